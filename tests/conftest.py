@@ -7,12 +7,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hetval.cli.main import main
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+pytest_plugins = [f"tests.support.{name}" for name in ("packages", "mesh", "project", "shop")]
 
 
 def pytest_addoption(parser):

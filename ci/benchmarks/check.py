@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from ci.benchmarks.measure import HETVAL, measure
-from hetval.backends.conda.solver import tool_environment
+from hetval.ecosystems.conda.solver import tool_environment
 
 COLUMNS = ("Target", "Binaries", "CPU seconds", "Peak memory, MB", "ldd -r, CPU seconds")
 ENVIRONMENT = ("petsc * real*", "hdf5 * mpi_*", "scipy", "h5py", "mpi4py")

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci.benchmarks.measure import HETVAL, Cost, measure
-from hetval.backends.conda.solver import Solver, install, tool_environment
 from hetval.cache import cache_dir
+from hetval.ecosystems.conda.solver import Solver, install, tool_environment
 
 PEER_SECONDS = 100
 PEER_VERDICTS = (0, 2, 4, 12)  # the exit statuses of a finished comparison

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ci.benchmarks.measure import RECIPES, Cost, measure
-from hetval.backends.conda.conda_build import SPECS
-from hetval.backends.conda.solver import tool_environment
 from hetval.cache import cache_dir
+from hetval.ecosystems.conda.conda_build import SPECS
+from hetval.ecosystems.conda.solver import tool_environment
 
 
 def conda(command: str, *arguments: str | Path, scratch: Path) -> Cost:

@@ -1,6 +1,6 @@
 """A library built for CUDA 13 loads one built for CUDA 12."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 
 def library(name, cuda, more=""):

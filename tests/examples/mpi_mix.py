@@ -1,6 +1,6 @@
 """An Open MPI program loads a library built with MPICH."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 TOOLCHAIN = "cuda12"  # it has Open MPI
 MPICH = toolchain("cuda13").prefix

@@ -1,6 +1,6 @@
 """Compiled with Open MPI's mpi.h, linked with MPICH's library."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 TOOLCHAIN = "cuda13"  # it has MPICH
 FILES = {

@@ -1,6 +1,6 @@
 """Compiled with MPICH's mpi.h, which leaves no symbol, and linked with Open MPI's library."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 TOOLCHAIN = "cuda12"  # it has Open MPI
 FILES = {

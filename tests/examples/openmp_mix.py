@@ -1,6 +1,6 @@
 """A program on GCC's OpenMP runtime calls a library on LLVM's, which sees none of its threads."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 TOOLCHAIN = "gnu"
 LLVM = toolchain("llvm").prefix

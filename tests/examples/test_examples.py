@@ -2,7 +2,7 @@
 
 An example is a file named after its rule (`RULE__case.py` for further ones), with:
 
-    TOOLCHAIN      one of tests/toolchains.py's
+    TOOLCHAIN      one of tests/support/toolchains.py's
     FILES          sources, by name
     BUILD          shell commands for both versions; optional
     BROKEN, FIXED  shell commands that leave what is checked in ./out
@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 
 from hetval.rules.catalog import all_rules
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 EXAMPLES = sorted(path for path in Path(__file__).parent.glob("*.py") if path != Path(__file__))
 

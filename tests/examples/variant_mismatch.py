@@ -1,6 +1,6 @@
 """The clang variant was compiled by GCC, as when gfortran's activation overwrites CC."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 TOOLCHAIN = "llvm"
 FILES = {"grid.c": "int grid(void) { return 0; }"}

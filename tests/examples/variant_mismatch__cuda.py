@@ -1,6 +1,6 @@
 """The CUDA 13 variant found CUDA 12's toolkit first."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 
 def link(name):

@@ -1,6 +1,6 @@
 """The CUDA 12 variant was compiled by CUDA 13's nvcc, which links cudart statically."""
 
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 TOOLCHAIN = "cuda12"
 FILES = {"scale.cu": "__global__ void scale(float *x) { x[threadIdx.x] *= 2; }\n"}

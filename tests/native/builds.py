@@ -8,9 +8,10 @@ from shlex import quote
 
 import scipy.io
 
-from tests.toolchains import Toolchain
+from tests.support import ROOT
+from tests.support.toolchains import Toolchain
 
-RECIPES = Path(__file__).parents[2] / "recipes"
+RECIPES = ROOT / "recipes"
 PROGRAMS = Path(__file__).parent / "programs"
 CONSUMERS = RECIPES / "hetsolve" / "consumer"
 

@@ -7,7 +7,7 @@ import pytest
 from filelock import FileLock
 
 from tests.native.builds import Install, build
-from tests.toolchains import Toolchain, toolchain
+from tests.support.toolchains import Toolchain, toolchain
 
 WARNINGS = "-Wall -Wextra -Werror"
 CUDA_AND_MPI = (

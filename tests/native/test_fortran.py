@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.native.builds import CONSUMERS, RECIPES, Install
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 SOLUTION = "1.000000 2.000000 3.000000\n"
 PROJECT = """

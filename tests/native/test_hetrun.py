@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.native.builds import PROGRAMS, RECIPES
-from tests.toolchains import toolchain
+from tests.support.toolchains import toolchain
 
 SOURCE = RECIPES / "hetrun" / "src"
 

@@ -1,4 +1,4 @@
-"""Digests, and writes that either happen whole or not at all."""
+"""Listings, digests, and writes that either happen whole or not at all."""
 
 import errno
 import functools
@@ -41,6 +41,24 @@ def file_url_path(url: str) -> Path | None:
 def is_own_output(folder: Path) -> bool:
     """Whether hetval wrote this folder, so that it is no input even among the sources."""
     return any(os.path.exists(folder / name) for name in (RUN_MARKER, CHANNEL_MARKER, CACHE_MARKER))
+
+
+def files_under(root: Path, skip: Collection[str] = ()) -> Iterator[str]:
+    """Every file and link, relative to `root`. `skip` names entries of `root` itself.
+
+    Links to folders are not followed. A folder that can't be read is an `OSError`.
+    """
+    waiting = [""]
+    while waiting:
+        folder = waiting.pop()
+        with os.scandir(f"{root}/{folder}") as entries:
+            for entry in entries:
+                if entry.name == ".git" or (not folder and entry.name in skip):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(f"{folder}{entry.name}/")
+                else:
+                    yield folder + entry.name
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from hetval.binary import elf
+from hetval.binary.elf import read as elf
 from hetval.binary.mapped import mapped
 from hetval.model.binary import Binary, Contents, CorruptBinaryError, Symbol
 
@@ -84,7 +84,7 @@ class _ArchiveContents(Contents):
 
     def _read_members(self) -> Iterator[Binary]:
         """The ELF and Mach-O members. Others, such as LLVM bitcode, are known by the index."""
-        from hetval.binary import macho
+        from hetval.binary.macho import read as macho
 
         data = mapped(self._path)
         for entry in self._entries:

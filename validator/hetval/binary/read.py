@@ -6,7 +6,7 @@ import re
 import stat
 from pathlib import Path
 
-from hetval.binary import elf
+from hetval.binary.elf import read as elf
 from hetval.model.binary import Binary, CorruptBinaryError
 
 ARCHIVE = (b"!<arch>\n", b"!<thin>\n")
@@ -86,7 +86,7 @@ def _read_real(name: str) -> tuple[Binary, ...]:
     if start.startswith(elf.MAGIC):
         return (elf.read_elf(Path(name)),)
     if start.startswith(MACHO):
-        from hetval.binary.macho import read_macho
+        from hetval.binary.macho.read import read_macho
 
         return read_macho(Path(name))
     if start in ARCHIVE:

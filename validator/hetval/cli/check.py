@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from hetval.cli.targets import add_target_arguments
+from hetval.ecosystems.targets import open_target
 from hetval.errors import InputError, UnavailableError
+from hetval.findings.check import check_target
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Claims, Target
-from hetval.pipeline.check import check_target
-from hetval.pipeline.targets import open_target
 from hetval.policy import FILE_NAME, Policy, load_policy
 
 EXAMPLES = (
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> Report:
             with open_target(text, args.channels, args.platform, partial=True) as target:
                 part = _insisting(check_target(_with_options(target, args), policy), args)
                 if args.lower_bounds:
-                    from hetval.pipeline.lower_bounds import check_lower_bounds
+                    from hetval.ecosystems.conda.lower_bounds import check_lower_bounds
 
                     part += check_lower_bounds(target, args.channels)
                 report += _named(part, target) if args.targets[1:] else part
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> Report:
         except UnavailableError as error:
             report += Report.of([Unchecked(text, "everything", str(error), required=True)])
     if policy.waivers:
-        from hetval.pipeline.scoped_waivers import waive_for_targets
+        from hetval.findings.scoped_waivers import waive_for_targets
 
         report = waive_for_targets(report, policy, args.targets)
     return report + Report(summary=(f"Applied {policy.path}.",) if policy.path else ())

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from hetval.cli.targets import add_target_arguments
 from hetval.errors import InputError
+from hetval.facts.snapshot import compare, snapshot_of
 from hetval.model.abi import Snapshot
 from hetval.model.report import Report
-from hetval.pipeline.diff import compare, snapshot_of
 
 EXAMPLES = (
     "hetval diff old/libsolver.so new/libsolver.so",

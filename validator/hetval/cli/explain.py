@@ -2,8 +2,8 @@
 
 import argparse
 
+from hetval.findings.explain import explain_logs
 from hetval.model.report import Report
-from hetval.pipeline.explain import explain_logs
 
 EXAMPLES = (
     "hetval explain build.log",

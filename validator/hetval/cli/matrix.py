@@ -4,7 +4,7 @@ import argparse
 
 from hetval.cli.recipe_options import add_recipe_arguments, positive, request_from
 from hetval.model.report import Report
-from hetval.pipeline.matrix import list_matrix
+from hetval.runs.plan import list_matrix
 
 EXAMPLES = (
     "hetval matrix recipes --select cuda=13.0",

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from hetval.commands.merge import merge
 from hetval.files import needing_space
 from hetval.model.report import Report
-from hetval.pipeline.merge import merge
 from hetval.processes import interruptible
 
 EXAMPLES = ("hetval merge shard-1 shard-2 --out hetval-run",)

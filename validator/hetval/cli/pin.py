@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Report:
     """Walk the releases."""
-    from hetval.pipeline.pin import recommend_pin  # rattler is slow to import
+    from hetval.commands.pin import recommend_pin  # rattler is slow to import
 
     if args.releases < 2:
         raise InputError("--releases must be at least 2")

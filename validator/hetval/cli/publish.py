@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from hetval.commands.publish import publish
 from hetval.files import file_url_path, needing_space
 from hetval.model.report import Report
-from hetval.pipeline.publish import publish
 from hetval.processes import interruptible
 
 EXAMPLES = (

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from hetval.pipeline.request import Request
+from hetval.runs.request import Request
 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hetval.model.report import Report
-from hetval.pipeline.run import Run, nearby
+from hetval.runs.folder import Run, nearby
 
 EXAMPLES = ("hetval report hetval-run --format html > report.html",)
 

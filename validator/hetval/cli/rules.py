@@ -9,11 +9,11 @@ from dataclasses import asdict
 
 from hetval.errors import InputError
 from hetval.model.report import Report
+from hetval.model.rule import Rule
 from hetval.policy import canonical, suggestion
 from hetval.report.json import to_data
 from hetval.report.text import WIDTH, table
 from hetval.rules.catalog import all_rules
-from hetval.rules.rule import Rule
 
 EXAMPLES = ("hetval rules", "hetval rules missing-runtime", "hetval rules --format markdown")
 FORMATS = ("text", "json", "markdown")

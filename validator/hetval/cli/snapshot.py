@@ -6,9 +6,9 @@ from pathlib import Path
 from hetval.cli.diff import RELEASE, with_libraries
 from hetval.cli.targets import add_target_arguments
 from hetval.errors import InputError
+from hetval.facts.snapshot import snapshot_of
+from hetval.facts.snapshot_file import is_snapshot, save_snapshot
 from hetval.model.report import Report, Unchecked
-from hetval.pipeline.diff import snapshot_of
-from hetval.pipeline.snapshot_file import is_snapshot, save_snapshot
 
 EXAMPLES = (
     "hetval snapshot install/ -o solver-1.0.abi.json",

@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from hetval.cli.recipe_options import add_recipe_arguments, positive, request_from
+from hetval.commands.validate import Execution, validate
 from hetval.errors import InputError
 from hetval.files import needing_space
 from hetval.model.report import Report
-from hetval.pipeline.slurm import Slurm
-from hetval.pipeline.together import Gates
-from hetval.pipeline.validate import Execution, validate
 from hetval.processes import interruptible
+from hetval.runs.slurm import Slurm
+from hetval.runs.together import Gates
 
 EXAMPLES = (
     "hetval validate --select package=hetrun --select cuda=12.9 --select mpi=openmpi",

@@ -1,7 +1,7 @@
 """What each CUDA toolkit accepts. A version that is not listed is unknown, never guessed.
 
 Host compilers are from each toolkit's `crt/host_config.h`, and architectures from its
-`nvcc --list-gpu-code`. tests/matrix/test_toolkits.py holds this table against both.
+`nvcc --list-gpu-code`. tests/unit/knowledge/test_toolkits.py holds this table against both.
 """
 
 from typing import NamedTuple

@@ -5,7 +5,7 @@ import importlib
 import pkgutil
 
 import hetval.rules
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 
 @functools.cache

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from hetval.analysis.abi import names
+from hetval.analysis.abi.privacy import Privacy
+from hetval.analysis.abi.types import Cause, TypeWalk
+from hetval.analysis.loading.specs import dotted
+from hetval.analysis.symbols.names import demangle
 from hetval.model.abi import Export, Library, Snapshot
 from hetval.model.report import Finding, Severity
-from hetval.rules.abi import names
-from hetval.rules.abi.privacy import Privacy
-from hetval.rules.abi.types import Cause, TypeWalk
-from hetval.rules.loading.specs import dotted
-from hetval.rules.rule import Rule
-from hetval.rules.symbols.names import demangle
+from hetval.model.rule import Rule
 
 ABI_BREAK = Rule(
     "abi-break",

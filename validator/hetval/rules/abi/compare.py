@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from hetval.analysis.abi.pairing import pair_by_name
+from hetval.analysis.symbols.names import bare, demangle
 from hetval.model.abi import Library, LibraryChange, Snapshot
 from hetval.model.report import Change, Finding, Report, Unchecked
 from hetval.rules.abi.abi_break import ABI_BREAK, LibraryPair
 from hetval.rules.abi.gpu_arch_dropped import dropped_gpus
-from hetval.rules.abi.pairing import pair_by_name
-from hetval.rules.symbols.names import bare, demangle
 
 
 def compare_releases(old: Snapshot, new: Snapshot) -> Report:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from hetval.analysis.abi.pairing import pair_by_name
 from hetval.knowledge import gpus
 from hetval.model.abi import GpuCode, Snapshot
 from hetval.model.report import Finding
-from hetval.rules.abi.pairing import pair_by_name
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 GPU_ARCH_DROPPED = Rule(
     "gpu-arch-dropped",

@@ -1,9 +1,9 @@
 """All the causes in a log, and an honest word on the errors that have none."""
 
+from hetval.analysis.logs.case import Case, quoted
 from hetval.model.log import BuildLog, Message
 from hetval.model.report import Finding, Report, Unchecked
 from hetval.rules.build import cuda_api, cuda_source, libraries, links, prototypes, toolchain
-from hetval.rules.build.case import Case, quoted
 
 _CHECKS = (toolchain, cuda_source, cuda_api, prototypes, libraries, links)
 _NEAR = 8  # lines by which a tool's heading or another error may precede the cause

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from hetval.analysis.logs.case import Case, group
+from hetval.analysis.logs.undeclared import undeclared
 from hetval.knowledge.cuda_removals import FIELDS, FUNCTIONS, TAKE_A_LOCATION, Removal
 from hetval.knowledge.providers import CUDART, provider_of_symbol
 from hetval.model.log import Diagnostic
 from hetval.model.report import Finding
-from hetval.rules.build.case import Case, group
-from hetval.rules.build.undeclared import undeclared
 from hetval.rules.symbols.undefined import UNDEFINED_SYMBOL, removed
 
 _NO_MEMBER = re.compile(

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from hetval.analysis.logs.case import Case, group
+from hetval.analysis.logs.undeclared import undeclared
 from hetval.model.log import Diagnostic, Message
 from hetval.model.report import Finding
-from hetval.rules.build.case import Case, group
-from hetval.rules.build.undeclared import undeclared
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 CUDA_SOURCE = Rule(
     "cuda-source",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 BUILD_FAILED = Rule(
     "build-failed",

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from hetval.analysis.logs.case import Case, group
 from hetval.knowledge import mpi
 from hetval.knowledge.providers import library_stem, provider_of_library
 from hetval.model.log import BuildLog, Message
 from hetval.model.report import Finding
-from hetval.rules.build.case import Case, group
 from hetval.rules.package.missing_library import MISSING_LIBRARY
 from hetval.rules.package.mpi_mix import MPI_MIX
 from hetval.rules.package.path_leak import PATH_LEAK

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hetval.analysis.logs.case import Case, group
+from hetval.analysis.symbols.evidence import Definer, Definitions
+from hetval.analysis.symbols.names import demangle
 from hetval.knowledge import mpi
 from hetval.knowledge.providers import MPI, provider_of_library
 from hetval.model.log import Message
 from hetval.model.report import Finding
-from hetval.rules.build.case import Case, group
 from hetval.rules.build.cuda_source import is_built_in
 from hetval.rules.build.libraries import ONE_MPI, lacks_version, unfound_dependencies
 from hetval.rules.package.mpi_mix import MPI_MIX
 from hetval.rules.symbols.diagnosis import diagnose_symbols, provider_of
-from hetval.rules.symbols.evidence import Definer, Definitions
-from hetval.rules.symbols.names import demangle
 from hetval.rules.symbols.undefined import UNDEFINED_SYMBOL
 
 

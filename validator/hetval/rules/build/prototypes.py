@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from hetval.analysis.logs.case import Case
 from hetval.knowledge.providers import provider_of_symbol
 from hetval.model.log import Diagnostic
 from hetval.model.report import Finding
-from hetval.rules.build.case import Case
 from hetval.rules.package.prototype_drift import PROTOTYPE_DRIFT
 
 # GCC for C, Clang; GCC for C++; the EDG front end, twice; GCC in other languages.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from hetval.analysis.logs.case import Case, group
 from hetval.knowledge.toolkits import TOOLKITS
 from hetval.model.log import Message
 from hetval.model.report import Finding
-from hetval.rules.build.case import Case, group
 from hetval.rules.matrix.gpu_arch_unsupported import GPU_ARCH_UNSUPPORTED
 from hetval.rules.matrix.host_compiler import HOST_COMPILER
 from hetval.rules.package.fortran_module import FORTRAN_MODULE

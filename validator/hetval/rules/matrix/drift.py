@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hetval.model.recipe import Place
 from hetval.model.report import Finding, Unchecked
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 MATRIX_DRIFT = Rule(
     "matrix-drift",

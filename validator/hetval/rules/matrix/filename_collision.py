@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hetval.model.recipe import Output, Place, Rendering
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 FILENAME_COLLISION = Rule(
     "filename-collision",

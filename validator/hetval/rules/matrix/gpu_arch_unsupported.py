@@ -6,7 +6,7 @@ from hetval.knowledge.gpus import number
 from hetval.knowledge.toolkits import Toolkit, toolkit
 from hetval.model.recipe import Place
 from hetval.model.report import Finding, Unchecked
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 GPU_ARCH_UNSUPPORTED = Rule(
     "gpu-arch-unsupported",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hetval.knowledge.toolkits import TOOLKITS, Toolkit, toolkit
 from hetval.model.recipe import Place
 from hetval.model.report import Finding, Unchecked
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 HOST_COMPILER = Rule(
     "host-compiler",

@@ -2,7 +2,7 @@
 
 from hetval.model.recipe import Place
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 UNSOLVABLE = Rule(
     "unsolvable",

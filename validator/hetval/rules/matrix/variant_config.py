@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from hetval.model.recipe import Place
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 VARIANT_CONFIG = Rule(
     "variant-config",

@@ -4,12 +4,12 @@ import fnmatch
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from hetval.analysis.abi.names import LINKER_MADE
+from hetval.analysis.symbols.names import demangle
 from hetval.model.binary import Binary
 from hetval.model.report import Finding
+from hetval.model.rule import Rule
 from hetval.model.scene import Scene
-from hetval.rules.abi.names import LINKER_MADE
-from hetval.rules.rule import Rule
-from hetval.rules.symbols.names import demangle
 
 EXPORTS = Rule(
     "exports",

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hetval.analysis.abi.spelling import spell
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.binary import Binary
 from hetval.model.prototypes import Prototypes
 from hetval.model.report import Finding, Unchecked
+from hetval.model.rule import Rule
 from hetval.model.scene import Scene
 from hetval.model.types import INTEGERS, POINTERS, Member, Type, Types, plain
-from hetval.rules.abi.spelling import spell
 from hetval.rules.package.prototype_drift import is_runtime
-from hetval.rules.rule import Rule
 
 FORTRAN_CALL = Rule(
     "fortran-call",

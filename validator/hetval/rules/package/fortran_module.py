@@ -7,9 +7,9 @@ from typing import NamedTuple
 from hetval.knowledge.fortran_modules import fortran_compiler, gfortran_reads, written_by
 from hetval.model.devfiles import FortranModule
 from hetval.model.report import Finding, Unchecked
+from hetval.model.rule import Rule
 from hetval.model.scene import Scene
 from hetval.model.target import Target
-from hetval.rules.rule import Rule
 
 FORTRAN_MODULE = Rule(
     "fortran-module",

@@ -7,8 +7,8 @@ from hetval.knowledge import gpus
 from hetval.model.binary import Binary
 from hetval.model.gpu import Fatbin, GpuImage
 from hetval.model.report import Finding, Severity, Unchecked
+from hetval.model.rule import Rule
 from hetval.model.scene import Scene
-from hetval.rules.rule import Rule
 
 GPU_ARCH = Rule(
     "gpu-arch",

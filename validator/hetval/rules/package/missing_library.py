@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from hetval.analysis.loading.merging import merged
+from hetval.analysis.loading.plugins import Plugins
+from hetval.analysis.loading.python_modules import GUARDED, UNUSED
+from hetval.analysis.symbols import evidence
 from hetval.knowledge import system
 from hetval.knowledge.providers import library_stem, provider_of_library
 from hetval.model.binary import Binary
 from hetval.model.report import Finding
+from hetval.model.rule import Rule
 from hetval.model.scene import Link, Process, Scene
-from hetval.rules.loading.merging import merged
-from hetval.rules.loading.plugins import Plugins
-from hetval.rules.loading.python_modules import GUARDED, UNUSED
-from hetval.rules.rule import Rule
-from hetval.rules.symbols import evidence
 from hetval.rules.symbols.diagnosis import diagnose_library, library_fix
 
 MISSING_LIBRARY = Rule(

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
+from hetval.analysis.symbols.evidence import Link
 from hetval.model.report import Finding
 from hetval.model.scene import Process, Scene
-from hetval.rules.loading.mixes import Rivals, mixes, who_needs
-from hetval.rules.symbols.evidence import Link
 from hetval.rules.symbols.integer_width import mixed_layers
 
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from hetval.analysis.loading.merging import merged
+from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
 from hetval.knowledge.mpi import NAMES, Family, family_of_library, family_of_symbol
 from hetval.model.binary import Binary
 from hetval.model.report import Finding
+from hetval.model.rule import Rule
 from hetval.model.scene import Process, Scene
-from hetval.rules.loading.merging import merged
-from hetval.rules.loading.mixes import Rivals, mixes, who_needs
-from hetval.rules.rule import Rule
 
 MPI_MIX = Rule(
     "mpi-mix",

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
 from hetval.knowledge.system import openmp_runtime
 from hetval.model.report import Finding
+from hetval.model.rule import Rule
 from hetval.model.scene import Process, Scene
-from hetval.rules.loading.mixes import Rivals, mixes, who_needs
-from hetval.rules.rule import Rule
 
 OPENMP_MIX = Rule(
     "openmp-mix",

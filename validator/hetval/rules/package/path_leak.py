@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from hetval.analysis.build_paths import BuildFolders, uses_in
 from hetval.model.devfiles import BuildFile
 from hetval.model.report import Finding, Severity
+from hetval.model.rule import Rule
 from hetval.model.scene import Process, Scene
-from hetval.rules.build_paths import BuildFolders, uses_in
-from hetval.rules.rule import Rule
 
 PATH_LEAK = Rule(
     "path-leak",

@@ -4,15 +4,15 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 
+from hetval.analysis.abi.spelling import spell
 from hetval.knowledge import mpi, system
 from hetval.knowledge.providers import provider_of_library, provider_of_symbol
 from hetval.model.binary import Binary
 from hetval.model.prototypes import Prototypes
 from hetval.model.report import Finding, Unchecked
+from hetval.model.rule import Rule
 from hetval.model.scene import Process, Scene
 from hetval.model.types import INTEGERS, POINTERS, RECORDS, Types, is_const, plain
-from hetval.rules.abi.spelling import spell
-from hetval.rules.rule import Rule
 
 PROTOTYPE_DRIFT = Rule(
     "prototype-drift",

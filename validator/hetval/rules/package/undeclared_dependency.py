@@ -5,16 +5,16 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
+from hetval.analysis.loading.merging import merged
+from hetval.analysis.loading.plugins import Plugins
+from hetval.analysis.loading.specs import is_exact, spec_name
 from hetval.knowledge import system
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.binary import Binary
 from hetval.model.report import Finding, Severity
+from hetval.model.rule import Rule
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Package
-from hetval.rules.loading.merging import merged
-from hetval.rules.loading.plugins import Plugins
-from hetval.rules.loading.specs import is_exact, spec_name
-from hetval.rules.rule import Rule
 
 UNDECLARED_DEPENDENCY = Rule(
     "undeclared-dependency",

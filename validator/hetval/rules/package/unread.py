@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from hetval.analysis.loading.dormant import FOREIGN, TEST_DATA
 from hetval.model.binary import CorruptBinaryError
 from hetval.model.report import Finding, Unchecked
+from hetval.model.rule import Rule
 from hetval.model.scene import Scene
-from hetval.rules.loading.dormant import FOREIGN, TEST_DATA
-from hetval.rules.rule import Rule
 
 CORRUPT_BINARY = Rule(
     "corrupt-binary",

@@ -3,6 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from hetval.analysis.loading.bindings import Bindings, not_in
+from hetval.analysis.loading.hosts import Hosts
+from hetval.analysis.loading.merging import merged
+from hetval.analysis.loading.specs import spec_name
+from hetval.analysis.symbols.evidence import Definer, Definitions, Link
+from hetval.analysis.symbols.names import demangle
 from hetval.knowledge import mpi, system
 from hetval.knowledge.providers import (
     LIBCXX,
@@ -14,13 +20,7 @@ from hetval.knowledge.providers import (
 from hetval.model.binary import Binary, Symbol
 from hetval.model.report import Finding, Severity, Unchecked
 from hetval.model.scene import Process, Scene
-from hetval.rules.loading.bindings import Bindings, not_in
-from hetval.rules.loading.hosts import Hosts
-from hetval.rules.loading.merging import merged
-from hetval.rules.loading.specs import spec_name
 from hetval.rules.symbols.diagnosis import diagnose_symbols
-from hetval.rules.symbols.evidence import Definer, Definitions, Link
-from hetval.rules.symbols.names import demangle
 from hetval.rules.symbols.undefined import UNDEFINED_SYMBOL
 
 Symbols = tuple[Symbol, ...]

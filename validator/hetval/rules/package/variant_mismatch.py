@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from hetval.analysis.abi.names import is_fortran
+from hetval.analysis.loading import roles
+from hetval.analysis.loading.specs import lower_bound, spec_name
 from hetval.knowledge import mpi
 from hetval.knowledge.providers import provider_of_library, provider_of_symbol
 from hetval.knowledge.system import cuda_major
 from hetval.model.binary import Binary
 from hetval.model.report import Finding, Severity, Unchecked
+from hetval.model.rule import Rule
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Claims, Package
-from hetval.rules.abi.names import is_fortran
-from hetval.rules.loading import roles
-from hetval.rules.loading.specs import lower_bound, spec_name
-from hetval.rules.rule import Rule
 
 VARIANT_MISMATCH = Rule(
     "variant-mismatch",

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Collection, Iterator
 
+from hetval.analysis.loading.merging import merged
+from hetval.analysis.loading.specs import dotted, lower_bound, spec_name
+from hetval.analysis.symbols.names import demangle
 from hetval.knowledge import system
 from hetval.knowledge.symbol_versions import OLDEST_GLIBC, Floor, floor_of
 from hetval.model.binary import Binary
 from hetval.model.report import Finding, Severity
+from hetval.model.rule import Rule
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Package
-from hetval.rules.loading.merging import merged
-from hetval.rules.loading.specs import dotted, lower_bound, spec_name
-from hetval.rules.rule import Rule
-from hetval.rules.symbols.names import demangle
 
 VERSION_FLOOR = Rule(
     "version-floor",

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from hetval.model.recipe import Place
 from hetval.model.report import Finding
+from hetval.model.rule import Rule
 from hetval.model.variant import Variant
-from hetval.rules.rule import Rule
 
 DEFAULT_VARIANT = Rule(
     "default-variant",

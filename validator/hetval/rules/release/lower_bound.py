@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from hetval.analysis.symbols.names import demangle
 from hetval.model.binary import Binary
 from hetval.model.report import Finding
 from hetval.model.scene import Process, Scene
 from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE
-from hetval.rules.symbols.names import demangle
 
 _LIBRARY, _VERSION, _SYMBOL = range(3)
 

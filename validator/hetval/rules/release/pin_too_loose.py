@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from hetval.model.release import Release, Succession
 from hetval.model.report import Finding, Severity
+from hetval.model.rule import Rule
 from hetval.rules.release.version_bump import (
     bumped,
     pinned_parts,
     promised_parts,
     version_for_break,
 )
-from hetval.rules.rule import Rule
 
 PIN_TOO_LOOSE = Rule(
     "pin-too-loose",

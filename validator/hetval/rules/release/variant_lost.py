@@ -1,7 +1,7 @@
 """`variant-lost`: a variant that users can install today is gone."""
 
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 VARIANT_LOST = Rule(
     "variant-lost",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hetval.model.release import Release, Succession
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 
 VERSION_BUMP = Rule(
     "version-bump",

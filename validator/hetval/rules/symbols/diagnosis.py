@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from hetval.analysis.symbols.evidence import Definer, Definition, Definitions, Link
+from hetval.analysis.symbols.names import bare, demangle, global_function, is_cxx
 from hetval.knowledge import providers
 from hetval.knowledge.cuda_removals import Removal, removed_function
 from hetval.knowledge.providers import Provider, provider_of_library, provider_of_symbol
 from hetval.model.report import Finding
 from hetval.rules.symbols import fortran_mangling, integer_width, string_abi, undefined
-from hetval.rules.symbols.evidence import Definer, Definition, Definitions, Link
-from hetval.rules.symbols.names import bare, demangle, global_function, is_cxx
 
 Explained = Iterator[tuple[Finding, Iterable[str]]]
 Finder = Callable[[str, Definitions], Definition | None]

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from hetval.analysis.symbols.evidence import Definition, Definitions, Link, pairs
+from hetval.analysis.symbols.names import demangle, fortran_stem, is_cxx
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
-from hetval.rules.symbols.evidence import Definition, Definitions, Link, pairs
-from hetval.rules.symbols.names import demangle, fortran_stem, is_cxx
+from hetval.model.rule import Rule
 
 FORTRAN_MANGLING = Rule(
     "fortran-mangling",

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from hetval.analysis.symbols.evidence import Definition, Definitions, Link, pairs
 from hetval.knowledge.blas import without_ilp64_suffix
 from hetval.knowledge.providers import library_stem, provider_of_symbol
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
-from hetval.rules.symbols.evidence import Definition, Definitions, Link, pairs
+from hetval.model.rule import Rule
 
 INTEGER_WIDTH = Rule(
     "integer-width",

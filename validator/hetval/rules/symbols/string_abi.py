@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from hetval.analysis.symbols.evidence import Definition, Definitions, Link, pairs
+from hetval.analysis.symbols.names import demangle, is_cxx
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
-from hetval.rules.symbols.evidence import Definition, Definitions, Link, pairs
-from hetval.rules.symbols.names import demangle, is_cxx
+from hetval.model.rule import Rule
 
 STRING_ABI = Rule(
     "string-abi",

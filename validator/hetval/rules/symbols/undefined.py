@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from hetval.analysis.symbols.evidence import Definer, Definition, Link, pairs
+from hetval.analysis.symbols.names import demangle, is_cxx
 from hetval.knowledge.cuda_removals import Removal
 from hetval.knowledge.providers import LATECOMERS, Provider, library_stem, provider_of_library
 from hetval.model.report import Finding
-from hetval.rules.rule import Rule
+from hetval.model.rule import Rule
 from hetval.rules.symbols import string_abi
-from hetval.rules.symbols.evidence import Definer, Definition, Link, pairs
-from hetval.rules.symbols.names import demangle, is_cxx
 
 UNDEFINED_SYMBOL = Rule(
     "undefined-symbol",

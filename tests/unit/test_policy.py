@@ -1,0 +1,124 @@
+import re
+from dataclasses import replace
+
+import pytest
+
+from hetval.errors import InputError
+from hetval.findings.waivers import apply_waivers
+from hetval.model.report import Finding, Report, Unchecked
+from hetval.policy import Policy, Waiver, load_policy
+from hetval.rules.catalog import all_rules
+from tests.support import ROOT, samples
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(text):
+        path = tmp_path / "hetval.yaml"
+        path.write_bytes(text.encode())
+        return load_policy(path, all_rules())
+
+    return write_and_load
+
+
+def test_the_manuals_example(load):
+    manual = (ROOT / "docs/configuration.md").read_text()
+    policy = load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    assert policy.exports == {"libhetrun.so*": ("hetrun_*",)}
+    assert policy.default["with-driver"] == {"cuda": "newest", "compiler": "gcc", "mpi": "none"}
+    assert (policy.same_abi, policy.build_minutes, policy.test_minutes) == (True, 45, 10)
+    assert [(waiver.rule, waiver.line) for waiver in policy.waivers] == [("undefined-symbol", 9)]
+
+
+def test_case_underscores_bom_and_crlf_are_forgiven(load):
+    policy = load(
+        "\ufeffSame_ABI: Yes\r\n\r\nDefault:\r\n"
+        "  With_Driver: {CUDA: 12.10, MPI: None, Blas: MKL}\r\n"
+        "EXPORTS: {libX.so: X_*}\r\nwaivers: [{Rule: Path_Leak, subject: lib/X, REASON: no}]"
+    )
+    assert policy.same_abi
+    assert policy.default == {"with-driver": {"cuda": "12.10", "mpi": "none", "Blas": "MKL"}}
+    assert policy.exports == {"libX.so": ("X_*",)}
+    assert policy.waivers == (Waiver("path-leak", "lib/X", "no", 6),)
+
+
+@pytest.mark.parametrize("text", ["", "# nothing yet\n", "waivers:\nlimits:\n"])
+def test_everything_is_optional(load, text):
+    assert replace(load(text), path=None, lines={}) == Policy()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\nwavers: []", ":2: unknown key 'wavers'; did you mean 'waivers'?"),
+        ("limits:\n  build-minuts: 1", ":2: unknown key 'build-minuts'; did you mean 'build-min"),
+        ("colour: red", ":1: unknown key 'colour'; expected one of: exports, default"),
+        ("same-abi: true\nsame_abi: false", ":2: the key 'same_abi' is already on line 1"),
+        ("same-abi: maybe", ":1: 'same-abi' must be true or false"),
+        ("limits: {test-minutes: 0}", "must be a number above 0"),
+        ("limits: {test-minutes: nan}", "must be a number above 0"),
+        ("limits: {test-minutes: [1]}", "must be a number above 0"),
+        ("- exports", "hetval.yaml must hold 'key: value' pairs"),
+        ("exports: {libx.so: [*_x]}", "to write a glob, quote it"),
+        ("exports: {libx.so: }", "'libx.so' has no value"),
+        ("waivers: {rule: exports}", "waivers must be a list"),
+        ("waivers:\n- {rule: path-leak, subject: x}", ":2: this waiver has no reason"),
+        ("waivers:\n- {rule: path-leak, subject: x, reason: ' '}", ":2: 'reason' has no value"),
+        (
+            "waivers:\n- subject: x\n  reason: y\n  rule: undefined-symbols",
+            ":4: unknown rule 'undefined-symbols'; did you mean 'undefined-symbol'?",
+        ),
+    ],
+)
+def test_a_mistake_gets_its_line(load, text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load(text)
+
+
+def test_all_mistakes_are_reported_together(load):
+    with pytest.raises(InputError) as caught:
+        load("export: {}\nlimit: {}")
+    assert re.findall(r":(\d): ", str(caught.value)) == ["1", "2"]
+
+
+FINDING = Finding("undefined-symbol", "error", "lib/libx.so.1", "It is undefined.")
+
+
+def waiving(subject, rule="undefined-symbol"):
+    return Policy("hetval.yaml", waivers=(Waiver(rule, subject, "the host defines it", 7),))
+
+
+@pytest.mark.parametrize("subject", ["lib/libx.so.1", "lib/libx.so*"])
+def test_a_waived_finding_stays_as_a_note_with_its_reason(subject):
+    report = apply_waivers(Report((FINDING,)), waiving(subject), stages=["package"])
+    (note,) = report.findings
+    assert (report.verdict, note.severity) == ("pass", "note")
+    assert note.message == "It is undefined. [waived: the host defines it]"
+    assert apply_waivers(report, waiving(subject), stages=["package"]) == report
+
+
+def test_a_waiver_covers_only_its_rule_and_subject():
+    for policy in waiving("lib/libx.so"), waiving("lib/libx.so.1", "path-leak"):
+        assert apply_waivers(Report((FINDING,)), policy).findings == (FINDING,)
+
+
+def test_an_unused_waiver_is_an_error_at_its_line():
+    report = apply_waivers(Report((FINDING,)), waiving("libx.so.1"), stages=["package"])
+    unused = report.findings[1]
+    assert (unused.rule, unused.severity) == ("unused-waiver", "error")
+    assert (unused.file, unused.line) == ("hetval.yaml", 7)
+    assert unused.evidence == ("undefined-symbol was found in lib/libx.so.1",)
+
+
+@pytest.mark.parametrize(
+    ("report", "options"),
+    [
+        (Report(), {"stages": ["matrix"]}),
+        (Report(), {"stages": ["package"], "partial": True}),
+        (Report(variants=(samples.variant(status="failed"),)), {"stages": ["package"]}),
+        (Report(unchecked=(Unchecked("a", "b", "c", required=True),)), {"stages": ["package"]}),
+        (Report(unchecked=(Unchecked("lib/libx.so.1", "types", "c"),)), {"stages": ["package"]}),
+    ],
+)
+def test_a_waiver_is_not_unused_if_the_run_could_not_show_its_finding(report, options):
+    assert apply_waivers(report, waiving("lib/libx.so.1"), **options).findings == ()

@@ -1,0 +1,1 @@
+"""How two releases' symbols and types compare."""

@@ -1,0 +1,383 @@
+"""Walk the types of two releases side by side, from the exported symbols inwards."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from hetval.analysis.abi import names
+from hetval.analysis.abi.layout import Layouts
+from hetval.analysis.abi.privacy import Privacy, is_internal_state
+from hetval.analysis.abi.records import Difference, RecordPair, enum_differences
+from hetval.analysis.abi.spelling import explain, sized, title
+from hetval.analysis.symbols.names import demangle
+from hetval.model.abi import Export
+from hetval.model.types import (
+    ALIASES,
+    INTEGERS,
+    POINTERS,
+    RECORDS,
+    Member,
+    Type,
+    Types,
+    is_const,
+    plain,
+    size_of,
+    unaliased,
+)
+
+_INDIRECT = POINTERS | {"dummy"}
+_LARGEST_IN_REGISTERS = 16
+
+
+class Way(NamedTuple):
+    """How the walk came to a type."""
+
+    step: str
+    before: "Way | None" = None
+    indirect: bool = False  # through a pointer, so programs need not know the type
+    internal: bool = False  # inside internal state, whose pointers lead nowhere for programs
+    lent: bool = False  # by a pointer that the library returned
+    doubtful: bool = False  # from a symbol that programs are not meant to rely on
+
+    def then(self, step: str) -> "Way":
+        """One step further."""
+        return self._replace(step=step, before=self)
+
+    def __str__(self) -> str:
+        steps, way = [self.step], self
+        while way.before:
+            way = way.before
+            steps.append(way.step)
+        return " -> ".join([demangle(steps.pop()), *reversed(steps)])
+
+
+@dataclass
+class Cause:
+    """A type, a typedef or a symbol that changed, and the shortest way to it."""
+
+    what: str
+    way: Way
+    differences: dict[Difference, None] = field(default_factory=dict)
+
+    @property
+    def route(self) -> str:
+        """The way to it, unless it is the symbol itself."""
+        return "" if str(self.way) == self.what else str(self.way)
+
+    @property
+    def breaks(self) -> bool:
+        """Whether it is more than a risk."""
+        return any(difference.breaks for difference in self.differences)
+
+
+class TypeWalk:
+    """Give it each pair of symbols, then ask for the causes."""
+
+    def __init__(self, old: Types, new: Types, privacy: Privacy):
+        self._old, self._new, self._privacy = old, new, privacy
+        self._layouts = Layouts(old), Layouts(new)
+        self._causes: dict[object, Cause] = {}
+        self._pending: deque[tuple[int, int, Way]] = deque()
+        self._seen: dict[object, str | None] = {}
+        self.extended = False  # something harmless was added
+        self.undescribed: set[str] = set()  # public records that a release only declares
+
+    def symbol(self, export: Export, old: int, new: int) -> None:
+        """Compare a function or a variable."""
+        name, privacy = export.name, self._privacy
+        # A template may have been instantiated for a private type.
+        way = Way(name, indirect=privacy.is_copy(export), doubtful=privacy.is_unpromised(export))
+        was, now = plain(self._old, old), plain(self._new, new)
+        if was.kind == now.kind == "function":
+            found = list(self._signature(was, now, way, callback=False))
+        elif not export.size and was.kind == now.kind == "array":  # a string of any length
+            how = self._compare(was.target, now.target, way)
+            found = [Difference(f"its element {how}")] if how else []
+        elif how := self._compare(old, new, way):
+            found = [Difference(f"it {how}")]
+        elif is_const(self._new, new) and not is_const(self._old, old):
+            found = [Difference("it became const, and so may lie in read-only memory")]
+        else:
+            found = []
+        if found:
+            self._record(demangle(name), way, found)
+
+    def constants(self, old: int, new: int) -> None:
+        """Compare a public enum that may be passed as a plain integer."""
+        self._compare(old, new, Way("the public headers"))
+
+    def causes(self) -> list[Cause]:
+        """Finish the walk. Breadth first, so that each way is the shortest."""
+        while self._pending:
+            old, new, way = self._pending.popleft()
+            was, now = self._old[old], self._new[new]
+            if was.kind == "enum":
+                found = list(enum_differences(was, now))
+            else:
+                found = self._record_differences(old, new, way)
+            grew = len(now.members) + len(now.enumerators) > len(was.members) + len(was.enumerators)
+            self.extended = self.extended or grew
+            if found:
+                what = title(was) if was.name or was.enumerators else f"{title(was)} ({way.step})"
+                renamed = was.name and now.name and was.name != now.name
+                what += f" (now {title(now)})" if renamed else ""
+                # DWARF and the C and C++ readings of a header may each have their own title for it.
+                self._record(what, way, found, was.enumerators or was.name)
+        return list(self._causes.values())
+
+    def _record(self, what: str, way: Way, found: list[Difference], key: object = None) -> None:
+        cause = self._causes.setdefault(key or what, Cause(what, way))
+        for text, breaks in found:
+            cause.differences[Difference(text, breaks and not way.doubtful)] = None
+
+    def _record_differences(self, old: int, new: int, way: Way) -> list[Difference]:
+        was, now = self._old[old], self._new[new]
+        owner, runtime = title(was), names.in_runtime_scope(was.name)
+
+        def compare(before: Member, after: Member) -> str | None:
+            internal = way.internal or is_internal_state(was, before)
+            lent = way.lent and plain(self._old, before.type).kind == "pointer"
+            step = Way(f"{owner}, {before.name}", way, False, internal, lent, way.doubtful)
+            if self._old[before.type].kind == "function":
+                step = step._replace(internal=False)
+            elif runtime and plain(self._old, before.type).kind in POINTERS:
+                step = step._replace(internal=True)
+            return self._compare(before.type, after.type, step)
+
+        found = []
+        if not way.internal and was.name.partition("<")[0] == now.name.partition("<")[0]:
+            # A container keeps its elements behind private pointers, but hands them to programs.
+            step = way.then(f"an element of {was.name}")._replace(indirect=True, lent=False)
+            hows = (
+                self._compare(a, b, step)
+                for a, b in zip(was.arguments, now.arguments, strict=False)
+                if a and b
+            )
+            found = [Difference(f"a template argument {how}") for how in hows if how]
+        if None in (was.size, now.size):
+            return found
+        if _are_namesakes(was, now) and was.size == now.size and self._privacy.is_systems(was, now):
+            return found  # the C and C++ libraries rearrange their own types compatibly
+        return found + RecordPair(self._layouts, old, new).differences(
+            compare, way.lent, way.indirect
+        )
+
+    def _compare(self, old: int, new: int, way: Way) -> str | None:
+        """How two types differ, short of the records and enums in them, which are queued."""
+        key = (old, new, way[2:])
+        if key not in self._seen:
+            self._seen[key] = None
+            self._seen[key] = self._difference(old, new, way)
+        return self._seen[key]
+
+    def _difference(self, old: int, new: int, way: Way) -> str | None:
+        was, now = self._old[old], self._new[new]
+        if was.kind == now.kind == "typedef" and was.name == now.name:
+            # Whatever uses the typedef changed with it, for this one cause.
+            if how := self._compare(was.target, now.target, way):
+                self._record(f"typedef {was.name}", way, [Difference(f"it {how}")])
+            elif now.alignment > self._layouts[0].alignment(old):
+                raised = Difference(f"its alignment rose to {now.alignment} bytes")
+                self._record(f"typedef {was.name}", way, [raised])
+            return None
+        if was.kind == now.kind == "const":
+            return self._compare(was.target, now.target, way)
+        if _is_address(self._old, old) and _is_address(self._new, new):
+            kinds = plain(self._old, old).kind, plain(self._new, new).kind
+            if kinds.count("pointer") == 1:
+                return None
+        bare = unaliased(self._old, old), unaliased(self._new, new)
+        if bare != (old, new):
+            return self._compare(*bare, way) and self._changed(old, new)
+        if was.kind == now.kind == "function":
+            found = [item for item in self._signature(was, now, way, callback=True) if item.breaks]
+            return f"changed: {found[0].text}" if found else None
+        return None if self._fits(old, new, way) else self._changed(old, new)
+
+    def _changed(self, old: int, new: int) -> str:
+        same_size = size_of(self._old, old) == size_of(self._new, new)
+        describe = explain if same_size else sized
+        return f"was {describe(self._old, old)}; now {describe(self._new, new)}"
+
+    def _fits(self, old: int, new: int, way: Way) -> bool:
+        was, now = self._old[old], self._new[new]
+        if was.kind in _INDIRECT and now.kind in _INDIRECT:
+            return way.internal or self._pointees_fit(was.target, now.target, way)
+        if "dummy" in (was.kind, now.kind):
+            old, new = (was.target, new) if was.kind == "dummy" else (old, now.target)
+            return not self._compare(old, new, way)
+        if (was.kind in RECORDS and now.kind in RECORDS) or was.kind == now.kind == "enum":
+            if was.name != now.name and (inner := self._wrapped(was, now)):
+                return not self._compare(old, inner, way)
+            if was.name != now.name and not way.internal and _are_other_templates(was, now):
+                return False
+            hidden = way.indirect and self._privacy.is_private(old)
+            defined = None not in (was.size, now.size)
+            if not hidden and (defined or (was.arguments and now.arguments)):
+                self._pending.append((old, new, way))
+            opaque = hidden or (way.indirect and was.size is None)
+            if not (defined or opaque or names.in_runtime_scope(was.name)):
+                self.undescribed.add(title(was))
+            return (defined and not hidden) or not self._are_distinct(was, now)
+        if was.kind in RECORDS or now.kind in RECORDS:
+            return self._wraps(old, new, way)
+        if was.kind in INTEGERS and now.kind in INTEGERS:
+            return was.size == now.size and {_sign(was), _sign(now)} != {"signed", "unsigned"}
+        if was.kind != now.kind:
+            return False
+        if was.kind in ("array", "vector", "descriptor"):
+            same_count = was.length == now.length or not was.length or not now.length
+            same_demands = now.name in ("", was.name)  # such as ALLOCATABLE
+            way = way._replace(lent=False)
+            return same_count and same_demands and not self._compare(was.target, now.target, way)
+        if was.kind == "float" and was.size == now.size == 16:  # x87's, or IEEE's
+            return ("long double" in was.name or "=10" in was.name) == (
+                "long double" in now.name or "=10" in now.name
+            )
+        return was.size == now.size or (was.kind == "string" and None in (was.size, now.size))
+
+    def _pointees_fit(self, old: int, new: int, way: Way) -> bool:
+        was, now = plain(self._old, old), plain(self._new, new)
+        if "void" in (was.kind, now.kind):
+            return True
+        if (was.kind == "array") != (now.kind == "array"):  # either is the first element's address
+            old, new = (was.target, new) if was.kind == "array" else (old, now.target)
+        elif {was.kind, now.kind} == {"string", "character"}:
+            return True
+        elif was.kind == now.kind == "string":  # a routine may use less of its argument
+            return not was.size or not now.size or now.size <= was.size
+        return not self._compare(old, new, way._replace(indirect=True))
+
+    def _wraps(self, old: int, new: int, way: Way) -> bool:
+        """Whether one type is a record that holds the other and is no larger."""
+        was, now = self._old[old], self._new[new]
+        if size_of(self._old, old) != size_of(self._new, new):
+            return False
+        if "array" in (was.kind, now.kind) and (scalars := self._layouts[0].scalars(old)):
+            return scalars == self._layouts[1].scalars(new)
+        if was.kind in RECORDS:
+            return len(was.members) == 1 and not self._compare(was.members[0].type, new, way)
+        return any(not self._compare(old, member.type, way) for member in now.members)
+
+    def _wrapped(self, was: Type, now: Type) -> int | None:
+        """The old record's namesake, if the new one holds it and is no larger."""
+        inside = (item.type for item in now.members if not item.offset and was.size == now.size)
+        return next((row for row in inside if plain(self._new, row).name == was.name), None)
+
+    def _are_distinct(self, was: Type, now: Type) -> bool:
+        """Whether both releases have both types, so that this is no renaming."""
+        if was.name == now.name or not was.name or not now.name or was.kind == "enum":
+            return False
+        return was.name in self._record_names[1] and now.name in self._record_names[0]
+
+    @cached_property
+    def _record_names(self) -> list[set[str]]:
+        tables = (self._old, self._new)
+        return [{row.name for row in table if row.kind in RECORDS} for table in tables]
+
+    def _signature(self, was: Type, now: Type, way: Way, callback: bool) -> Iterator[Difference]:
+        if was.convention != now.convention:
+            before, after = (item.convention or "the default" for item in (was, now))
+            yield Difference(f"its calling convention went from {before} to {after}")
+        if was.variadic != now.variadic:
+            yield Difference("it became variadic" if now.variadic else "it is no longer variadic")
+        counts = len(was.members), len(now.members)
+        if counts[0] != counts[1]:
+            if names.is_mangled(way.step):  # the name fixes every parameter but `this`
+                yield Difference(
+                    f"it {'became' if counts[0] > counts[1] else 'is no longer'} static"
+                )
+            else:
+                yield Difference(f"its parameters went from {counts[0]} to {counts[1]}")
+        else:
+            yield from self._parameters(was, now, way._replace(lent=False))
+        result, was_void = way.then("its result"), plain(self._old, was.target).kind == "void"
+        size = size_of(self._new, now.target) or 0
+        ignorable = size <= _LARGEST_IN_REGISTERS and self._layouts[1].is_trivial(now.target)
+        if callback and plain(self._new, now.target).kind == "void":
+            return
+        if was_void and ignorable and not callback:
+            self.extended = self.extended or size > 0
+            return
+        lent = not callback and self._lends(was)
+        if how := self._passed(was.target, now.target, result._replace(lent=lent), returned=True):
+            yield Difference(f"its result {how}")
+
+    def _lends(self, function: Type) -> bool:
+        """Whether it returns a pointer, and no count that would make that an array."""
+        rows = [plain(self._old, member.type) for member in function.members]
+        pointees = {plain(self._old, row.target).kind for row in rows if row.kind in POINTERS}
+        counts = pointees & {"signed", "unsigned"}
+        return plain(self._old, function.target).kind == "pointer" and not counts
+
+    def _parameters(self, was: Type, now: Type, way: Way) -> Iterator[Difference]:
+        first = 0 if was.members and was.members[0].role == "hidden" else 1
+        for number, (old, new) in enumerate(zip(was.members, now.members, strict=True), first):
+            label = f"parameter {number}" + (f" ({old.name})" if old.name else "")
+            label = label if number or was.language != "c++" else "this"
+            kinds = plain(self._old, old.type).kind, plain(self._new, new.type).kind
+            if how := self._passed(old.type, new.type, way.then(label), returned=False):
+                if was.language == "fortran" and kinds.count("reference") == 1:
+                    how = f"is now passed by {'value' if kinds[0] == 'reference' else 'reference'}"
+                elif was.language == "fortran" and kinds == ("reference", "reference"):
+                    how = self._changed(self._old[old.type].target, self._new[new.type].target)
+                yield Difference(f"{label} {how}")
+        before, after = ([member.name for member in item.members] for item in (was, now))
+        if before != after and sorted(before) == sorted(after):
+            order = f"({', '.join(before)}) to ({', '.join(after)})"
+            yield Difference(f"its parameters' names were reordered from {order}", breaks=False)
+
+    def _passed(self, old: int, new: int, way: Way, returned: bool) -> str | None:
+        """As `_compare`, for what travels in registers or on the stack."""
+        if how := self._compare(old, new, way):
+            return how
+        was, size = plain(self._old, old), size_of(self._old, old) or 0
+        now = plain(self._new, new)
+        if RECORDS.isdisjoint((was.kind, now.kind)) or size != size_of(self._new, new):
+            return None
+        before, after = self._layouts
+        small, text = size <= _LARGEST_IN_REGISTERS, ""
+        if before.is_trivial(old) != after.is_trivial(new) and (small or not returned):
+            text = "it became non-trivial to copy or destroy, so it is now passed by address"
+            if after.is_trivial(new):
+                text = "it became trivial to copy and destroy, so it is no longer passed by address"
+        elif small and before.is_trivial(old):
+            words = {b // 8 for b in before.integer_words(old)}
+            if words != {b // 8 for b in after.integer_words(new)}:
+                text = "it is now passed in another kind of register"
+        if text:
+            self._record(title(was if was.kind in RECORDS else now), way, [Difference(text)])
+        return None
+
+
+def _are_namesakes(was: Type, now: Type) -> bool:
+    """Whether two records have one name, whatever inline namespaces surround it."""
+    same_end = was.name.rpartition(":")[2] == now.name.rpartition(":")[2]
+    return same_end and _stem(was) == _stem(now)
+
+
+def _are_other_templates(was: Type, now: Type) -> bool:
+    """Whether one of the standard's own templates took another's place, as `list` for `vector`."""
+    standard = (
+        row.name.startswith("std::") and row.name.endswith(">") and not _stem(row).startswith("_")
+        for row in (was, now)
+    )
+    return all(standard) and _stem(was) != _stem(now)
+
+
+def _stem(row: Type) -> str:
+    return row.name.partition("<")[0].rpartition(":")[2]
+
+
+def _sign(row: Type) -> str:
+    """Plain `char` is text, and so has none."""
+    return row.name.partition(" ")[0] if row.kind == "character" else row.kind
+
+
+def _is_address(types: Types, index: int) -> bool:
+    """Whether it is a pointer, or an integer that is meant to hold one."""
+    while types[index].kind in ALIASES and not types[index].name.endswith("intptr_t"):
+        index = types[index].target
+    return types[index].kind in ("pointer", "typedef")

@@ -1,0 +1,66 @@
+"""What the log rules are given, and how their findings point back at the log."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from hetval.analysis.symbols.evidence import Definitions, Link
+from hetval.model.log import BuildLog, Diagnostic, Message
+from hetval.model.report import Finding
+from hetval.model.rule import Rule
+from hetval.model.target import Packager
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A log, with what is known of the build that wrote it."""
+
+    log: BuildLog
+    packager: Packager = "none"
+    definitions: Definitions = field(default_factory=Definitions)
+    # The text from a line of a named source file onwards; empty if that file wasn't searched.
+    source: Callable[[str, int], str] = lambda file, line: ""
+
+    @property
+    def link(self) -> Link:
+        """The log as the shared diagnosis sees it."""
+        return Link(self.log.name, self.packager, log=self.log.name)
+
+    def cite(self, finding: Finding, shown_by: Sequence[Message | Diagnostic]) -> Finding:
+        """The finding, led by the first line that shows it."""
+        first = min(shown_by, key=lambda item: item.line)
+        return replace(
+            finding,
+            subject=first.file or self.log.name,
+            evidence=(quoted(first), *finding.evidence),
+            file=self.log.name,
+            line=first.line,
+        )
+
+    def finding(
+        self,
+        rule: Rule,
+        shown_by: Sequence[Message | Diagnostic],
+        message: str,
+        fix: str,
+        evidence: Iterable[str] = (),
+    ) -> Finding:
+        """A finding that cites these lines."""
+        return self.cite(rule.finding("", message, fix=fix, evidence=evidence), shown_by)
+
+
+def quoted(item: Message | Diagnostic) -> str:
+    """A line of the log with its number."""
+    return f"line {item.line}: {item.quote}"
+
+
+def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Items by key, in the order of their first appearance."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups

@@ -1,0 +1,140 @@
+"""What the diagnosis is told: who misses something, and what the environment defines."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from hetval.analysis.symbols.names import bare, demangle, fortran_stem, global_function, is_cxx
+from hetval.knowledge.providers import library_stem
+from hetval.model.report import Finding
+from hetval.model.target import Packager
+
+MAX_EVIDENCE = 500  # symbols listed in one finding
+
+
+@dataclass(frozen=True, eq=False)
+class Definer:
+    """A shared library, archive or object, with the global names that it defines."""
+
+    file: str  # as a finding shows it
+    names: Collection[str]  # mangled, without Mach-O's leading underscore
+    package: str = ""
+
+    @property
+    def basename(self) -> str:
+        """The file's name alone, which is the same in every variant's build folder."""
+        return self.file.rpartition("/")[2]
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int, str]:
+        """Sorts real shared libraries first, then archives, then objects."""
+        file = self.file
+        return "/stubs/" in file, file.endswith(".o"), file.endswith(".a"), len(file), file
+
+
+@dataclass(frozen=True)
+class Link:
+    """The binary, or the logged link or load, that misses something."""
+
+    subject: str
+    packager: Packager = "none"
+    loads: tuple[str, ...] = ()  # the libraries that it is known to load
+    macos: bool = False
+    log: str | None = None
+    lines: Mapping[str, int] = field(default_factory=dict)  # where the log first shows each name
+
+    def has_loaded(self, definer: Definer) -> bool:
+        """Whether the subject loads this library."""
+        return library_stem(definer.file) in map(library_stem, self.loads)
+
+    def cite(self, finding: Finding, names: Iterable[str]) -> Finding:
+        """The finding, pointing at the first line that shows one of these names."""
+        line = min((self.lines[name] for name in names if name in self.lines), default=None)
+        evidence = finding.evidence
+        if len(evidence) > MAX_EVIDENCE:
+            evidence = (*evidence[:MAX_EVIDENCE], f"and {len(evidence) - MAX_EVIDENCE} more")
+        return replace(finding, file=self.log, line=line, evidence=evidence)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A name in the file that defines it."""
+
+    name: str
+    definer: Definer
+
+
+class Definitions:
+    """Every name that the environment defines, read only once something is missing."""
+
+    def __init__(self, load: Callable[[], Iterable[Definer]] = tuple) -> None:
+        self._load = load
+        self._by_identifier: dict[str, list[Definition]] = {}
+
+    @functools.cached_property
+    def definers(self) -> tuple[Definer, ...]:
+        """The files, likeliest first."""
+        found = sorted(self._load(), key=lambda definer: definer.rank)
+        return tuple(replace(definer, names=frozenset(definer.names)) for definer in found)
+
+    def exact(self, name: str) -> list[Definer]:
+        """The files that define a name, which a log may give demangled."""
+        if not self.definers or name.startswith("_Z") or not is_cxx(name):
+            return [definer for definer in self.definers if name in definer.names]
+        wanted = name.replace(" ", "")
+        return [
+            found.definer
+            for found in self.overloads(name)
+            if demangle(found.name).replace(" ", "") == wanted
+        ]
+
+    def overloads(self, name: str) -> list[Definition]:
+        """The C++ definitions with this one's qualified name, whatever their parameters."""
+        wanted = bare(demangle(name))
+        parts = [part.lstrip("~") for part in wanted.rpartition(" for ")[2].split("::")]
+        # Mangling writes each part once, after its length; operators have codes instead.
+        pieces = [f"{len(part)}{part}" for part in parts if part.isidentifier() and part != "std"]
+        identifier = pieces[-1] if pieces else "_Z"
+        if identifier not in self._by_identifier:
+            self._by_identifier[identifier] = [
+                Definition(found, definer)
+                for definer, text in self._mangled
+                if identifier in text
+                for found in text.split("\n")
+                if identifier in found and (pieces or not found.startswith("_ZN"))
+            ]
+        return [
+            found
+            for found in self._by_identifier[identifier]
+            if all(piece in found.name for piece in pieces) and bare(demangle(found.name)) == wanted
+        ]
+
+    def spellings(self, name: str) -> list[Definition]:
+        """The definitions that differ from a name only in case, underscores or C++ linkage."""
+        return [found for found in self._by_stem.get(fortran_stem(name), ()) if found.name != name]
+
+    @functools.cached_property
+    def _mangled(self) -> list[tuple[Definer, str]]:
+        return [
+            (definer, "\n".join(sorted(name for name in definer.names if name.startswith("_Z"))))
+            for definer in self.definers
+        ]
+
+    @functools.cached_property
+    def _by_stem(self) -> dict[str, list[Definition]]:
+        index = defaultdict(list)
+        for definer in self.definers:
+            for name in definer.names:
+                plain = global_function(name) if name[:2] == "_Z" or name[-1:] == ")" else name
+                if plain:
+                    index[fortran_stem(plain)].append(Definition(name, definer))
+        return index
+
+
+def pairs(found: Mapping[str, Definition]) -> list[str]:
+    """Evidence lines: each missing name beside the spelling that is defined, and where."""
+    return [
+        f"{demangle(name)} is wanted; {other.definer.file} defines {demangle(other.name)}"
+        for name, other in found.items()
+    ]

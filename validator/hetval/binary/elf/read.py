@@ -1,0 +1,188 @@
+"""Read an ELF file as the loader does: from its segments, which no tool can strip."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from hetval.binary.elf.layout import (
+    ET_DYN,
+    ET_EXEC,
+    ET_REL,
+    MAX_NAME,
+    PT_DYNAMIC,
+    PT_INTERP,
+    PT_LOAD,
+    SHF_EXECINSTR,
+    SHT_LOOS,
+    SHT_NOBITS,
+    Layout,
+)
+from hetval.binary.elf.tables import DT_STRSZ, DT_STRTAB, DT_SYMTAB, ElfContents, Version
+from hetval.model.binary import Binary, Kind
+
+MAGIC = b"\x7fELF"
+DT_NEEDED, DT_SONAME, DT_RPATH, DT_DEBUG, DT_BIND_NOW = 1, 14, 15, 21, 24
+DT_RUNPATH, DT_FLAGS, DT_FLAGS_1 = 29, 30, 0x6FFFFFFB
+DT_VERDEF, DT_VERNEED, DT_AUXILIARY, DT_FILTER = 0x6FFFFFFC, 0x6FFFFFFE, 0x7FFFFFFD, 0x7FFFFFFF
+DF_BIND_NOW, DF_1_NOW, DF_1_NODEFLIB, DF_1_PIE = 0x8, 0x1, 0x800, 0x8000000
+VER_FLG_BASE, VER_FLG_WEAK = 1, 2
+LINUX_ABIS = (0, 3)
+MAX_HEADER_NAMES = 20_000  # needed libraries and symbol versions together
+
+# By e_machine, whether it is 64-bit, and byte order.
+MACHINES = {
+    (3, False, "<"): "i386",
+    (21, True, "<"): "ppc64le",
+    (21, True, ">"): "ppc64",
+    (22, True, ">"): "s390x",
+    (40, False, "<"): "arm",
+    (62, True, "<"): "x86_64",
+    (183, True, "<"): "aarch64",
+    (243, True, "<"): "riscv64",
+}
+
+
+def read_elf(path: Path, offset: int = 0, size: int | None = None, member: str = "") -> Binary:
+    """The ELF image in a file, or in `size` bytes from `offset` of an archive."""
+    layout = Layout(path, offset, size)
+    with layout.opened():
+        for section in layout.sections:
+            if section.type not in (0, SHT_NOBITS) and section.type < SHT_LOOS:
+                layout.section_bytes(section)
+        if not _is_debug_file(layout):
+            _check_segments(layout)
+            layout.read_dynamic()
+        return _binary(layout, member)
+
+
+def _is_debug_file(layout: Layout) -> bool:
+    """Such a file keeps the headers of the code that it describes, but not the code."""
+    code = [section for section in layout.sections if section.flags & SHF_EXECINSTR]
+    if code:
+        return all(section.type == SHT_NOBITS for section in code)
+    dynamic = [segment.address for segment in layout.segments if segment.type == PT_DYNAMIC]
+    return any(s.type == SHT_NOBITS and s.address in dynamic and s.size for s in layout.sections)
+
+
+def _check_segments(layout: Layout) -> None:
+    loads = [segment for segment in layout.segments if segment.type == PT_LOAD]
+    for segment in loads:
+        layout.bytes_at(segment.offset, segment.size)
+    if layout.type in (ET_EXEC, ET_DYN) and not loads and _machine(layout) in MACHINES.values():
+        raise ValueError("it has nothing to load")
+
+
+def _machine(layout: Layout) -> str:
+    name = MACHINES.get((layout.machine, layout.wide, layout.order), f"machine {layout.machine}")
+    foreign = layout.os_abi not in LINUX_ABIS and layout.type != ET_REL
+    return f"{name}, OS ABI {layout.os_abi}" if foreign else name
+
+
+def _kind(layout: Layout) -> Kind:
+    if layout.type == ET_REL:
+        return "object"
+    if _is_debug_file(layout):
+        return "debug"
+    if layout.type == ET_DYN:
+        # Older linkers don't set the flag, but give only executables a slot for the debugger.
+        if layout.tags.get(DT_FLAGS_1, 0) & DF_1_PIE or DT_DEBUG in layout.tags:
+            return "executable"
+        if DT_SYMTAB not in layout.tags and _machine(layout) in MACHINES.values():
+            raise ValueError("it is a shared library without dynamic symbols")
+        return "library"
+    return "executable" if layout.type == ET_EXEC else "other"
+
+
+def _binary(layout: Layout, member: str) -> Binary:
+    kind, tags, names = _kind(layout), layout.tags, _HeaderNames(layout)
+    versions = {index: Version(names.at(name)) for index, name in _defined_versions(layout)}
+    defined = frozenset(version.name for version in versions.values())
+    required: dict[str, list[str]] = {}
+    for index, library, name, weak in _needed_versions(layout):
+        versions[index] = version = Version(names.at(name), names.at(library))
+        if not weak:
+            required.setdefault(version.library, []).append(version.name)
+    flags, flags_1 = tags.get(DT_FLAGS, 0), tags.get(DT_FLAGS_1, 0)
+    return Binary(
+        path=layout.path,
+        format="elf",
+        kind=kind,
+        machine=_machine(layout),
+        contents=ElfContents(layout, versions, kind == "executable"),
+        member=member,
+        soname=names.at(tags[DT_SONAME]) if DT_SONAME in tags else "",
+        needed=names.of(DT_NEEDED, DT_FILTER, DT_AUXILIARY),
+        optional=frozenset(names.of(DT_AUXILIARY)),
+        rpath=names.folders(DT_RPATH),
+        runpath=names.folders(DT_RUNPATH),
+        interpreter="" if kind == "debug" else _interpreter(layout),
+        binds_now=bool(DT_BIND_NOW in tags or flags & DF_BIND_NOW or flags_1 & DF_1_NOW),
+        default_paths=not flags_1 & DF_1_NODEFLIB,
+        versions_defined=defined,
+        versions_needed={library: tuple(wanted) for library, wanted in required.items()},
+    )
+
+
+def _interpreter(layout: Layout) -> str:
+    for segment in layout.segments:
+        if segment.type == PT_INTERP:
+            text = bytes(layout.bytes_at(segment.offset, segment.size)[:4096])
+            return os.fsdecode(text.partition(b"\0")[0])
+    return ""
+
+
+class _HeaderNames:
+    """The few dynamic strings that the header needs, without decoding the whole table."""
+
+    def __init__(self, layout: Layout):
+        self._layout = layout
+        self._count = self._length = 0
+
+    def at(self, offset: int) -> str:
+        layout = self._layout
+        rest = layout.bytes_at(layout.offset_of(DT_STRTAB), layout.tags[DT_STRSZ])[offset:]
+        for window in (128, MAX_NAME):
+            name, ended, _ = bytes(rest[:window]).partition(b"\0")
+            if ended:
+                self._count += 1
+                self._length += len(name)
+                if self._count > MAX_HEADER_NAMES or self._length > 2 * MAX_NAME:
+                    raise ValueError("it names more libraries and versions than any real binary")
+                return os.fsdecode(name)
+        raise ValueError("a name has no end")
+
+    def of(self, *tags: int) -> tuple[str, ...]:
+        return tuple(self.at(value) for tag, value in self._layout.dynamic if tag in tags)
+
+    def folders(self, tag: int) -> tuple[str, ...]:
+        tags = self._layout.tags
+        return tuple(self.at(tags[tag]).split(":")) if tag in tags else ()
+
+
+def _chain(layout: Layout, fields: str, offset: int) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Records whose last field is the distance to the next."""
+    for _ in range(MAX_HEADER_NAMES):
+        record = layout.record(fields, offset)
+        yield offset, record
+        if not record[-1]:
+            return
+        offset += record[-1]
+    raise ValueError("its list of symbol versions has no end")
+
+
+def _defined_versions(layout: Layout) -> Iterator[tuple[int, int]]:
+    """Each version's index and name."""
+    if DT_VERDEF in layout.tags:
+        for offset, record in _chain(layout, "HHHHIII", layout.offset_of(DT_VERDEF)):
+            _, flags, index, _, _, names, _ = record
+            if not flags & VER_FLG_BASE:
+                yield index, layout.record("I", offset + names)[0]
+
+
+def _needed_versions(layout: Layout) -> Iterator[tuple[int, int, int, bool]]:
+    """Each version's index, library and name, and whether it is optional."""
+    if DT_VERNEED in layout.tags:
+        for offset, record in _chain(layout, "HHIII", layout.offset_of(DT_VERNEED)):
+            _, _, library, first, _ = record
+            for _, (_, flags, index, name, _) in _chain(layout, "IHHII", offset + first):
+                yield index & 0x7FFF, library, name, bool(flags & VER_FLG_WEAK)

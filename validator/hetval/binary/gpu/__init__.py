@@ -1,0 +1,1 @@
+"""The GPU code in a binary, with one reader for each vendor's container."""

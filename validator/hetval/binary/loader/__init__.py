@@ -1,0 +1,1 @@
+"""The searches of ld.so and dyld, on paper."""

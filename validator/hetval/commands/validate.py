@@ -1,0 +1,156 @@
+"""`hetval validate`: resolve, build, install, check and test, into a run folder."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hetval.cache import cache_dir
+from hetval.errors import UnavailableError
+from hetval.files import digest, tree_digest
+from hetval.findings.grouping import grouped
+from hetval.model.report import Report, Unchecked
+from hetval.model.variant import Variant
+from hetval.rules.matrix.variant_config import VARIANT_CONFIG
+from hetval.runs import changes, selection
+from hetval.runs.folder import Run, nearby
+from hetval.runs.plan import Plan, make_plan
+from hetval.runs.request import Request
+from hetval.runs.schedule import Progress, Worker, schedule
+from hetval.runs.steps import Sources, Steps, remove_abandoned_work
+from hetval.runs.together import Gates, judge_together
+
+
+def on_this_machine(plan: Plan, run: Run, progress: Progress) -> Worker:
+    """Do each variant's steps in a thread."""
+    sources = Sources(plan.backend, plan.mine)
+
+    def work(variant: Variant, needs: Sequence[Variant]) -> Report:
+        steps = Steps(plan.backend, plan.request.backend, variant, plan.policy(variant), run)
+        waiting = f"{variant.id}: waiting for another run that is building it"
+        return steps.run(needs, sources, lambda: progress(waiting))
+
+    return work
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How the variants are worked through."""
+
+    jobs: int = min(os.cpu_count() or 1, 4)
+    worker: Callable[[Plan, Run, Progress], Worker] = on_this_machine
+    progress: Progress = lambda line: None
+
+    def work_through(self, variants: Sequence[Variant], plan: Plan, run: Run) -> Report:
+        """Build, check and test these variants of the plan."""
+        return schedule(variants, self.worker(plan, run, self.progress), self.jobs, self.progress)
+
+
+def validate(request: Request, out: Path, gates: Gates, execution: Execution) -> Report:
+    """Validate the chosen variants. `out` then holds what `publish` needs."""
+    run = Run(out)
+    with ExitStack() as stack:
+        try:  # a mistake in the request leaves an earlier run in `out` as it was
+            plan = stack.enter_context(make_plan(request))
+        except UnavailableError as error:
+            report = Report.of([Unchecked("validate", "everything", str(error), required=True)])
+            with run.writing():
+                run.save(report)
+            return report
+        stack.enter_context(run.writing())
+        remove_abandoned_work()
+        execution.progress(f"Solving {len(plan.mine)} of {len(plan.matrix)} variants")
+        resolved = plan.resolve()
+        report = replace(resolved, variants=())
+        report += execution.work_through(_buildable(resolved), plan, run)
+        report = grouped(report + _not_built(report))
+        report, provisional = judge_together(plan, report, gates)
+        if plan.base and report.findings:
+            report = changes.mark_old(report, _judge_base(plan, report, execution))
+        report += Report(details={"run": _description(plan, gates, provisional)})
+        if request.shard:
+            report += Report(summary=(shard_line(*request.shard),))
+        try:
+            run.save(report)
+        except OSError as error:  # the findings are still worth printing
+            return report + Report.of([Unchecked(str(out), "saving the run", str(error), True)])
+        run.tidy(report)
+    return nearby(report) + Report(summary=(f"The run is in {out}.",))
+
+
+def plan_digest(plan: Plan) -> str:
+    """Equal for the shards of one run."""
+    return digest([(variant.id, plan.backend.inputs(variant).pins) for variant in plan.chosen])
+
+
+def shard_line(index: int, count: int) -> str:
+    """What a shard says of itself."""
+    return f"This is shard {index} of {count}; `hetval merge` makes one run of them."
+
+
+def _buildable(resolved: Report) -> list[Variant]:
+    """A faulty variant file makes every variant doubtful, so none is built."""
+    if not any(f.rule == VARIANT_CONFIG.name and f.severity == "error" for f in resolved.findings):
+        return list(resolved.variants)
+    return [
+        replace(v, status="blocked") if v.status == "resolved" else v for v in resolved.variants
+    ]
+
+
+def _not_built(report: Report) -> Report:
+    """Waiving the reason for not building a variant doesn't make it pass."""
+    if report.verdict != "pass":
+        return Report()
+    stopped = (variant for variant in report.variants if variant.status != "passed")
+    return Report.of(Unchecked(v.id, "the variant", f"it is {v.status}", True) for v in stopped)
+
+
+def _judge_base(plan: Plan, report: Report, execution: Execution) -> Report:
+    """The base's findings. Its variants are built only where the branch's have findings."""
+    found = plan.resolve_base()
+    shown = {name for finding in report.findings for name in finding.variants}
+    built = {variant.id for variant in report.variants if variant.log} & shown
+    if not (plan.base and plan.base.backend and built):
+        return found
+    if plan.request.built:  # the base's packages are not at hand, so its findings are unknown
+        unbuilt = (replace(v, status="incomplete") for v in found.variants if v.id in built)
+        return found + Report(variants=tuple(unbuilt))
+    execution.progress(f"Validating {plan.base.ref} too, to tell new findings from old")
+    backend = plan.base.backend
+    variants = backend.resolve(selection.with_needs(plan.base.listing.variants, built)).variants
+    old = replace(plan, request=plan.base.request, backend=backend, mine=variants)
+    with (
+        TemporaryDirectory(prefix="base-", dir=cache_dir("work")) as scratch,
+        (run := Run(Path(scratch))).writing(),
+    ):
+        done = execution.work_through(variants, old, run)
+        passed = [variant for variant in done.variants if variant.status == "passed"]
+        with suppress(UnavailableError):
+            done += backend.check_together(passed, {v.id: plan.policy(v) for v in passed})
+    return found + done
+
+
+def _description(plan: Plan, gates: Gates, provisional: Report) -> dict[str, object]:
+    """What `merge` and `publish` need to know of the run."""
+    request = plan.request
+    folders = dict.fromkeys(plan.backend.inputs(variant).paths[0] for variant in plan.chosen)
+    return {
+        "backend": request.backend,
+        "recipes": os.path.relpath(request.recipes),
+        "channels": request.channels,
+        "conda_externals": request.conda_externals,
+        "against": gates.against,
+        "lower_bounds": gates.lower_bounds,
+        "matrix": len(plan.matrix),
+        "chosen": [variant.id for variant in plan.chosen],
+        "plan": plan_digest(plan),
+        "recipe_files": digest(*map(tree_digest, folders)) if request.shard else None,
+        "shard": request.shard,
+        "provisional": [asdict(item) for item in provisional.unchecked],
+        "waivers": {
+            variant.package: [asdict(waiver) for waiver in plan.policies[variant.id].waivers]
+            for variant in plan.chosen
+        },
+    }

@@ -1,0 +1,95 @@
+"""What conda-build and rattler-build have in common."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from rattler import RepoDataRecord
+
+from hetval.ecosystems.base import Step
+from hetval.errors import InputError
+from hetval.model.recipe import Output, Recipe, Rendering
+from hetval.model.report import Finding
+
+MOST_COMBINATIONS = 20_000  # of all variant keys, used or not
+MOST_VARIANTS = 2_000
+RENDER_MINUTES = 20
+_PLATFORM_KEYS = ("target_platform", "build_platform")
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A recipe's variants, and the faults in its variant files."""
+
+    renderings: Sequence[Rendering]
+    findings: Sequence[Finding] = ()
+    varying: Sequence[Sequence[str]] = ()  # keys with several values; zipped ones are one entry
+
+
+@dataclass(frozen=True)
+class Supply:
+    """Where a build or test gets its packages."""
+
+    channels: Sequence[str]
+    solutions: Sequence[Sequence[RepoDataRecord]]  # every environment that hetval solved for it
+    local: Sequence[Path]  # packages built in this run
+    driver: str | None  # the CUDA driver version to pretend
+
+
+class Builder(Protocol):
+    """A tool that renders, builds and tests recipes."""
+
+    version: str
+
+    def render(self, recipe: Recipe, channels: Sequence[str]) -> Rendered:
+        """The recipe's variants."""
+
+    def build(self, rendering: Rendering, supply: Supply, step: Step) -> Path:
+        """Build without testing. Returns the channel folder that holds the packages."""
+
+    def test_specs(self, package: Path) -> list[list[str]] | None:
+        """What each test environment needs besides the package; `None` if it has no tests."""
+
+    def test(self, package: Path, supply: Supply, step: Step) -> None:
+        """Run a built package's own tests."""
+
+
+def group_outputs(recipe: Recipe, name: str, outputs: Sequence[Output]) -> list[Rendering]:
+    """Join the outputs that agree on the keys they share into variants, each one build."""
+    by_name: dict[tuple[str, bool], list[dict[str, str]]] = defaultdict(list)
+    for output in outputs:
+        by_name[output.name, output.packaged].append(own_keys(output))
+    joined: list[dict[str, str]] = []
+    for choices in sorted(by_name.values(), key=len, reverse=True):
+        pairs = [(a, b) for a in joined for b in choices if _agree(a, b)]
+        paired = {id(keys) for pair in pairs for keys in pair}
+        joined = [a | b for a, b in pairs] + [k for k in joined + choices if id(k) not in paired]
+        if len(joined) > MOST_VARIANTS:
+            raise InputError(f"{recipe.file} has more than the limit of {MOST_VARIANTS} variants")
+    items = [(output, own_keys(output).items()) for output in outputs]
+    renderings = [
+        Rendering(recipe, name, tuple(out for out, own in items if own <= keys.items()), keys)
+        for keys in {tuple(sorted(keys.items())): keys for keys in joined}.values()
+    ]
+    return [rendering for rendering in renderings if rendering.packages]
+
+
+def whole_file(recipe: Recipe, name: str, outputs: Sequence[Output], file: Path) -> Rendering:
+    """A feedstock's variant. A key that its file gives several values has them all, joined."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for output in outputs:
+        for key, value in own_keys(output).items():
+            values[key].add(value)
+    keys = {key: ",".join(sorted(found)) for key, found in values.items()}
+    return Rendering(recipe, name, tuple(outputs), keys, file)
+
+
+def own_keys(output: Output) -> dict[str, str]:
+    """The keys that an output uses, less the platform's."""
+    return {key: value for key, value in output.keys.items() if key not in _PLATFORM_KEYS}
+
+
+def _agree(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
+    return all(first.get(key, value) == value for key, value in second.items())

@@ -1,0 +1,154 @@
+"""Add packages to a channel folder, so that it is installable at every moment."""
+
+import itertools
+import json
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from hetval.ecosystems.conda.index import add_entry, index_entry, listed_entry, repodata
+from hetval.ecosystems.conda.package import record_for
+from hetval.errors import InputError
+from hetval.files import CHANNEL_MARKER, replacing, sha256_file, write_json
+from hetval.model.report import Finding, Report
+from hetval.model.variant import Artifact
+from hetval.rules.matrix.filename_collision import FILENAME_COLLISION
+
+# Other tools' copies of the index. Clients prefer them, so a stale one would hide new packages.
+_DERIVED = (
+    "repodata.json.zst",
+    "repodata.json.bz2",
+    "repodata.jlap",
+    "current_repodata.json",
+    "current_repodata.json.zst",
+    "current_repodata.json.bz2",
+    "repodata_shards.msgpack.zst",
+)
+
+
+class _Package(NamedTuple):
+    artifact: Artifact
+    entry: dict[str, Any]  # for the index
+    file: Path  # in the channel
+
+
+def publish(artifacts: Sequence[Artifact], destination: Path, *, dry_run: bool) -> Report:
+    """Copy the files, then replace each index. One name that holds other bytes stops them all.
+
+    Packages are listed in the order given, so give each after those that it needs.
+    """
+    if dry_run:
+        return _publish(artifacts, destination, dry_run)
+    destination.mkdir(parents=True, exist_ok=True)
+    (destination / CHANNEL_MARKER).touch()
+    with FileLock(destination / ".hetval.lock"):
+        return _publish(artifacts, destination, dry_run)
+
+
+def _publish(artifacts: Sequence[Artifact], destination: Path, dry_run: bool) -> Report:
+    packages = [_place(artifact, destination) for artifact in artifacts]
+    folders = dict.fromkeys([destination / "noarch", *(one.file.parent for one in packages)])
+    indexes = {folder: _read_index(folder) for folder in folders}
+    new: list[str] = []
+    present: list[str] = []
+    conflicts = []
+    for artifact, entry, file in packages:
+        name = f"{file.parent.name}/{file.name}"
+        listed = listed_entry(indexes[file.parent], file.name)
+        if not listed and file.name in indexes[file.parent].get("removed", ()):
+            conflicts.append(_withdrawn(name, artifact))
+            continue
+        stored = sha256_file(file) if file.exists() else None
+        others = {f"sha256 {one}" for one in (listed.get("sha256"), stored) if one}
+        others -= {f"sha256 {artifact.sha256}"}
+        if not others and (listed.get("md5") or entry["md5"]) != entry["md5"]:
+            others = {f"md5 {listed['md5']}"}
+        if others:
+            conflicts.append(_conflict(name, others, artifact, bool(listed)))
+        (present if listed and stored else new).append(name)
+    if conflicts:
+        return Report.of(conflicts)
+    if not dry_run:
+        _write(packages, indexes)
+    return Report(details={"published": new, "already_there": present})
+
+
+def _place(artifact: Artifact, destination: Path) -> _Package:
+    entry = index_entry(record_for(Path(artifact.path)))
+    if entry["sha256"] != artifact.sha256:
+        raise InputError(f"{artifact.path} changed while it was being published")
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", subdir := entry.get("subdir", "")):
+        raise InputError(f"{artifact.path} is for no platform: its subdir is {subdir!r}")
+    return _Package(artifact, entry, destination / subdir / Path(artifact.path).name)
+
+
+def _write(packages: Sequence[_Package], indexes: dict[Path, dict[str, Any]]) -> None:
+    for artifact, _, file in packages:
+        if not file.exists():
+            with replacing(file) as partial:
+                shutil.copyfile(artifact.path, partial)
+                if sha256_file(partial) != artifact.sha256:
+                    raise InputError(f"{artifact.path} changed while it was being published")
+    for folder, index in indexes.items():
+        if folder.name == "noarch" and not (folder / "repodata.json").exists():
+            write_json(folder / "repodata.json", index)  # what makes the folder a channel
+    # Two indexes can't change at once, so a package's needs in another one are listed first.
+    for folder, group in itertools.groupby(packages, lambda one: one.file.parent):
+        index = indexes[folder]
+        new = [one for one in group if not listed_entry(index, one.file.name)]
+        for _, entry, file in new:
+            add_entry(index, file.name, entry | {"indexed_timestamp": time.time_ns() // 10**6})
+        if new:
+            for name in _DERIVED:
+                (folder / name).unlink(missing_ok=True)
+            write_json(folder / "repodata.json", index)
+
+
+def _read_index(folder: Path) -> dict[str, Any]:
+    """The existing index. It is added to, never rebuilt: a stray file must not get listed."""
+    file = folder / "repodata.json"
+    try:
+        index: dict[str, Any] = repodata(folder.name, {}) | json.loads(file.read_bytes())
+        sections = [index["packages"], index["packages.conda"], *index.get("v3", {}).values()]
+        if not all(isinstance(entry, dict) for entries in sections for entry in entries.values()):
+            raise ValueError("an entry is not an object")
+        if not isinstance(index.get("removed", []), list):
+            raise ValueError("`removed` is not a list")
+        if elsewhere := index["info"].get("base_url"):  # CEP 15
+            raise InputError(
+                f"{file} says that its packages are at {elsewhere}, so no client would find one "
+                "copied beside it: publish with --upload-with"
+            )
+    except FileNotFoundError:
+        return repodata(folder.name, {})
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{file} is not a channel index: {error}") from error
+    return index
+
+
+def _withdrawn(name: str, artifact: Artifact) -> Finding:
+    return FILENAME_COLLISION.finding(
+        artifact.package,
+        "The channel has withdrawn a file of this name",
+        evidence=[name],
+        fix="Raise `build: number:` or the version, or take the name off the index's `removed`.",
+    )
+
+
+def _conflict(name: str, others: set[str], artifact: Artifact, listed: bool) -> Finding:
+    return FILENAME_COLLISION.finding(
+        artifact.package,
+        "The channel already has this file name with other bytes",
+        evidence=[
+            name,
+            *(f"there: {other}" for other in sorted(others)),
+            f"here: sha256 {artifact.sha256}",
+        ],
+        fix="Raise `build: number:` or the version. A published file is never replaced."
+        + ("" if listed else " The index doesn't list this one: remove it if it is left over."),
+    )

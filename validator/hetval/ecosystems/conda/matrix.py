@@ -1,0 +1,157 @@
+"""The rendered recipes as one matrix, and the rules that need no build."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from rattler import RepoDataRecord
+
+from hetval.ecosystems.conda import nvcc
+from hetval.ecosystems.conda.axes import assign_ids, axes, find_needs, spec_name
+from hetval.ecosystems.conda.builder import MOST_VARIANTS, Rendered
+from hetval.ecosystems.conda.environments import ConflictError, Environments, Solved
+from hetval.ecosystems.conda.recipes import config_files, locate, locate_key
+from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM
+from hetval.errors import InputError, UnavailableError, UnsolvableError
+from hetval.model.recipe import Recipe, Rendering
+from hetval.model.report import Finding, Report, Unchecked
+from hetval.model.variant import Status, Variant
+from hetval.rules.matrix.filename_collision import check_file_names
+from hetval.rules.matrix.host_compiler import HOST_COMPILER
+from hetval.rules.matrix.unsolvable import unsolvable
+from hetval.rules.matrix.variant_config import unused_key
+
+
+class Matrix:
+    """Every variant of every recipe. Each is solved when first asked for."""
+
+    def __init__(self, rendered: Mapping[Recipe, Rendered], channels: Sequence[str]) -> None:
+        everything = [one for result in rendered.values() for one in result.renderings]
+        if len(everything) > MOST_VARIANTS:
+            raise InputError(f"{len(everything)} variants are past the limit of {MOST_VARIANTS}")
+        self._rendered, self._channels = rendered, tuple(channels)
+        self.renderings = assign_ids(everything)
+        self.variants = {
+            name: _variant(name, self.renderings[name], needs)
+            for name, needs in find_needs(self.renderings).items()
+        }
+        self._environments = functools.cache(Environments)
+        self._solved: dict[str, Solved] = {}
+
+    def listing(self) -> Report:
+        """The variants, and the faults in the files that define them."""
+        found: list[Finding | Unchecked] = [*self._unused_keys()]
+        for recipe, result in self._rendered.items():
+            own = {name: one for name, one in self.renderings.items() if one.recipe == recipe}
+            found += result.findings
+            found += check_file_names(own, locate(r"^\s*string\s*:", [recipe.file]))
+            if not own:
+                why = "its variant files are faulty" if result.findings else "all are skipped here"
+                found.append(Unchecked(str(recipe.file), "variants", why, not self.variants))
+        return replace(Report.of(dict.fromkeys(found)), variants=tuple(self.variants.values()))
+
+    def environments(self, variant: Variant) -> Environments:
+        """The solver for the channels that this variant is built from."""
+        config = self.renderings[variant.id].outputs[0].config
+        own = [name.strip() for name in str(config.get("channel_sources", "")).split(",") if name]
+        return self._environments(self._channels or tuple(own) or DEFAULT_CHANNELS)
+
+    def solved(self, variant: Variant) -> Solved:
+        """The variant's environments, with what it needs taken as built."""
+        if variant.id not in self._solved:
+            needed = {r.url: r for name in self._all_needs(variant) for r in self._planned(name)}
+            self._solved[variant.id] = self.environments(variant).solve_variant(
+                self.renderings[variant.id], variant.cuda, list(needed.values()), with_run=True
+            )
+        return self._solved[variant.id]
+
+    def resolve(self, variant: Variant) -> Report:
+        """Solve one variant and judge what it asks of nvcc."""
+        rendering = self.renderings[variant.id]
+        status: Status = "resolved"
+        found: list[Finding | Unchecked] = []
+        tools = []
+        try:
+            tools = [record for build in self.solved(variant).solutions[::2] for record in build]
+        except _NeedUnsolvedError:
+            status = "blocked"
+        except ConflictError as conflict:
+            status, found = "unsolvable", [_unsolvable(rendering, conflict)]
+        except UnavailableError as error:
+            status, found = "incomplete", [Unchecked(variant.package, "solving", str(error), True)]
+        limits = Report.of(nvcc.check_nvcc(rendering, tools))
+        errors = {finding.rule for finding in limits.findings if finding.severity == "error"}
+        # conda-forge's nvcc packages exclude the compilers that nvcc refuses: one cause.
+        if HOST_COMPILER.name in errors:
+            found = [item for item in found if not _about_nvcc(item)]
+        if errors and status == "resolved":
+            status = "failed"
+        report = limits + Report.of(found)
+        return replace(
+            report,
+            findings=tuple(replace(f, variants=(variant.id,)) for f in report.findings),
+            variants=(replace(variant, status=status),),
+        )
+
+    def _all_needs(self, variant: Variant) -> Iterator[str]:
+        for name in variant.needs:
+            yield name
+            yield from self._all_needs(self.variants[name])
+
+    def _planned(self, name: str) -> Sequence[RepoDataRecord]:
+        try:
+            return self.solved(self.variants[name]).planned
+        except ConflictError as error:
+            raise _NeedUnsolvedError(f"{name} has no solution") from error
+
+    def _unused_keys(self) -> Iterator[Finding]:
+        used = {key.replace("-", "_") for one in self.renderings.values() for key in one.keys} | {
+            "target_platform"
+        }
+        for recipe, result in self._rendered.items():
+            # A shared file may serve recipes that are not in this run.
+            files = config_files(recipe)
+            files = files if len(self._rendered) > 1 else files[: -len(recipe.configs) or None]
+            for group in result.varying if result.renderings else ():
+                place = locate(rf"^{re.escape(group[0])}\s*:", files)
+                if place.line and not used.intersection(group):
+                    yield unused_key(group[0], place)
+
+
+class _NeedUnsolvedError(UnsolvableError):
+    """The fault is in a variant that this one needs."""
+
+
+def _variant(name: str, rendering: Rendering, needs: tuple[str, ...]) -> Variant:
+    cuda, compiler, mpi = axes(rendering)
+    main = next((o for o in rendering.outputs if o.name == rendering.name), rendering.outputs[0])
+    return Variant(
+        id=name,
+        package=rendering.name,
+        version=main.version,
+        cuda=cuda,
+        compiler=compiler,
+        mpi=mpi,
+        keys=dict(sorted(rendering.keys.items())),
+        recipe=str(rendering.recipe.file),
+        gpu_archs=nvcc.architectures(rendering)[0] if cuda != "none" else (),
+        needs=needs,
+    )
+
+
+def _unsolvable(rendering: Rendering, conflict: ConflictError) -> Finding:
+    name = spec_name(conflict.culprits[0])
+    place = locate(rf"-\s+{re.escape(name)}(\s|$)", [rendering.recipe.file])
+    tool = name.removesuffix(f"_{PLATFORM}")  # as `compiler()` and `stdlib()` name them
+    keys = [
+        name.replace("-", "_"),
+        *(f"{k}_version" for k, v in rendering.keys.items() if v == tool),
+    ]
+    if key := next((key for key in keys if key in rendering.keys), None):
+        place = locate_key(key, rendering)
+    return unsolvable(rendering.name, conflict.environment, conflict.culprits, str(conflict), place)
+
+
+def _about_nvcc(item: Finding | Unchecked) -> bool:
+    return isinstance(item, Finding) and "nvcc" in item.message and " with " in item.message

@@ -1,0 +1,170 @@
+"""A channel's builds of a package, and which of them are the same variant."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import rattler
+from rattler import RepoDataRecord
+
+from hetval.cache import cache_dir
+from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.axes import (
+    COMPILER_KEYS,
+    CUDA_KEYS,
+    MPI_KEYS,
+    axis_values,
+    first_value,
+    spec_name,
+)
+from hetval.ecosystems.conda.run_exports import KINDS, exports_of
+from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec
+from hetval.errors import UnavailableError
+from hetval.files import digest, file_url_path, write_json
+from hetval.model.release import Release
+
+# What changes from one build of a variant to the next: its hash, a commit and the build number.
+_CHANGING = re.compile(r"[gh]?[0-9a-f]{7,}(?=_|$)|(?:^|_)\d+$")
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    """One package file, published or just built."""
+
+    record: RepoDataRecord
+
+    @property
+    def name(self) -> str:
+        """The package's name."""
+        return self.record.name.normalized
+
+    @property
+    def spec(self) -> str:
+        """The spec that selects this build and no other."""
+        return f"{self.name} =={self.record.version} {self.record.build}"
+
+    @property
+    def identity(self) -> str:
+        """What stands for its bytes in a cache."""
+        return (self.record.sha256 or self.record.md5 or self.record.url.encode()).hex()
+
+    @cached_property
+    def label(self) -> frozenset[str]:
+        """The words of its build string that name the variant, such as `cuda129` and `py312`."""
+        return frozenset(_CHANGING.sub("", str(self.record.build)).split("_")) - {""}
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """The variant keys that it was built with."""
+        return {key: str(value) for key, value in _hash_input(self.record).items()}
+
+    @cached_property
+    def axes(self) -> tuple[str, str, str]:
+        """Its CUDA, compiler and MPI."""
+        names = (CUDA_KEYS, COMPILER_KEYS, MPI_KEYS)
+        return axis_values(*(first_value(self.keys, keys) for keys in names))
+
+
+class Version:
+    """The builds of one version of a package."""
+
+    def __init__(self, builds: Iterable[Build]):
+        self.builds = sorted(builds, key=lambda build: (build.record.build_number, build.record))
+        self.number = str(self.builds[0].record.version)
+
+    def latest_like(self, new: Build) -> Build | None:
+        """Its last build of the same variant as `new`."""
+        return next((old for old in reversed(self.builds) if self.continues(old, new)), None)
+
+    def nearest_to(self, new: Build) -> Build | None:
+        """Its last build with the same compiler, MPI and CUDA major, and the likest keys."""
+
+        def family(build: Build) -> tuple[str, ...]:
+            return (build.axes[0].partition(".")[0], *build.axes[1:])
+
+        def likeness(old: Build) -> tuple[int, int]:
+            return len(old.label & new.label), len(old.keys.items() & new.keys.items())
+
+        related = [old for old in reversed(self.builds) if family(old) == family(new)]
+        return max(related, key=likeness, default=None)
+
+    def continues(self, old: Build, new: Build) -> bool:
+        """Whether `new` is a later build of the variant `old`.
+
+        A build string may gain words, as when a second variant appears. Pins may move.
+        """
+        known = any(build.label == new.label for build in self.builds)
+        if old.label != new.label and (known or not old.label < new.label):
+            return False
+        telling = self.telling_keys(old).items()
+        return old.axes == new.axes and all(new.keys.get(key) == value for key, value in telling)
+
+    def telling_keys(self, build: Build) -> dict[str, str]:
+        """The keys that alone tell a build from others that were built with it."""
+        twins = [
+            other
+            for other in self.builds
+            if (other.label, other.record.build_number) == (build.label, build.record.build_number)
+            and other.axes == build.axes
+        ]
+        return {k: v for k, v in build.keys.items() if any(t.keys.get(k, v) != v for t in twins)}
+
+    def describe(self, build: Build) -> str:
+        """A variant as `--select` would name it."""
+        axes = dict(zip(("cuda", "compiler", "mpi"), build.axes, strict=True))
+        keys = " ".join(f"{k}={v}" for k, v in {**axes, **self.telling_keys(build)}.items())
+        return f"{keys} ({'_'.join(sorted(build.label))})" if build.label else keys
+
+
+def indexed_channel(channel: str) -> str | None:
+    """The channel's URL, or `None` for a folder that doesn't exist yet or has no index yet."""
+    url = Path(channel).resolve().as_uri() if Path(channel).is_dir() else channel_url(channel)
+    folder = file_url_path(url)
+    return url if folder is None or any(folder.glob("*/repodata.json*")) else None
+
+
+def versions_of(records: Iterable[RepoDataRecord]) -> list[Version]:
+    """These builds by version, oldest first."""
+    groups = groupby(sorted(records, key=lambda record: record.version), lambda r: r.version)
+    return [Version(map(Build, group)) for _, group in groups]
+
+
+def release_of(build: Build, companions: Iterable[Build] = ()) -> Release:
+    """The build with its pins, which a companion such as its `-devel` package may export."""
+    exports = (exports_of(item.record) for item in (build, *companions))
+    specs = (spec for kinds in exports for kind in KINDS for spec in kinds.get(kind, ()))
+    pins = tuple(dict.fromkeys(spec for spec in specs if spec_name(spec) == build.name))
+
+    def admits(version: str, build_string: str) -> bool:
+        string = rattler.BuildString(build_string)
+        record = rattler.PackageRecord(build.name, version, string, 0, build.record.subdir)
+        return all(match_spec(pin).matches(record) for pin in pins)
+
+    return Release(build.name, str(build.record.version), str(build.record.build), pins, admits)
+
+
+def _hash_input(record: RepoDataRecord) -> dict[str, object]:
+    if file := local_file(record):
+        return package.read_json(file, "hash_input.json")
+    saved = cache_dir("hash-inputs") / f"{digest(record.url, record.sha256)}.json"
+    if not saved.exists():
+        write_json(saved, _download_hash_input(record.url))
+    return dict(json.loads(saved.read_bytes()))
+
+
+def _download_hash_input(url: str) -> object:
+    from rattler.package_streaming import PackageArchive
+
+    async def read() -> bytes | None:
+        archive = await PackageArchive.from_url(rattler.Client(), url)
+        return await archive.read_file("info/hash_input.json")
+
+    try:
+        return dict(json.loads(asyncio.run(read()) or b"{}"))
+    except Exception as error:  # rattler's errors share no base class
+        raise UnavailableError(f"{url.rpartition('/')[2]} could not be read: {error}") from error

@@ -1,0 +1,197 @@
+"""recipe.yaml recipes, through rattler-build."""
+
+import codecs
+import json
+import math
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hetval import yamlfile
+from hetval.cache import cache_dir
+from hetval.ecosystems.base import Step
+from hetval.ecosystems.conda import pinned
+from hetval.ecosystems.conda.builder import (
+    MOST_COMBINATIONS,
+    RENDER_MINUTES,
+    Rendered,
+    Supply,
+    group_outputs,
+    whole_file,
+)
+from hetval.ecosystems.conda.package import read_info
+from hetval.ecosystems.conda.recipes import config_files, locate, read_text
+from hetval.ecosystems.conda.solver import channel_url, tool_environment
+from hetval.errors import InputError, ToolError
+from hetval.model.recipe import Output, Recipe, Rendering
+from hetval.processes import last_lines, run_logged
+from hetval.rules.matrix import variant_config
+
+_PLAIN = ("--log-style=plain", "--color=never", "--wrap-log-lines=false")
+
+
+class RattlerBuild:
+    """The rattler-build on PATH, or else one in hetval's cache."""
+
+    def __init__(self) -> None:
+        found = shutil.which("rattler-build")
+        self._program = Path(
+            found or tool_environment("rattler-build", ["rattler-build"]) / "bin/rattler-build"
+        )
+        status = self._program.stat()
+        self.version = f"rattler-build {status.st_size} {status.st_mtime_ns}"
+
+    def render(self, recipe: Recipe, channels: Sequence[str]) -> Rendered:
+        """The recipe's variants, from rattler-build's own rendering."""
+        written = yamlfile.load(recipe.file, strings=True)
+        try:
+            if recipe.feedstock:
+                rendered = [(file, self._outputs(recipe, [file])) for file in recipe.configs]
+                name = _name(written, recipe, rendered[0][1])
+                return Rendered([whole_file(recipe, name, o, file) for file, o in rendered if o])
+            files = config_files(recipe)[::-1]
+            _refuse_huge_matrix(recipe, files)
+            outputs = self._outputs(recipe, files)
+            return Rendered(group_outputs(recipe, _name(written, recipe, outputs), outputs))
+        except ToolError as error:
+            for file in (recipe.file, *config_files(recipe)):
+                if file.read_bytes().startswith(codecs.BOM_UTF8):
+                    raise InputError(
+                        f"{file} starts with a byte-order mark, which rattler-build can't read; "
+                        "save it as UTF-8 without one"
+                    ) from error
+            if not re.search("(?i)zip[ _]key", str(error)):
+                raise InputError(f"{recipe.file} can't be rendered: {error}") from error
+            place = locate("^zip_keys", config_files(recipe))
+            return Rendered([], [variant_config.refused_config(str(error), place)])
+
+    def build(self, rendering: Rendering, supply: Supply, step: Step) -> Path:
+        """Build one variant, untested."""
+        output = pinned.local_channel(supply.local, step.work / "output")
+        arguments: list[str | Path] = ["build", "-r", rendering.recipe.file.absolute()]
+        if rendering.config_file:
+            arguments += ["-m", rendering.config_file.absolute()]
+        else:
+            config = {k: [v] for out in rendering.outputs for k, v in out.config.items()}
+            (step.work / "variant.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
+            arguments += ["-m", step.work / "variant.yaml", "--ignore-recipe-variants"]
+        if (own := rendering.keys.get("channel_sources")) is None:  # it refuses to be given both
+            arguments += [f"--channel={channel}" for channel in supply.channels]
+        elif [channel_url(name.strip()) for name in own.split(",")] != list(supply.channels):
+            override = yaml.safe_dump({"channel_sources": [",".join(supply.channels)]})
+            (step.work / "channels.yaml").write_text(override, encoding="utf-8")
+            arguments += ["-m", step.work / "channels.yaml"]
+        self._run([*arguments, "--test=skip", "--output-dir", output], supply, step)
+        return output
+
+    def test_specs(self, package: Path) -> list[list[str]] | None:
+        """What each of the package's tests requires."""
+        text = read_info(package, "tests/tests.yaml").get("tests/tests.yaml", b"")
+        tests = yamlfile.loads(text, f"{package}: tests.yaml") or []
+        return [_test_specs(test) for test in tests] or None
+
+    def test(self, package: Path, supply: Supply, step: Step) -> None:
+        """Run `rattler-build test`."""
+        local = pinned.indexed_channel(supply.local, step.work / "local")
+        arguments = [f"--channel={channel}" for channel in (local, *supply.channels)]
+        self._run(["test", "-p", package, "--output-dir", step.work, *arguments], supply, step)
+
+    def _run(self, arguments: Sequence[str | Path], supply: Supply, step: Step) -> None:
+        env = pinned.path(self._program.parent) | {
+            "RATTLER_CACHE_DIR": str(cache_dir("rattler-build")),
+            "CONDA_OVERRIDE_CUDA": supply.driver or "",
+        }
+        command = [self._program, *arguments, *_PLAIN]
+        # It leaves a failed test's environment in TMPDIR, which must be short for MPI's sockets.
+        with tempfile.TemporaryDirectory(prefix="hv", ignore_cleanup_errors=True) as scratch:
+            env |= {"TMPDIR": scratch, "NO_COLOR": "1"}
+            run_logged(command, step.log, minutes=step.minutes, cwd=step.work, env=env)
+
+    def _outputs(self, recipe: Recipe, configs: Sequence[Path]) -> list[Output]:
+        with tempfile.TemporaryDirectory(prefix="hetval-") as scratch:
+            answer, log = Path(scratch, "answer"), Path(scratch, "log")
+            command: list[str | Path] = [self._program, "build", "--render-only", *_PLAIN]
+            command += ["-r", recipe.file, "--output-dir", scratch]
+            command += [f"--variant-config={file}" for file in configs]
+            command += [] if recipe.feedstock else ["--ignore-recipe-variants"]
+            try:
+                run_logged(command, log, minutes=RENDER_MINUTES, stdout=answer)
+            except ToolError as error:
+                raise ToolError("\n".join(last_lines(log, 20))) from error
+            return [_output(item) for item in json.loads(answer.read_bytes() or b"[]")]
+
+
+def _refuse_huge_matrix(recipe: Recipe, files: Sequence[Path]) -> None:
+    """rattler-build multiplies the keys that the recipe mentions, each zip group once."""
+    text = read_text(recipe.file)
+    counts: dict[str, int] = {}
+    for file in (file for file in files if "# [" not in read_text(file)):
+        config = yamlfile.load(file, strings=True)
+        if not isinstance(config, dict):
+            continue
+        groups = [group for group in config.get("zip_keys", ()) if isinstance(group, list)]
+        followers = [key for group in groups for key in group[1:]]
+        for key, values in config.items():
+            if isinstance(values, list) and key in text and key not in followers:
+                counts[key] = max(len(values), 1)
+    if (count := math.prod(counts.values())) > MOST_COMBINATIONS:
+        raise InputError(
+            f"{recipe.file}: its variant keys give {count} combinations; "
+            f"the limit is {MOST_COMBINATIONS}"
+        )
+
+
+def _name(written: Any, recipe: Recipe, outputs: Sequence[Output]) -> str:
+    """The single package's name, or the one that a multi-output recipe gives itself."""
+    if outputs and "outputs" not in written:
+        return outputs[0].name
+    stated = written.get("extra", {}).get("feedstock-name") or written.get("recipe", {}).get("name")
+    return str(stated) if stated and "${{" not in stated else recipe.folder.resolve().name
+
+
+def _specs(items: Iterable[Any] | None) -> list[str]:
+    """Pins to other packages are settled only by the build; until then they are bare names."""
+    return [
+        item if isinstance(item, str) else next(iter(item.values()))["name"] for item in items or ()
+    ]
+
+
+def _test_specs(test: dict[str, Any]) -> list[str]:
+    return _specs(test.get("requirements", {}).get("run"))
+
+
+def _output(item: dict[str, Any]) -> Output:
+    recipe, settings = item["recipe"], item["build_configuration"]
+    build, needs = recipe["build"], recipe.get("requirements", {})
+    derived = {"target_platform", "build_platform"}
+    derived.update(name.replace("-", "_") for name in settings["subpackages"])
+    config = {k: v for k, v in settings["variant"].items() if k not in derived and k[:2] != "__"}
+    script = build.get("script", "")
+    script = script if isinstance(script, dict) else {"content": script}
+    content = script.get("content", "")
+    ignored = needs.get("ignore_run_exports", {})
+    return Output(
+        name=recipe["package"]["name"],
+        version=str(recipe["package"]["version"]),
+        build_string=build["string"],
+        build_number=build.get("number", 0),
+        keys={key: str(value) for key, value in config.items()},
+        config=config,
+        build=tuple(_specs(needs.get("build"))),
+        host=tuple(_specs(needs.get("host"))),
+        run=tuple(_specs(needs.get("run"))),
+        run_constraints=tuple(_specs(needs.get("run_constraints"))),
+        run_exports={kind: tuple(_specs(v)) for kind, v in needs.get("run_exports", {}).items()},
+        ignored_exports=tuple(ignored.get("by_name", ())),
+        ignored_exporters=tuple(ignored.get("from_package", ())),
+        noarch=bool(build.get("noarch")),
+        script=content if isinstance(content, str) else "\n".join(content),
+        script_env=script.get("env", {}),
+        sources=tuple(recipe.get("source", ())),
+        test=tuple(spec for test in recipe.get("tests", ()) for spec in _test_specs(test)),
+    )

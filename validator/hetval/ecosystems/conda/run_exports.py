@@ -1,0 +1,40 @@
+"""The run exports of published packages, read where possible without downloading them."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+
+import rattler
+from filelock import FileLock
+from rattler import RepoDataRecord
+
+from hetval.cache import cache_dir
+from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.solver import fetch, local_file, unpacked
+from hetval.files import digest, write_json
+
+Exports = Mapping[str, Sequence[str]]
+KINDS = ("weak", "strong", "noarch", "weak_constrains", "strong_constrains")
+
+
+def exports_of(record: RepoDataRecord) -> Exports:
+    """A package's run exports by kind."""
+    if file := local_file(record):
+        return package.run_exports(file)
+    saved = cache_dir("run-exports") / f"{digest(record.url, record.sha256)}.json"
+    if not saved.exists():
+        with FileLock(saved.parent / "lock"):
+            write_json(saved, _download(record))
+    exports: Exports = json.loads(saved.read_bytes())
+    return exports
+
+
+def _download(record: RepoDataRecord) -> Exports:
+    try:
+        found = asyncio.run(rattler.RunExportsJson.from_remote_url(rattler.Client(), record.url))
+    except Exception:  # rattler's errors share no base class
+        # Its ranged reader rejects some valid archives, which it can still unpack whole.
+        fetch([record])
+        file = unpacked(record) / "info/run_exports.json"
+        found = rattler.RunExportsJson.from_path(file) if file.exists() else None
+    return {kind: getattr(found, kind) for kind in KINDS} if found else {}

@@ -1,0 +1,86 @@
+"""Install a conda package or spec, with nothing but what it declares, for a short while."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from rattler import RepoDataRecord
+
+from hetval.cache import cache_dir
+from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.prefix import conda_target
+from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, install, match_spec
+from hetval.errors import InputError, UnavailableError, UnsolvableError
+from hetval.model.target import Target
+
+
+@contextmanager
+def package_target(
+    text: str, channels: Sequence[str], platform: str | None, alone_if_need_be: bool
+) -> Iterator[Target]:
+    """The package that a file or spec stands for, in an environment of its own."""
+    unsolved = ""
+    if os.path.isfile(text):
+        record = package.record_for(Path(text))
+        name = record.name.normalized
+        platform = platform or (PLATFORM if record.subdir == "noarch" else record.subdir)
+        _check_platform(platform)
+        try:
+            records = _solve_file(Path(text), record, channels, platform)
+        except UnavailableError as error:
+            if not alone_if_need_be:
+                raise
+            records, unsolved = [record], str(error)
+    else:
+        _check_platform(platform)
+        name = _name_in(text)
+        records = _solve_spec(text, channels, platform or PLATFORM)
+    with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=cache_dir("work")) as folder:
+        if len(records) > 1:
+            print(f"Installing {name} and {len(records) - 1} dependencies", file=sys.stderr)
+        # As if for this machine: for macOS, rattler would call codesign. Nothing here is run.
+        install(records, Path(folder))
+        yield replace(conda_target(Path(folder), name, label=text), unsolved=unsolved)
+
+
+def _check_platform(platform: str | None) -> None:
+    if platform and not re.fullmatch(r"linux-(64|aarch64|ppc64le|s390x)|osx-(64|arm64)", platform):
+        raise InputError(f"{platform!r} is not a Linux or macOS platform, such as linux-64")
+
+
+def _name_in(text: str) -> str:
+    name = match_spec(text).name
+    exact = name.as_package_name() if name else None
+    if exact is None:
+        raise InputError(f"{text!r} is neither a file nor the spec of one conda package")
+    return exact.normalized
+
+
+def _solve_spec(text: str, channels: Sequence[str], platform: str) -> list[RepoDataRecord]:
+    try:
+        return Solver(channels or DEFAULT_CHANNELS, platform).solve([text])
+    except UnsolvableError as error:
+        message = f"{text!r} is not a file, and can't be installed as a conda spec on {platform}"
+        raise InputError(f"{message}: {error}") from error
+
+
+def _solve_file(
+    path: Path, record: RepoDataRecord, channels: Sequence[str], platform: str
+) -> list[RepoDataRecord]:
+    if all(spec.startswith("__") for spec in record.depends):
+        return [record]  # no channel is needed, so this works offline
+    if not channels:
+        # A package in a local channel, such as conda-bld, may depend on others beside it.
+        home = path.absolute().parent.parent
+        local = [str(home)] if (home / "noarch" / "repodata.json").is_file() else []
+        channels = [*local, *DEFAULT_CHANNELS]
+    try:
+        return Solver(channels, platform).solve([record.name.normalized], extra=[record])
+    except UnsolvableError as error:
+        message = f"the dependencies of {path.name} can't be installed (is a --channel missing?)"
+        raise UnavailableError(f"{message}: {error}") from error

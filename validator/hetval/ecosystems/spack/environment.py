@@ -1,0 +1,120 @@
+"""A spack.yaml as Spack reads it: its roots, and their solutions, which are cached."""
+
+import json
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hetval.cache import cache_dir
+from hetval.ecosystems.spack.externals import TOOLS, conda_externals
+from hetval.ecosystems.spack.manifest import Manifest
+from hetval.ecosystems.spack.roots import Root
+from hetval.ecosystems.spack.solution import Solution
+from hetval.ecosystems.spack.tool import Config, ask
+from hetval.errors import InputError, ToolError, UnavailableError
+from hetval.files import digest, sha256_file, tree_digest
+
+_MATRIX = ("definitions", "specs")
+_MINUTES_EACH = 15  # Spack's first start fetches and indexes its recipes
+_SOLVES_PER_PROCESS = 4  # fewer don't pay for loading the recipes again
+_MOST_PROCESSES = 4  # each may take a gigabyte
+
+
+class Environment:
+    """Nothing is written beside the spack.yaml: no lock file and no view."""
+
+    def __init__(self, file: Path, *, with_conda: bool):
+        self.file = file
+        # What spack.yaml sets for all of its specs.
+        self.settings = {
+            key: value for key, value in Manifest(file).data.items() if key not in _MATRIX
+        }
+        self._with_conda = with_conda
+        self._solutions: dict[str, Solution] = {}
+        self._solving = threading.Lock()
+        try:
+            request = {"folder": str(file.parent), "tools": list(TOOLS)}
+            self._listing = ask("list", request, file, minutes=_MINUTES_EACH)
+        except ToolError as error:
+            raise InputError(f"Spack could not read {file}: {error}") from error
+        self.roots = [Root(**root) for root in self._listing["roots"]]
+        if not self.roots:
+            raise InputError(f"{file} lists no specs")
+        if developed := self._listing["develop"]:
+            raise InputError(
+                f"{file}: `develop:` builds {', '.join(developed)} in place under a hash that "
+                "ignores the source. Give package.py a version with a checksum or a commit"
+            )
+
+    def config(self) -> Config:
+        """What hetval turns off in the user's configuration for a build."""
+        return {
+            # A mirror with `autopush` would publish each build before it is checked.
+            "mirrors": {
+                name: {**mirror, "autopush": False}
+                for name, mirror in self._listing["autopush"].items()
+            },
+        }
+
+    def solve(self, roots: Sequence[Root]) -> list[Solution]:
+        """Each root's solution, as `unify: false` and `--fresh` give it."""
+        with self._solving:
+            jobs = [self._job(root) for root in roots if root.spec not in self._solutions]
+            missing = [job for job in jobs if not _lasting(Path(job["answer"]))]
+            if missing:
+                self._run(missing)
+            for job in jobs:
+                self._solutions[job["spec"]] = Solution(**_read(Path(job["answer"])))
+        return [self._solutions[root.spec] for root in roots]
+
+    def _job(self, root: Root) -> dict[str, Any]:
+        packages = conda_externals(root) if self._with_conda else {}
+        # The recipes that depend on this one have no say in its solution.
+        above = [Path(other.file).parent.name for other in self.roots if root.name in other.depends]
+        repos = [
+            tree_digest(Path(folder) / part, ignore=above)
+            for name, folder in self._listing["repos"].items()
+            if name != "builtin"
+            for part in ("packages", "build_systems")
+        ]
+        key = digest(root.spec, packages, repos, self._shared_key)
+        answer = cache_dir("spack", "solutions") / f"{key}.json"
+        return {"spec": root.spec, "packages": packages, "answer": str(answer)}
+
+    @cached_property
+    def _shared_key(self) -> str:
+        # Spack's 8,000 recipes are told by their sizes and times, which is ten times faster.
+        builtin = self._listing["repos"].get("builtin")
+        files = sorted(Path(builtin).glob("**/*.py")) if builtin else []
+        stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
+        probe = sha256_file(Path(__file__).with_name("probe.py"))
+        return digest([self._listing[key] for key in ("spack", "host", "config")], stamps, probe)
+
+    def _run(self, jobs: list[dict[str, Any]]) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+        count = max(1, min(cores, _MOST_PROCESSES, len(jobs) // _SOLVES_PER_PROCESS))
+
+        def solve_share(index: int) -> None:
+            share = jobs[index::count]
+            ask("solve", {"jobs": share}, self.file, minutes=_MINUTES_EACH * len(share))
+
+        try:
+            with ThreadPoolExecutor(count) as pool:
+                list(pool.map(solve_share, range(count)))
+        except ToolError as error:
+            raise UnavailableError(f"Spack's concretizer could not run: {error}") from error
+
+
+def _read(answer: Path) -> dict[str, Any]:
+    return dict(json.loads(answer.read_bytes()))
+
+
+def _lasting(answer: Path) -> bool:
+    try:
+        return bool(_read(answer)["lasting"])
+    except (OSError, ValueError, KeyError):
+        return False

@@ -1,0 +1,136 @@
+"""A concretized spec, and what the matrix rules say of it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from hetval.ecosystems.spack.roots import OPEN, Root, compiler_family, cuda_release, gpu_archs
+from hetval.model.recipe import Place
+from hetval.model.report import Finding, Unchecked
+from hetval.model.variant import Variant
+from hetval.rules.matrix.gpu_arch_unsupported import check_architectures
+from hetval.rules.matrix.host_compiler import check_host_compiler
+from hetval.rules.matrix.unsolvable import UNSOLVABLE
+
+Node = Mapping[str, Any]
+_MOST_REASONS = 6
+_AFTERMATH = "Cannot find a valid provider for virtual"
+
+
+@dataclass(frozen=True)
+class Solution:
+    """probe.py's answer for one root: a concrete spec in Spack's JSON format, or an error."""
+
+    lasting: bool  # false if it follows a git branch, or failed for a reason outside the specs
+    spec: Mapping[str, Any] | None = None
+    runtimes: tuple[str, ...] = ()  # hashes of the copies of a compiler's libraries
+    error: str = ""
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        """Every node by hash, the root first."""
+        return {node["hash"]: node for node in (self.spec or {}).get("nodes", ())}
+
+    @property
+    def root(self) -> Node:
+        """The node that was asked for."""
+        return next(iter(self.nodes.values()))
+
+    def closure(self) -> list[Node]:
+        """The root and all that it needs at run time."""
+        hashes = [self.root["hash"]]
+        for key in hashes:
+            for edge in self.nodes[key].get("dependencies", ()):
+                if {"link", "run"} & set(edge["parameters"]["deptypes"]) and edge[
+                    "hash"
+                ] not in hashes:
+                    hashes.append(edge["hash"])
+        return [self.nodes[key] for key in hashes]
+
+    def direct(self, name: str, node: Node | None = None) -> Node | None:
+        """A node's dependency of this name, or the one that provides this virtual."""
+        for edge in (node or self.root).get("dependencies", ()):
+            if name == edge["name"] or name in edge["parameters"]["virtuals"]:
+                return self.nodes[edge["hash"]]
+        return None
+
+    def loaded(self, name: str) -> Node | None:
+        """Like `direct`, for anything in the closure."""
+        return next(filter(None, (self.direct(name, node) for node in self.closure())), None)
+
+
+def settled(variant: Variant, solution: Solution) -> Variant:
+    """The variant with what the concretizer chose for the axes that its spec left open."""
+    cuda, mpi = solution.loaded("cuda"), solution.loaded("mpi")
+    compiler = solution.direct("cxx") or solution.direct("c") or solution.direct("fortran")
+    return replace(
+        variant,
+        version=solution.root["version"],
+        cuda=cuda_release(cuda["version"]) if cuda else "none",
+        compiler=compiler_family(compiler["name"]) if compiler else "none",
+        mpi=mpi["name"] if mpi else "none",
+        gpu_archs=gpu_archs(solution.root["parameters"].get("cuda_arch", ())),
+    )
+
+
+def judge(
+    variant: Variant, root: Root, solution: Solution, place: Place
+) -> list[Finding | Unchecked]:
+    """Apply the matrix rules. Where one explains a failed solve, it stands for `unsolvable`."""
+    if solution.spec:
+        cuda = solution.direct("cuda")
+        if not (cuda and solution.root["parameters"].get("cuda")):
+            return []
+        # Beside another C++ compiler, a direct dependency on GCC is there to be nvcc's host.
+        host = solution.direct("cxx") or solution.direct("gcc")
+        if host and compiler_family(host["name"]) == "intel":
+            host = solution.direct("gcc") or host
+        name, version = (host["name"], host["version"]) if host else ("", "")
+        # Spack found no conflict, so the recipe may well choose another host as it builds.
+        return list(_cuda_limits(settled(variant, solution), name, version, place, certain=False))
+    version = root.pins.get(root.compiler, "").lstrip("=")
+    gnu_or_clang = root.compiler if root.compiler in ("gcc", "llvm") else ""
+    known = variant.cuda not in ("none", OPEN)
+    results = _cuda_limits(variant, gnu_or_clang, version, place, certain=True) if known else ()
+    causes: list[Finding | Unchecked] = [item for item in results if isinstance(item, Finding)]
+    return causes or [_unsolvable(variant, root, solution.error, place)]
+
+
+def _cuda_limits(
+    variant: Variant, host: str, version: str, place: Place, *, certain: bool
+) -> Iterator[Finding | Unchecked]:
+    yield from check_architectures(variant.package, variant.cuda, variant.gpu_archs, place)
+    if not host:
+        return
+    family = compiler_family(host)
+    fix = (
+        'In package.py, add `depends_on("gcc", type="build", when="+cuda")` and set CUDAHOSTCXX to '
+        "its g++ in `setup_build_environment`."
+        if family in ("intel", "icc")
+        else f"In spack.yaml, pair `^cuda@{variant.cuda}` with an older `%{host}`, or list this "
+        "pair under the matrix's `exclude:`."
+    )
+    for item in check_host_compiler(
+        variant.package, variant.cuda, family, version, forced=not certain, place=place
+    ):
+        yield replace(item, fix=fix) if isinstance(item, Finding) else item
+
+
+def _unsolvable(variant: Variant, root: Root, error: str, place: Place) -> Finding:
+    # Spack numbers its reasons, and follows each with a chain of "required because" lines.
+    lines = [line.strip() for line in error.splitlines() if line.strip()]
+    numbered = [match[1] for line in lines if (match := re.match(r"\d+\. (.*)", line))]
+    # Once anything fails, it also finds no provider for any language.
+    causes = [reason for reason in numbered if not reason.startswith(_AFTERMATH)]
+    reasons = [reason[:300] for reason in dict.fromkeys(causes or numbered or lines)]
+    return UNSOLVABLE.finding(
+        variant.package,
+        f"Spack can't concretize it: {reasons[0] if reasons else 'no reason given'}",
+        evidence=[root.spec, *reasons[1:_MOST_REASONS]],
+        fix="Change the pin in spack.yaml or the directive in package.py that Spack names, or "
+        "list the spec under the matrix's `exclude:`.",
+        file=place.file,
+        line=place.line,
+    )

@@ -1,0 +1,1 @@
+"""A target becomes records: its files, processes and types."""

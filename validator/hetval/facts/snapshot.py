@@ -1,0 +1,232 @@
+"""Take a release's ABI from its files, and compare two releases."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from hetval.analysis.abi import names
+from hetval.analysis.abi.privacy import SOURCE
+from hetval.binary.dwarf.read import Dwarf, open_dwarf
+from hetval.binary.gpu.fatbin import gpu_code
+from hetval.binary.read import read_binaries
+from hetval.ecosystems.targets import folder_target, open_target
+from hetval.errors import InputError, UnavailableError, UnsolvableError
+from hetval.facts.headers.catalog import is_header
+from hetval.facts.snapshot_file import is_snapshot, load_snapshot
+from hetval.model.abi import Declared, Export, GpuCode, Library, Snapshot
+from hetval.model.binary import Binary, Section, Symbol
+from hetval.model.report import Report, Unchecked
+from hetval.model.target import Target
+from hetval.model.types import Type, new_table
+from hetval.rules.abi.compare import compare_releases
+
+_TEXT = re.compile(rb"[\t\n -~]{3,}\0")
+
+
+def snapshot_of(
+    text: str,
+    channels: Sequence[str] = (),
+    platform: str | None = None,
+    headers: Path | None = None,
+) -> Snapshot:
+    """The ABI of what the user named: any target that `check` takes, or a saved snapshot."""
+    path, alone = Path(text), None
+    if is_snapshot(path):
+        saved = load_snapshot(path)
+        if headers and not any(library.headers for library in saved.libraries):
+            raise InputError(f"{text} was saved without headers; use `hetval snapshot --headers`")
+        return saved
+    if text.lower().endswith((".conda", ".tar.bz2")) and path.is_file():
+        # Its dependencies, and so a channel, are needed only if its headers include theirs.
+        alone = _snapshot_unpacked(path, headers)
+        if not alone.unchecked:
+            return alone
+    try:
+        with open_target(text, channels, platform) as target:
+            return snapshot_target(target, headers)
+    except (UnavailableError, UnsolvableError, InputError):
+        if alone is None:
+            raise
+        return alone
+
+
+def _snapshot_unpacked(path: Path, headers: Path | None) -> Snapshot:
+    import tempfile
+
+    from hetval.ecosystems.conda import package
+
+    index = package.read_json(path, "index.json")
+    with tempfile.TemporaryDirectory(prefix="hetval-") as folder:
+        package.unpack(path, Path(folder))
+        target = folder_target(Path(folder), str(path))
+        files = tuple(file for file in target.files if target.root / "info" not in file.parents)
+        snapshot = snapshot_target(replace(target, files=files), headers)
+    return replace(snapshot, package=str(index.get("name")), version=str(index.get("version")))
+
+
+def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
+    """The ABI of the target's own files. `headers` replaces the public headers that it ships."""
+    types, unchecked = new_table(), list[Unchecked]()
+    links: dict[Path, list[Path]] = defaultdict(list)
+    for path in target.files:
+        if not _is_interface(path) and path.is_file():
+            links[path.resolve()].append(path)
+    binaries = [binary for path in sorted(links) for binary in read_binaries(path)]
+    libraries = {}
+    for binary in _linkable(binaries, lone=len(target.files) == 1):
+        path = min(links[binary.path], key=Path.is_symlink)
+        subject = _subject(target, path)
+        try:
+            exports = _exports(binary, types, target)
+        except FileNotFoundError as error:
+            unchecked.append(Unchecked(subject, "debug information", str(error)))
+            exports = _exports(binary, None, target)
+        aliases = sorted({link.name for link in links[binary.path]} - {path.name})
+        libraries[path, binary.machine] = _library(binary, subject, exports, aliases)
+    for own, files, root in _interface_groups(target, [path for path, _ in libraries], headers):
+        from hetval.facts.header_types import with_interfaces
+
+        keys = [key for key in libraries if key[0] in own]
+        found, gaps = with_interfaces([libraries[key] for key in keys], files, root, target, types)
+        libraries.update(zip(keys, found, strict=True))
+        unchecked += [replace(gap, required=True) for gap in gaps] if headers else gaps
+    kernels = [GpuCode(_subject(target, links[item.path][0]), gpu_code(item)) for item in binaries]
+    return Snapshot(
+        label=target.label,
+        libraries=tuple(libraries.values()),
+        types=tuple(types),
+        gpu_code=tuple(code for code in kernels if code.archs),
+        unchecked=tuple(unchecked),
+        package=target.package.name if target.package else "",
+        version=target.package.version if target.package else "",
+    )
+
+
+def compare(old: Snapshot, new: Snapshot) -> Report:
+    """Whether programs built against `old` work with `new`.
+
+    `details["libraries"]` holds each library's `LibraryChange`, as a dictionary.
+    """
+    try:
+        return compare_releases(old, new)
+    except RecursionError as error:
+        message = f"the types of {old.label} or {new.label} contain themselves, or nest too deeply"
+        raise InputError(message) from error
+
+
+def _linkable(binaries: list[Binary], lone: bool) -> list[Binary]:
+    """The libraries that programs link to: not plugins, Python extensions or link-time stubs."""
+    if lone:
+        return [binary for binary in binaries if binary.kind in ("library", "executable")]
+    shared = [item for item in binaries if item.kind == "library"]
+    shared = [item for item in shared if item.path.parent.name != "stubs"]
+    named = [item for item in shared if item.path.name.startswith("lib")]
+    return [
+        item
+        for item in named or shared
+        if item.soname or not any(name.startswith("PyInit_") for name in item.export_names)
+    ]
+
+
+def _exports(binary: Binary, types: list[Type] | None, target: Target) -> tuple[Export, ...]:
+    symbols = [symbol for symbol in binary.exports if symbol.name not in names.LINKER_MADE]
+    rows: list[int | None] = [None] * len(symbols)
+    declared: dict[str, Declared] = {}
+    if types is not None:
+        with open_dwarf(binary, types, [target.root], exported_only=True) as dwarf:
+            if dwarf and (dwarf.index.by_name or dwarf.index.by_address):
+                versions = Counter(symbol.name for symbol in symbols)
+                rows = [dwarf.type_of(symbol, versions[symbol.name] > 1) for symbol in symbols]
+                declared = dict.fromkeys(_explicit_instances(binary, dwarf), "instantiated")
+    constants = binary.section(".rodata")
+    sizes = [0 if symbol.kind == "function" else _size(symbol, constants) for symbol in symbols]
+    return tuple(
+        Export(
+            item.name,
+            item.version,
+            item.kind,
+            size,
+            item.weak,
+            item.default,
+            debug_type=row,
+            declared=declared.get(item.name, "unknown"),
+        )
+        for item, size, row in zip(symbols, sizes, rows, strict=True)
+    )
+
+
+def _explicit_instances(binary: Binary, dwarf: Dwarf) -> list[str]:
+    """Instances of templates whose body is in a source file, and that the library never calls.
+
+    A compiler makes an unused instance only when told to, and so it is there for programs.
+    """
+    weak = [item for item in binary.exports if item.weak and item.kind == "function"]
+    own = [item for item in weak if not names.of_cxx_runtime(item.name)]
+    if not (instances := [item for item in own if names.parse(item.name).template]):
+        return []
+    bound = binary.contents.bindings()
+    called = {item.address for item in weak if item.name in bound}
+    if not called and len(own) < len(weak):  # -Bsymbolic hides its calls
+        return []
+    unused = (item for item in instances if item.address not in called)
+    return [item.name for item in unused if SOURCE.search(dwarf.file_of(item))]
+
+
+def _size(symbol: Symbol, constants: Section | None) -> int:
+    """Nothing relies on the size of a read-only string, such as a version."""
+    if symbol.kind == "object" and constants and symbol.address >= constants.address:
+        start = symbol.address - constants.address
+        if _TEXT.fullmatch(constants.data[start : start + symbol.size]):
+            return 0
+    return symbol.size
+
+
+def _library(
+    binary: Binary, subject: str, exports: tuple[Export, ...], aliases: list[str]
+) -> Library:
+    return Library(
+        path=subject,
+        name=binary.name,
+        soname=binary.soname,
+        machine=binary.machine,
+        exports=exports,
+        aliases=tuple(aliases),
+        needed=tuple(name.rpartition("/")[2] for name in binary.needed),
+        versions_defined=tuple(sorted(binary.versions_defined)),
+        versions_needed=tuple(chain.from_iterable(binary.versions_needed.values())),
+    )
+
+
+def _interface_groups(
+    target: Target, libraries: list[Path], given: Path | None
+) -> Iterator[tuple[set[Path], list[Path], Path]]:
+    """Libraries, the headers and modules that may describe them, and the folder of those."""
+    if given is not None:
+        given = given.resolve()
+        groups = [(_headers_at(given) + libraries, given if given.is_dir() else given.parent)]
+    elif target.package or not target.packages:
+        groups = [(list(target.files), target.root)]
+    else:
+        groups = [([p.root / name for name in p.files], p.root) for p in target.packages]
+    for files, root in groups:
+        own, headers = set(libraries).intersection(files), list(filter(_is_interface, files))
+        if own and headers:
+            yield own, headers, root
+
+
+def _headers_at(path: Path) -> list[Path]:
+    found = list(filter(_is_interface, path.rglob("*") if path.is_dir() else [path]))
+    if not found or not path.exists():
+        raise InputError(f"{path} is not a header, a Fortran module or a folder of them")
+    return found
+
+
+def _is_interface(path: Path) -> bool:
+    return is_header(path) or path.suffix == ".mod"
+
+
+def _subject(target: Target, path: Path) -> str:
+    return str(path).removeprefix(f"{target.root}/")

@@ -1,0 +1,1 @@
+"""Where faults, excuses and waivers become a report's findings."""

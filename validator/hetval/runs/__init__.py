@@ -1,0 +1,1 @@
+"""A matrix's way through `validate`: the plan, the steps and their cache, the run folder, Slurm."""
