@@ -5,6 +5,7 @@ import html
 import io
 import textwrap
 
+from hetval import ecosystems
 from hetval.analysis.logs.case import Case
 from hetval.logs.read import read_log
 from hetval.rules.build.causes import explain
@@ -13,7 +14,12 @@ from tests.support.toolchains import toolchain
 
 def report_of(log, packager="none"):
     data = log if isinstance(log, bytes) else log.encode()
-    return explain(Case(read_log(io.BufferedReader(io.BytesIO(data)), "build.log"), packager))
+    return explain(
+        Case(
+            read_log(io.BufferedReader(io.BytesIO(data)), "build.log"),
+            ecosystems.named(packager).packager,
+        )
+    )
 
 
 def words(finding):

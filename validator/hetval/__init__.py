@@ -5,58 +5,34 @@ this one are internal. Each function is the command of its name, and returns tha
 `Report`; what the command answers with exit 2 is raised as `InputError`.
 """
 
-from collections.abc import Iterable, Mapping
-from os import PathLike, fspath
+import importlib
+from typing import TYPE_CHECKING
 
 from hetval.errors import InputError
-from hetval.model.report import Finding, Report, Unchecked
+from hetval.model.report import Excused, Finding, Report, Unchecked
 from hetval.model.variant import Artifact, Variant
 
-__all__ = [
-    "Artifact",
-    "Finding",
-    "InputError",
-    "Report",
-    "Unchecked",
-    "Variant",
-    "check",
-    "diff",
-    "explain",
-    "matrix",
-]
+if TYPE_CHECKING:
+    from hetval.commands.check import check
+    from hetval.commands.diff import diff
+    from hetval.commands.explain import explain
+    from hetval.commands.matrix import matrix
+    from hetval.commands.merge import merge
+    from hetval.commands.pin import pin
+    from hetval.commands.publish import publish
+    from hetval.commands.snapshot import snapshot
+    from hetval.commands.validate import validate
 
-_Path = str | PathLike[str]
-
-
-def check(target: _Path, *more: _Path, channels: Iterable[str] = ()) -> Report:
-    """Check binaries, folders, prefixes, conda packages or conda specs."""
-    return _run("check", {"channel": channels}, [target, *more])
+__all__ = ["Artifact", "Excused", "Finding", "InputError", "Report", "Unchecked", "Variant"]
+__all__ += ["check", "diff", "explain", "matrix", "merge", "pin", "publish", "snapshot", "validate"]
 
 
-def diff(old: _Path, new: _Path, *, channels: Iterable[str] = ()) -> Report:
-    """Tell, in the report's `change`, whether programs built against `old` work with `new`."""
-    return _run("diff", {"channel": channels}, [old, new])
+def __getattr__(name: str) -> object:
+    """A command is imported on first use, so that each starts without the others' libraries."""
+    if name not in __all__:
+        raise AttributeError(f"module 'hetval' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hetval.commands.{name}"), name)
 
 
-def explain(log: _Path, *more: _Path, search: Iterable[_Path] = ()) -> Report:
-    """Name the causes in failed builds' logs, looking for missing symbols under `search`."""
-    return _run("explain", {"search": search}, [log, *more])
-
-
-def matrix(
-    recipes: _Path, *, select: Mapping[str, str] | None = None, channels: Iterable[str] = ()
-) -> Report:
-    """List and solve conda recipes' variants, and find what is wrong before anything is built."""
-    conditions = [f"{key}={value}" for key, value in (select or {}).items()]
-    return _run("matrix", {"select": conditions, "channel": channels}, [recipes])
-
-
-def _run(command: str, options: Mapping[str, Iterable[_Path]], operands: Iterable[_Path]) -> Report:
-    from hetval.cli.main import report_of
-
-    flags = [
-        f"--{name}={fspath(value)}"
-        for name, values in options.items()
-        for value in ([values] if isinstance(values, str | PathLike) else values)
-    ]
-    return report_of([command, *flags, "--", *(fspath(operand) for operand in operands)])
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

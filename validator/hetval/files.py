@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -152,3 +152,8 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def paths_in(root: Path, names: Iterable[str]) -> tuple[Path, ...]:
+    """A target's files, in order. Python's own are too many, and are read only when they matter."""
+    return tuple(root / name for name in sorted(names) if not name.endswith((".py", ".pyc")))

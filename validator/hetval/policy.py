@@ -1,12 +1,14 @@
 """hetval.yaml: what a package promises, which findings are accepted, and its time limits."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hetval.errors import InputError
+from hetval.model.variant import labels_of
 
 FILE_NAME = "hetval.yaml"
 MAX_MINUTES = 7 * 24 * 60
@@ -22,6 +24,8 @@ class Waiver:
     subject: str  # as the finding gives it, or a glob
     reason: str
     line: int | None = None
+    variant: tuple[str, ...] = ()  # each selects variants: an id's glob, or KEY=VALUE words
+    match: tuple[str, ...] = ()  # globs of symbols or types
 
 
 @dataclass(frozen=True)
@@ -107,8 +111,7 @@ class _Reader:
         exports = {}
         for library in self.entries(section):
             self.lines["exports", library.name] = library.line
-            globs = self.items(library) if isinstance(library.value, list) else [library]
-            exports[library.name] = tuple(self.text(glob) for glob in globs)
+            exports[library.name] = tuple(map(self.text, self.one_or_more(library)))
         return {"exports": exports}
 
     def default(self, section: _Entry) -> dict[str, Any]:
@@ -149,7 +152,7 @@ class _Reader:
     def waiver(self, item: _Entry) -> Waiver | None:
         keys = ("rule", "subject", "reason")
         known_problems = len(self.problems)
-        given = self.fields(item._replace(name="a waiver"), keys)
+        given = self.fields(item._replace(name="a waiver"), (*keys, "variant", "match"))
         if missing := [key for key in keys if key not in given]:
             if len(self.problems) == known_problems:  # else a mistyped key explains it
                 self.complain(item, f"this waiver has no {' or '.join(missing)}")
@@ -158,7 +161,25 @@ class _Reader:
         rule = canonical(typed)
         if rule and self.rules is not None and rule not in self.rules:
             self.complain(given["rule"], f"unknown rule {typed!r}; {suggestion(rule, self.rules)}")
-        return Waiver(rule, subject, reason, item.line)
+        variant = self.narrowing(given.get("variant"), self.selector)
+        match = self.narrowing(given.get("match"), self.text)
+        return Waiver(rule, subject, reason, item.line, variant, match)
+
+    def narrowing(self, entry: _Entry | None, read: Callable[[_Entry], str]) -> tuple[str, ...]:
+        """An empty one is refused: read as absent, it would waive everything."""
+        if entry and entry.value == []:
+            self.complain(entry, f"'{entry.name}' has no value")
+        return tuple(map(read, self.one_or_more(entry))) if entry else ()
+
+    def selector(self, entry: _Entry) -> str:
+        if isinstance(entry.value, dict) and entry.value:
+            return " ".join(labels_of({key.name: self.text(key) for key in self.entries(entry)}))
+        if (text := self.text(entry)) and not text.strip(", "):
+            self.complain(entry, f"'{entry.name}' has no value")
+        return re.sub(r"\s*=\s*", "=", text)
+
+    def one_or_more(self, entry: _Entry) -> Iterable[_Entry]:
+        return self.items(entry) if isinstance(entry.value, list) else [entry]
 
     def fields(self, section: _Entry, known: Collection[str]) -> dict[str, _Entry]:
         """The entries of a mapping whose keys are ours, by their canonical names."""

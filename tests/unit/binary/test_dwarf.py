@@ -13,8 +13,9 @@ from hetval.analysis.abi.spelling import spell
 from hetval.binary.dwarf.entries import DebugInfo
 from hetval.binary.dwarf.read import open_dwarf
 from hetval.binary.read import read_binary
+from hetval.commands.snapshot import snapshot_of
 from hetval.errors import InputError
-from hetval.facts.snapshot import compare, snapshot_of
+from hetval.findings.compare import compare_releases
 from hetval.model.types import new_table, plain
 from tests.support.toolchains import toolchain
 
@@ -200,7 +201,9 @@ def test_damage_gives_a_message_or_an_answer(way, tmp_path):
         began = time.process_time()
         try:
             damaged = snapshot_of(str(patched(path, tmp_path, patches)))
-            assert compare(sound, damaged).change and compare(damaged, sound).change
+            assert (
+                compare_releases(sound, damaged).change and compare_releases(damaged, sound).change
+            )
         except InputError as error:
             assert "libbad.so" in str(error)
         assert time.process_time() - began < 2

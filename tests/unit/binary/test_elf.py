@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hetval.binary.read import read_binary
 from hetval.findings.check import check_target
 from hetval.model.binary import CorruptBinaryError
+from hetval.model.packager import LOOSE
 from hetval.model.target import Target
 from tests.support.shop import Shop
 from tests.support.toolchains import toolchain
@@ -164,5 +165,5 @@ def test_damage_gives_a_report_and_no_traceback(sample, tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("damaged")
     path = folder / "libdamaged.so"
     path.write_bytes(image)
-    report = check_target(Target("damaged", "none", folder, (path,)))
+    report = check_target(Target("damaged", LOOSE, folder, (path,)))
     assert report.binaries == 1 or report.verdict != "pass"

@@ -36,7 +36,7 @@ def built(tmp_path_factory):
 
 
 def ours(path):
-    return Counter(image.arch for unit in fatbins(read_binary(path)) for image in unit.images)
+    return Counter(image.arch.name for unit in fatbins(read_binary(path)) for image in unit.images)
 
 
 def cuobjdump(path):
@@ -53,23 +53,24 @@ def test_agrees_with_cuobjdump(built, name):
 @pytest.mark.parametrize("name", ["libk.so", "libk.a"])
 def test_fatbins_without_kernels_promise_nothing(built, name):
     assert "sm_86" in ours(built / name)
-    assert gpu_code(read_binary(built / name)) == ("sm_90a", "sm_100f", "compute_100f")
+    assert gpu_code(loadable(read_binary(built / name))) == ("sm_90a", "sm_100f", "compute_100f")
 
 
 def test_device_linked_code_keeps_its_ptx(built):
-    assert gpu_code(read_binary(built / "librdc.so")) == ("sm_80", "compute_80")
+    assert gpu_code(loadable(read_binary(built / "librdc.so"))) == ("sm_80", "compute_80")
 
 
 def test_the_driver_that_it_needs(built):
     (unit,) = loadable(read_binary(built / "libk.so"))
-    assert dict(unit.images) == {"sm_90a": (12, 4), "sm_100f": (12, 4), "compute_100f": (13, 0)}
+    needs = {image.arch.name: image.cuda for image in unit.images}
+    assert needs == {"sm_90a": (12, 4), "sm_100f": (12, 4), "compute_100f": (13, 0)}
 
 
 def test_a_damaged_fatbin_is_a_corrupt_binary(built, tmp_path):
     whole = (built / "libk.so").read_bytes()
     (tmp_path / "bad.so").write_bytes(whole.replace(bytes.fromhex("50ed55ba"), b"junk"))
     with pytest.raises(InputError, match=r"corrupt: in \.nv_fatbin"):
-        gpu_code(read_binary(tmp_path / "bad.so"))
+        gpu_code(loadable(read_binary(tmp_path / "bad.so")))
 
 
 @given(st.data())
@@ -85,7 +86,7 @@ def test_damage_raises_only_value_error(built, data):
         units = list(parse_fatbins(memoryview(section)))
     except ValueError:
         return
-    assert all(re.fullmatch(r"(sm|compute)_\d+[af]?", i.arch) for u in units for i in u.images)
+    assert all(re.fullmatch(r"(sm|compute)_\d+[af]?", i.arch.name) for u in units for i in u.images)
 
 
 def published_library(spec):
@@ -110,7 +111,7 @@ def test_libmagma_agrees_with_cuobjdump_in_little_memory():
     assert ours(library) == cuobjdump(library) != Counter()
     script = (
         "import pathlib, sys; from hetval.binary import fatbin, read;"
-        "fatbin.gpu_code(read.read_binary(pathlib.Path(sys.argv[1])));"
+        "fatbin.loadable(read.read_binary(pathlib.Path(sys.argv[1])));"
         "print(open('/proc/self/status').read())"
     )
     status = subprocess.check_output([sys.executable, "-c", script, library], text=True)

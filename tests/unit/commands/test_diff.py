@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hetval.binary.gfortran_module import read_module
+from hetval.commands.snapshot import snapshot_of
 from hetval.errors import InputError
-from hetval.facts.snapshot import compare, snapshot_of
 from hetval.facts.snapshot_file import load_snapshot, save_snapshot
+from hetval.findings.compare import compare_releases
 from hetval.model.abi import GpuCode, Snapshot
 from hetval.model.types import new_table
 from tests.support.corpus import load_pairs, stripped
@@ -145,7 +146,7 @@ def test_thousands_of_changes_fit_a_screen(tmp_path, hetval):
     ],
 )
 def test_gpu_coverage(old, new, change, words):
-    report = compare(
+    report = compare_releases(
         *(
             Snapshot("x", (), (), (GpuCode("lib/libx.so", tuple(archs.split())),) * bool(archs))
             for archs in (old, new)
@@ -229,7 +230,7 @@ def test_any_value_in_a_snapshot_gives_a_message_or_an_answer(releases, tmp_path
         row[data.draw(st.integers(0, len(row) - 1))] = value
         saved.write_text(json.dumps(whole))
         try:
-            assert compare(load_snapshot(saved), sound).change
+            assert compare_releases(load_snapshot(saved), sound).change
         except InputError as error:
             assert "snapshot" in str(error) or "contain themselves" in str(error)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import scipy
 
+from hetval.analysis.symbols.diagnosis import provider_of
 from hetval.analysis.symbols.evidence import Definer, Definitions, Link
 from hetval.analysis.symbols.names import demangle
 from hetval.binary.read import read_binary
@@ -15,7 +16,7 @@ from hetval.knowledge import cuda_removals, mpi
 from hetval.knowledge.fortran_modules import gfortran_reads
 from hetval.knowledge.providers import LIBGOMP, LIBOMP, provider_of_library, provider_of_symbol
 from hetval.knowledge.symbol_versions import floor_of
-from hetval.rules.symbols.diagnosis import diagnose_symbols, provider_of
+from hetval.rules.symbols.causes import diagnose_symbols
 from tests.support.toolchains import toolchain
 
 

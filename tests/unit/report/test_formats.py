@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hetval.findings.grouping import grouped
+from hetval.findings.ledger import across_variants
 from hetval.model.report import Examined, Finding, Report, Unchecked
 from hetval.report import FORMATS, graph, render
 from tests.support import samples
@@ -129,7 +129,7 @@ def test_junit_is_green_when_an_unsolvable_variant_is_waived():
 def test_grouping_variants_keeps_all_evidence_and_files():
     lines = tuple(map(str, range(500)))
     one, two = (Finding("r", "error", "a", "m", lines).shown_by([name]) for name in "bc")
-    (finding,) = grouped(Report((one, two))).findings
+    (finding,) = across_variants(Report((one, two))).findings
     assert (finding.evidence, finding.files) == (lines, ("a", "b", "c"))
 
 

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 
 from hetval.cache import cache_dir
+from hetval.findings.ledger import across_variants
 from hetval.model.report import Finding, Report
 from hetval.report import render
 from tests.support import samples
@@ -46,8 +47,8 @@ def test_it_is_valid_against_the_schema(schema):
 
 
 def test_a_result_points_at_the_line_or_else_at_the_recipe():
-    run = run_of(samples.pull_request())
-    old, new = run["results"]
+    run = run_of(across_variants(samples.pull_request()))
+    new, old = run["results"]
     assert (place(new), new["baselineState"]) == (("recipes/solver/meta.yaml", 12), "new")
     assert (place(old), old["baselineState"]) == (("recipes/solver/meta.yaml", 1), "unchanged")
     assert "6 variants, all CUDA 13.0" in new["message"]["text"]

@@ -86,6 +86,6 @@ def test_an_incomplete_run_says_so():
 
 
 def test_text_and_policy_import_no_heavy_library():
-    code = "import sys, hetval.report.text, hetval.rules.waivers; print(*sys.modules)"
+    code = "import sys, hetval.report.text, hetval.commands.check; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"yaml", "rich", "jinja2", "rattler"}.intersection(loaded)
+    assert not {"yaml", "rich", "jinja2", "rattler", "msgspec"}.intersection(loaded)

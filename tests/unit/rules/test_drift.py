@@ -6,13 +6,21 @@ import shutil
 import pytest
 from hypothesis import given, strategies
 
-from hetval.ecosystems.pins import drift_report
 from hetval.errors import InputError
+from hetval.model.report import Report
+from hetval.rules.matrix.drift import check_drift
+from hetval.runs.plan import pins_in
 from tests.support import ROOT
 from tests.support.packages import index_channel
 from tests.support.recipes import write
 
 RECIPES = ROOT / "recipes"
+
+
+def drift_report(folder):
+    return Report.of(check_drift(pins_in(folder)))
+
+
 CONDA, SPACK = "conda_build_config.yaml", "spack.yaml"
 
 

@@ -8,10 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hetval import ecosystems
 from hetval.binary.devfiles import build_files, fortran_modules
+from hetval.ecosystems.conda.packager import META_YAML
+from hetval.findings.ledger import settle
+from hetval.knowledge.gpus import arch_named
 from hetval.model.binary import Binary
 from hetval.model.devfiles import BuildFile
 from hetval.model.gpu import Fatbin, GpuImage
+from hetval.model.packager import LOOSE
 from hetval.model.report import Report
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Claims, Package, Target
@@ -26,10 +31,13 @@ def library(**fields):
 
 
 def judge_gpus(promised, *sources, cuda=None):
-    units = [Fatbin(tuple(GpuImage(a, (12, 9)) for a in source.split())) for source in sources]
-    claims = Claims(cuda=cuda, gpu_archs=tuple(promised.split()))
-    target = Target("x", "conda", ROOT, (), claims=claims)
-    return Report.of(gpu_arch.check(Scene(target, (library(),), (), fatbins=lambda _: units)))
+    units = [
+        Fatbin(tuple(GpuImage(arch_named(a), (12, 9)) for a in source.split()))
+        for source in sources
+    ]
+    claims = Claims(cuda=cuda, gpu_archs=tuple(map(arch_named, promised.split())))
+    target = Target("x", META_YAML, ROOT, (), claims=claims)
+    return settle(gpu_arch.check(Scene(target, (library(),), (), fatbins=lambda _: units)))
 
 
 @pytest.mark.parametrize(
@@ -73,9 +81,9 @@ def judge_modules(root, files, installed=(), depends=(), pinned=None):
         (root / name).write_bytes(content)
     own = Package("mpich", "5.0", "0", root, tuple(files), tuple(depends))
     others = tuple(Package(*text.split(), "0", root, ()) for text in installed)
-    target = Target("x", "conda", root, (), (own, *others), own, Claims(fortran=pinned))
+    target = Target("x", META_YAML, root, (), (own, *others), own, Claims(fortran=pinned))
     modules = tuple(fortran_modules(root / name for name in files))
-    return Report.of(fortran_module.check(Scene(target, (), (), fortran_modules=modules)))
+    return settle(fortran_module.check(Scene(target, (), (), fortran_modules=modules)))
 
 
 @pytest.mark.parametrize(
@@ -166,8 +174,10 @@ def test_only_build_paths_in_use_are_leaks(tmp_path, name, text, severity):
     (tmp_path / "share/x").mkdir(parents=True)
     (tmp_path / name).write_bytes(text.encode())
     files = tuple(build_files([tmp_path / name]))
-    scene = Scene(Target("x", "conda", ROOT, ()), (), (), build_files=files)
-    assert [f.severity for f in path_leak.check(scene)] == [severity] * bool(severity)
+    scene = Scene(Target("x", META_YAML, ROOT, ()), (), (), build_files=files)
+    assert [f.severity for f in settle(path_leak.check(scene)).findings] == [severity] * bool(
+        severity
+    )
 
 
 @pytest.mark.parametrize(
@@ -186,13 +196,19 @@ def test_only_build_paths_in_use_are_leaks(tmp_path, name, text, severity):
 )
 def test_rpaths(packager, entry, severity):
     binary = library(rpath=(entry, entry))
-    scene = Scene(Target("x", packager, ROOT, ()), (binary,), (Process(binary, (binary,), ()),))
-    assert [f.severity for f in path_leak.check(scene)] == [severity] * bool(severity)
+    scene = Scene(
+        Target("x", ecosystems.named(packager).packager, ROOT, ()),
+        (binary,),
+        (Process(binary, (binary,), ()),),
+    )
+    assert [f.severity for f in settle(path_leak.check(scene)).findings] == [severity] * bool(
+        severity
+    )
 
 
 def test_a_build_tree_may_refer_to_itself():
     binary = library(rpath=("/home/me/x/build/lib",))
-    target = Target("x", "none", Path("/home/me/x/build/bin"), ())
+    target = Target("x", LOOSE, Path("/home/me/x/build/bin"), ())
     assert not list(path_leak.check(Scene(target, (binary,), (Process(binary, (binary,), ()),))))
 
 
@@ -201,7 +217,7 @@ def test_long_lines_of_build_paths(kind):
     files = (BuildFile(ROOT / "x", kind, ("x " + "/build/a " * 1700 + "\n") * 50),)
     started = time.process_time()
     assert not list(
-        path_leak.check(Scene(Target("x", "conda", ROOT, ()), (), (), build_files=files))
+        path_leak.check(Scene(Target("x", META_YAML, ROOT, ()), (), (), build_files=files))
     )
     assert time.process_time() - started < 3
 
@@ -216,5 +232,5 @@ PIECES = ["/build", "/a", "-L", " ", "\n", "=", "a", "${a}", "Libs:", "set(", '"
 def test_repetitive_text_takes_no_longer_than_its_length(kind, piece):
     files = (BuildFile(ROOT / "x", kind, piece * 300),)
     started = time.process_time()
-    list(path_leak.check(Scene(Target("x", "conda", ROOT, ()), (), (), build_files=files)))
+    list(path_leak.check(Scene(Target("x", META_YAML, ROOT, ()), (), (), build_files=files)))
     assert time.process_time() - started < 1

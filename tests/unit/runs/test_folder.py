@@ -67,12 +67,12 @@ def test_any_wrong_value_is_refused_or_can_be_shown(tmp_path):
     ("path", "value", "message"),
     [
         (["run_format"], 2, "upgrade hetval"),
-        (["findings", 0, "severity"], "fatal", "'severity' can't be 'fatal'"),
+        (["findings", 0, "severity"], "fatal", "'fatal' - at `$.findings[0].severity`"),
         (["variants", 0, "id"], "../../elsewhere", "is no file name"),
         (["variants", 0, "log"], "../secret", "outside the run"),
         (["variants", 0, "artifacts", 0, "path"], "/etc/passwd", "outside the run"),
         (["run", "shard"], [1, 10**9], "don't fit its plan"),
-        (["run", "against"], ..., "it has no 'against'"),
+        (["run", "against"], ..., "missing required field `against`"),
         (["run", "waivers"], {"leaf": [{"rule": 1}]}, "is damaged"),
     ],
 )

@@ -73,9 +73,9 @@ class BuildFolders:
         """Whether a path is in a build folder."""
         if self.is_installed(path):
             return False
-        if self._target.packager == "conda" and _TEMPORARY.match(path):
+        if self._target.packager.self_contained and _TEMPORARY.match(path):
             return True
-        if self._target.packager == "none" and "_placehold" in path:
+        if not self._target.packager.owns_files and "_placehold" in path:
             return False  # an unpacked conda package, whose installer will rewrite this
         ends = [match.end() for match in _BUILD_FOLDER.finditer(path)]
         # A target that itself lies in that folder, such as a build tree, may refer to it.
@@ -84,7 +84,7 @@ class BuildFolders:
     def is_guess(self, path: str) -> bool:
         """Whether a name such as `build-tools` is all that speaks against a loose file's path."""
         names = _BUILD_FOLDER.finditer(path)
-        return self._target.packager == "none" and all(match["guess"] for match in names)
+        return not self._target.packager.owns_files and all(match["guess"] for match in names)
 
     def masked(self, text: str) -> str:
         """The text without installed paths, which may hold spaces or look like build folders."""

@@ -20,21 +20,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> Report | str:
+def run(format: str, clear: bool) -> Report | str:
     """Each folder's size; with `--clear`, what was removed."""
     from rich.filesize import decimal
 
     root = cache.cache_root()
     seen: set[int] = set()
     sizes = {folder.name: _size(folder, seen) for folder in cache.own_folders()}
-    if args.clear:
+    if clear:
         cache.clear()
     total = decimal(sum(sizes.values()))
-    sentence = f"Removed {total} from {root}" if args.clear else f"{total} in {root}"
-    if args.format == "text":
+    sentence = f"Removed {total} from {root}" if clear else f"{total} in {root}"
+    if format == "text":
         rows = [[decimal(size).rjust(10), name] for name, size in sizes.items()]
         return printable(f"{table(rows)}\n{sentence}".lstrip("\n"))
-    details = {"path": str(root), "bytes": sizes, "cleared": args.clear}
+    details = {"path": str(root), "bytes": sizes, "cleared": clear}
     return Report(summary=(sentence,), details={"cache": details})
 
 

@@ -2,8 +2,7 @@
 
 import argparse
 
-from hetval.findings.explain import explain_logs
-from hetval.model.report import Report
+from hetval import ecosystems
 
 EXAMPLES = (
     "hetval explain build.log",
@@ -15,7 +14,7 @@ EXAMPLES = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
     parser.add_argument(
-        "logs", nargs="+", metavar="LOG", help="a log, plain or gzipped; - is standard input"
+        "operands", nargs="+", metavar="LOG", help="a log, plain or gzipped; - is standard input"
     )
     parser.add_argument(
         "--search",
@@ -27,12 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--packager",
-        choices=("conda", "spack", "none"),
+        choices=(*ecosystems.names(), "none"),
         default="none",
         help="also word each fix for this kind of recipe",
     )
-
-
-def run(args: argparse.Namespace) -> Report:
-    """Explain the logs."""
-    return explain_logs(args.logs, args.search, args.packager)

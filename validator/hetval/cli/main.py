@@ -1,19 +1,20 @@
 """Parse the command line, run one command, print its report and choose the exit status.
 
-A command is a module in this package with `EXAMPLES`, `add_arguments(parser)` and
-`run(args) -> Report | str`, and `FORMATS` if it has only some.
-Only the module of the command given is imported.
+A command is a module in this package with `EXAMPLES` and `add_arguments(parser)`, and `FORMATS` if
+it has only some. Its arguments go, by name, to the API's function for it, or to the module's own
+`run(format, ...)` if it has one. Only the module of the command given is imported.
 """
 
 import argparse
+import functools
 import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
+import hetval
 from hetval.errors import InputError, UnavailableError
-from hetval.model.report import Report, Unchecked
+from hetval.model.report import Report
 from hetval.report import FORMATS, render
 
 COMMANDS = {
@@ -39,8 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parser(words[0] if words else "").parse_args(words)
     try:
-        result = _run(args)
-    except InputError as error:
+        result = _run(**vars(args))
+    except (InputError, OSError) as error:
         print(f"hetval: {error}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
@@ -49,24 +50,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(result, str):
         _print(result)
         return 0
-    _print(render(result, args.format))
+    _print(render(result, args.format, args.verbose))
     return EXIT_STATUS[result.verdict]
 
 
-def report_of(words: Sequence[str]) -> Report:
-    """Run a command that gives a report, and print nothing."""
-    report = _run(_parser(words[0], _RaisingParser).parse_args(words))
-    assert isinstance(report, Report)
-    return report
-
-
-def _run(args: argparse.Namespace) -> Report | str:
+def _run(
+    command: str, format: str, verbose: bool, operands: Sequence[object] = (), **options: object
+) -> Report | str:
+    run = getattr(sys.modules[f"hetval.cli.{command}"], "run", None)
+    call = functools.partial(run, format) if run else getattr(hetval, command)
     try:
-        result: Report | str = args.run(args)
+        result: Report | str = call(*operands, **options)
     except UnavailableError as error:
-        return Report.of([Unchecked(args.command, "everything", str(error), required=True)])
-    except OSError as error:
-        raise InputError(str(error)) from error
+        return Report.incomplete(command, "everything", error)
     return result
 
 
@@ -88,21 +84,20 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-class _RaisingParser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(message)
-
-
-def _parser(
-    chosen: str, kind: type[argparse.ArgumentParser] = argparse.ArgumentParser
-) -> argparse.ArgumentParser:
-    parser = kind(
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
         prog="hetval",
         description="Check CUDA, MPI and Fortran packages before they are published.",
         epilog="Example: hetval check 'hdf5=*=mpi_mpich*'. "
         "Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete.",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version",
+        action=_Version,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show the version and exit",
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(
@@ -116,6 +111,10 @@ def _parser(
             module.add_arguments(command)
             formats = getattr(module, "FORMATS", FORMATS)
             command.add_argument("--format", choices=formats, default="text", help="default: text")
+            command.add_argument(
+                "--verbose",
+                action="store_true",
+                help="also show what was excused, and how to waive each error",
+            )
             command.epilog = "examples:\n" + "\n".join(f"  {line}" for line in module.EXAMPLES)
-            command.set_defaults(run=module.run)
     return parser

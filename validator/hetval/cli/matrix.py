@@ -2,9 +2,7 @@
 
 import argparse
 
-from hetval.cli.recipe_options import add_recipe_arguments, positive, request_from
-from hetval.model.report import Report
-from hetval.runs.plan import list_matrix
+from hetval.cli.recipe_options import add_recipe_arguments, positive
 
 EXAMPLES = (
     "hetval matrix recipes --select cuda=13.0",
@@ -18,8 +16,3 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shards", type=positive, metavar="N", help="list at most N values for --shard, in JSON"
     )
-
-
-def run(args: argparse.Namespace) -> Report:
-    """List, solve and judge the variants."""
-    return list_matrix(request_from(args), args.shards)

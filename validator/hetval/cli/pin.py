@@ -3,8 +3,6 @@
 import argparse
 
 from hetval.cli.targets import add_target_arguments
-from hetval.errors import InputError
-from hetval.model.report import Report
 
 EXAMPLES = (
     "hetval pin gsl",
@@ -26,12 +24,3 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many of the newest versions to download and compare (default: 12)",
     )
-
-
-def run(args: argparse.Namespace) -> Report:
-    """Walk the releases."""
-    from hetval.commands.pin import recommend_pin  # rattler is slow to import
-
-    if args.releases < 2:
-        raise InputError("--releases must be at least 2")
-    return recommend_pin(args.package, args.channels, args.platform, args.releases)

@@ -3,10 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hetval.commands.publish import publish
-from hetval.files import file_url_path, needing_space
-from hetval.model.report import Report
-from hetval.processes import interruptible
+from hetval.files import file_url_path
 
 EXAMPLES = (
     "hetval publish hetval-run --to ./channel",
@@ -16,7 +13,7 @@ EXAMPLES = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The command's options."""
-    parser.add_argument("folder", type=Path, metavar="RUN", help="from `hetval validate --out`")
+    parser.add_argument("run", type=Path, metavar="RUN", help="from `hetval validate --out`")
     where = parser.add_mutually_exclusive_group(required=True)
     where.add_argument(
         "--to", type=_folder, metavar="DIR", help="a conda channel's or Spack build cache's folder"
@@ -25,13 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--upload-with", metavar="'COMMAND {}'", help="run this on each file, without a shell"
     )
     parser.add_argument("--dry-run", action="store_true", help="show the plan; change nothing")
-
-
-@interruptible()
-@needing_space()
-def run(args: argparse.Namespace) -> Report:
-    """Publish the run."""
-    return publish(args.folder, to=args.to, upload_with=args.upload_with, dry_run=args.dry_run)
 
 
 def _folder(text: str) -> Path:

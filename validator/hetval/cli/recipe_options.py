@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from hetval.runs.request import Request
+from hetval import ecosystems
 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RECIPES",
         help="a recipe, a folder of recipes or a feedstock (default: recipes)",
     )
-    add("--backend", type=str.lower, choices=("conda", "spack"), default="conda")
+    add("--backend", type=str.lower, choices=ecosystems.names(), default=ecosystems.DEFAULT)
     add(
         "--select",
         action="append",
@@ -35,27 +35,14 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
         "--channel",
         action="append",
         default=[],
+        dest="channels",
+        metavar="CHANNEL",
         help="take dependencies from here; repeatable (default: the recipe's, or conda-forge)",
     )
     add(
         "--conda-externals",
         action="store_true",
         help="for Spack: take compilers, CUDA and MPI from conda-forge",
-    )
-
-
-def request_from(args: argparse.Namespace, built: Path | None = None) -> Request:
-    """The parsed options as a request."""
-    return Request(
-        recipes=args.recipes,
-        backend=args.backend,
-        select=tuple(args.select),
-        changed_since=args.changed_since,
-        cover_pairs=bool(args.cover),
-        shard=args.shard,
-        channels=tuple(args.channel),
-        built=built,
-        conda_externals=args.conda_externals,
     )
 
 
@@ -67,14 +54,12 @@ def positive(text: str) -> int:
 
 
 def _condition(text: str) -> tuple[str, str]:
-    key, _, value = (part.strip() for part in text.partition("="))
-    if not (key and value):
-        raise argparse.ArgumentTypeError(f"expected KEY=VALUE, such as cuda=12.9, not {text!r}")
+    key, _, value = text.partition("=")
     return key, value
 
 
 def _shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text.strip())
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
+    if not match:
         raise argparse.ArgumentTypeError(f"expected I/N with I from 1 to N, not {text!r}")
     return int(match[1]), int(match[2])

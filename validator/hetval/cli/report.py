@@ -14,6 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="RUN", help="from `hetval validate --out`")
 
 
-def run(args: argparse.Namespace) -> Report:
+def run(format: str, folder: Path) -> Report:
     """The saved report. The exit status is its verdict's."""
-    return nearby(Run(args.folder).load())
+    return nearby(Run(folder).load())

@@ -9,11 +9,11 @@ from dataclasses import asdict
 
 from hetval.errors import InputError
 from hetval.model.report import Report
-from hetval.model.rule import Rule
+from hetval.model.rule import Excuse, Rule
 from hetval.policy import canonical, suggestion
 from hetval.report.json import to_data
 from hetval.report.text import WIDTH, table
-from hetval.rules.catalog import all_rules
+from hetval.rules.catalog import all_excuses, all_rules
 
 EXAMPLES = ("hetval rules", "hetval rules missing-runtime", "hetval rules --format markdown")
 FORMATS = ("text", "json", "markdown")
@@ -24,6 +24,11 @@ _STAGES = {
     "package": "In a package or an environment",
     "release": "Between releases",
 }
+_EXCUSES = (
+    "Whatever would fail and is let through, or is lowered to a warning or a note, is listed under "
+    "[`excused`](reports.md#the-json-report) with one of these. It rests on a guess unless "
+    "its entry says what proves it."
+)
 _INTRODUCTION = (
     "An error means that the package will fail for a user; a risk is a warning. Where several "
     "rules could explain a fault, only the most specific one reports it. To accept a finding, "
@@ -33,24 +38,23 @@ _INTRODUCTION = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The command's options."""
-    parser.add_argument("rule", nargs="?", metavar="RULE", help="the rule to explain")
+    parser.add_argument("rule", nargs="?", metavar="RULE", help="the rule or excuse to explain")
 
 
-def run(args: argparse.Namespace) -> str:
-    """The list, or one rule in full."""
-    rules = list(all_rules().values()) if args.rule is None else [_named(args.rule)]
-    if args.format == "json":
-        report = Report(details={"rules": [asdict(rule) for rule in rules]})
+def run(format: str, rule: str | None) -> str:
+    """The list, or one rule or excuse in full."""
+    known: dict[str, Rule | Excuse] = {**all_rules(), **all_excuses()}
+    if rule is not None and canonical(rule) not in known:
+        raise InputError(f"unknown rule {rule!r}; {suggestion(rule, known)}")
+    chosen = list(known.values()) if rule is None else [known[canonical(rule)]]
+    rules = [item for item in chosen if isinstance(item, Rule)]
+    if format == "json":
+        excuses = [asdict(item) for item in chosen if isinstance(item, Excuse)]
+        report = Report(details={"rules": list(map(asdict, rules)), "excuses": excuses})
         return json.dumps(to_data(report), indent=1)
-    if args.format == "markdown":
-        return "\n\n".join(_section(rules[0]) if args.rule else _page(rules))
-    return "\n\n".join(_explanation(rules[0]) if args.rule else _listing(rules))
-
-
-def _named(name: str) -> Rule:
-    if rule := all_rules().get(canonical(name)):
-        return rule
-    raise InputError(f"unknown rule {name!r}; {suggestion(name, all_rules())}")
+    if format == "markdown":
+        return "\n\n".join(_section(chosen[0]) if rule else _page(rules))
+    return "\n\n".join(_explanation(chosen[0]) if rule else _listing(rules))
 
 
 def _by_stage(rules: Sequence[Rule]) -> Iterator[tuple[str, list[Rule]]]:
@@ -62,11 +66,15 @@ def _by_stage(rules: Sequence[Rule]) -> Iterator[tuple[str, list[Rule]]]:
 def _listing(rules: Sequence[Rule]) -> Iterator[str]:
     for title, group in _by_stage(rules):
         yield f"{title}\n" + table([["", rule.name, rule.summary] for rule in group])
-    yield "`hetval rules RULE` explains one."
+    yield textwrap.fill(f"Excuses: {', '.join(all_excuses())}", WIDTH, break_on_hyphens=False)
+    yield "`hetval rules RULE` explains a rule or an excuse."
 
 
-def _explanation(rule: Rule) -> Iterator[str]:
-    for paragraph in f"{rule.name}: {rule.summary}", rule.explanation, f"Fix: {rule.remedy}":
+def _explanation(rule: Rule | Excuse) -> Iterator[str]:
+    texts = [f"{rule.name}: an excuse", rule.explanation]
+    if isinstance(rule, Rule):
+        texts = [f"{rule.name}: {rule.summary}", rule.explanation, f"Fix: {rule.remedy}"]
+    for paragraph in texts:
         yield textwrap.fill(paragraph, WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
@@ -77,10 +85,15 @@ def _page(rules: Sequence[Rule]) -> Iterator[str]:
         yield from (f"## {title}", "\n".join(["| Rule | Fault |", "| --- | --- |", *rows]))
         for rule in group:
             yield from _section(rule)
+    yield from ("## Excuses", _EXCUSES)
+    for excuse in all_excuses().values():
+        yield from _section(excuse)
 
 
-def _section(rule: Rule) -> Iterator[str]:
-    yield from (f"### {rule.name}", _escaped(rule.explanation), f"**Fix:** {_escaped(rule.remedy)}")
+def _section(rule: Rule | Excuse) -> Iterator[str]:
+    yield from (f"### {rule.name}", _escaped(rule.explanation))
+    if isinstance(rule, Rule):
+        yield f"**Fix:** {_escaped(rule.remedy)}"
 
 
 def _escaped(text: str) -> str:

@@ -6,15 +6,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from hetval.cli.recipe_options import add_recipe_arguments, positive, request_from
-from hetval.commands.validate import Execution, validate
+import hetval
+from hetval.cli.recipe_options import add_recipe_arguments, positive
+from hetval.commands.validate import LOCAL_JOBS, SLURM_JOBS
 from hetval.errors import InputError
-from hetval.files import needing_space
 from hetval.model.report import Report
-from hetval.processes import interruptible
-from hetval.runs.slurm import Slurm
-from hetval.runs.together import Gates
 
 EXAMPLES = (
     "hetval validate --select package=hetrun --select cuda=12.9 --select mpi=openmpi",
@@ -22,7 +20,6 @@ EXAMPLES = (
     "hetval validate my-feedstock --built build_artifacts",
     "hetval validate --executor slurm --slurm-partition gpu --slurm-gpus 1",
 )
-SLURM_JOBS = 16
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recipe_arguments(parser)
     add = parser.add_argument
     add("--out", type=Path, default=Path("hetval-run"), metavar="RUN", help="default: hetval-run")
-    defaults = f"{Execution.jobs}, or {SLURM_JOBS} with Slurm"
+    defaults = f"{LOCAL_JOBS}, or {SLURM_JOBS} with Slurm"
     add("-j", "--jobs", type=positive, help=f"variants at a time (default: {defaults})")
     add("--against", metavar="CHANNEL", help="compare each variant with its last published build")
     add("--lower-bounds", action="store_true", help="also check with the oldest dependencies")
@@ -70,31 +67,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-@interruptible()
-@needing_space()
-def run(args: argparse.Namespace) -> Report:
+def run(format: str, executor: str, **options: Any) -> Report:
     """Validate, with progress on standard error."""
-    if args.against == "":  # an unset variable must not skip the gate
-        raise InputError("--against is empty; give it a channel, or leave it out")
-    gates = Gates(args.against, args.lower_bounds)
-    return validate(request_from(args, args.built), args.out, gates, _execution(args))
-
-
-def _execution(args: argparse.Namespace) -> Execution:
-    if args.executor == "local":
-        if args.slurm_partition or args.slurm_gpus or args.slurm_option or args.slurm_wait:
-            raise InputError("the --slurm options need --executor slurm")
-        return Execution(args.jobs or Execution.jobs, progress=_progress)
-    pairs = (text.removeprefix("--").partition("=") for text in args.slurm_option or ())
-    options = tuple((key, value or True) for key, _, value in pairs)
-    if taken := {"job-name", "output", "array", "wrap"} & {
-        key.replace("_", "-") for key, _ in options
-    }:
-        raise InputError(f"--slurm-option can't set {min(taken)}: hetval follows its jobs by it")
-    slurm = Slurm(
-        args.slurm_partition, args.slurm_gpus, options, args.slurm_wait or Slurm.wait_minutes
+    pairs = (text.removeprefix("--").partition("=") for text in options.pop("slurm_option") or ())
+    given = {
+        "partition": options.pop("slurm_partition"),
+        "gpus": options.pop("slurm_gpus"),
+        "options": tuple((key, value or True) for key, _, value in pairs),
+        "wait_minutes": options.pop("slurm_wait"),
+    }
+    slurm = {key: value for key, value in given.items() if value}
+    if executor == "local" and slurm:
+        raise InputError("the --slurm options need --executor slurm")
+    return hetval.validate(
+        slurm=slurm if executor == "slurm" else None, progress=_progress, **options
     )
-    return Execution(args.jobs or SLURM_JOBS, slurm.worker, _progress)
 
 
 def _like(pattern: str, expected: str) -> Callable[[str], str]:

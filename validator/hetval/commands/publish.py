@@ -7,94 +7,96 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hetval.ecosystems.conda.release import check_release
+from hetval import ecosystems
+from hetval.commands import Location, command
+from hetval.ecosystems.base import LAST_ABI
 from hetval.errors import InputError, ToolError
-from hetval.findings.waivers import apply_waivers
+from hetval.files import needing_space
+from hetval.findings.ledger import across_variants
+from hetval.findings.waivers import waive
+from hetval.groups import distinct
 from hetval.model.report import Report, Unchecked
-from hetval.model.variant import Artifact, distinct_artifacts
-from hetval.policy import Policy, Waiver
-from hetval.processes import last_lines, run_logged
+from hetval.model.variant import Artifact, Variant, distinct_artifacts
+from hetval.policy import Policy
+from hetval.processes import interruptible, last_lines, run_logged
 from hetval.report.digest import count
-from hetval.runs.folder import Run, verify
+from hetval.runs.folder import About, Run, about_run, verify
 
 UPLOAD_MINUTES = 60
 
 
+@command
+@interruptible()
+@needing_space()
 def publish(
-    folder: Path, *, to: Path | None = None, upload_with: str | None = None, dry_run: bool = False
+    run: Location,
+    *,
+    to: Location | None = None,
+    upload_with: str | None = None,
+    dry_run: bool = False,
 ) -> Report:
-    """Publish a run to a folder, or through the team's own uploader."""
-    command = _uploader(upload_with) if upload_with is not None else []
-    run = Run(folder).load()
-    if (refusal := _refusal(run)).verdict != "pass":
-        return refusal + Report(summary=(f"Nothing was published: {folder} is not a passing run.",))
-    about = run.details["run"]
-    artifacts = distinct_artifacts(run.variants)  # needs come before their dependants
+    """Publish a passing run `to` a folder, or through the team's own uploader."""
+    if (to is None) == (upload_with is None):
+        raise InputError("give one of --to and --upload-with")
+    uploader = _uploader(upload_with) if upload_with is not None else []
+    saved = Run(Path(run)).load()
+    about = about_run(saved)
+    if (refusal := _refusal(saved, about)).verdict != "pass" or not about:
+        return refusal + Report.saying(f"Nothing was published: {run} is not a passing run.")
+    artifacts = distinct_artifacts(saved.variants)  # needs come before their dependants
     verify(artifacts)
-    gate = _release_gate(run, to)
+
+    folder = None if to is None else Path(to)
+    gate = _release_gate(saved.variants, about, folder)
     if gate.verdict != "pass":
-        return gate + Report(variants=run.variants, summary=("Nothing was published.",))
-    if to is None:
-        report = _upload(artifacts, command, dry_run)
-    elif about["backend"] == "spack":
-        from hetval.ecosystems.spack import channel as build_cache
-
-        report = build_cache.publish(artifacts, to, dry_run=dry_run)
+        return gate + Report(variants=saved.variants, summary=("Nothing was published.",))
+    if folder:
+        report = ecosystems.named(about.backend).publish(artifacts, folder, dry_run=dry_run)
     else:
-        from hetval.ecosystems.conda import channel
-
-        report = channel.publish(artifacts, to, dry_run=dry_run)
+        report = _upload(artifacts, uploader, dry_run)
     if report.verdict == "fail":
-        return report + Report(summary=("Nothing was published.",))
-    return gate + report + _account(report, run, str(to or command[0]), dry_run)
+        return report + Report.saying("Nothing was published.")
+    counts = len(saved.variants), about.matrix
+    return gate + report + _account(report, *counts, str(folder or uploader[0]), dry_run)
 
 
-def _release_gate(run: Report, to: Path | None) -> Report:
+def _release_gate(variants: Sequence[Variant], about: About, to: Path | None) -> Report:
     """The run against what the destination holds now, with the waivers that it was made with."""
-    about = run.details["run"]
-    if to is None or about["backend"] == "spack":
+    ecosystem, names = ecosystems.named(about.backend), distinct(v.package for v in variants)
+    if to is None or not ecosystem.compares_releases:
         why = "only a conda channel's folder is compared here; use `validate --against`"
-        names = () if about["against"] else dict.fromkeys(v.package for v in run.variants)
-        return Report.of(Unchecked(name, "its ABI against the last release", why) for name in names)
-    complete = len(run.variants) == about["matrix"]
-    report = check_release(run.variants, str(to.absolute()), about["channels"], complete)
-    findings = list(report.findings)
-    for package, waivers in about["waivers"].items():
-        ids = {variant.id for variant in run.variants if variant.package == package}
-        policy = Policy(waivers=tuple(Waiver(**waiver) for waiver in waivers))
-        for index, finding in enumerate(findings):
-            if not finding.variants or ids.intersection(finding.variants):
-                findings[index] = apply_waivers(Report((finding,)), policy).findings[0]
-    return replace(report, findings=tuple(findings))
+        return Report.of(Unchecked(name, LAST_ABI, why) for name in names if not about.against)
+    whole = set(names if len(variants) == about.matrix else ())
+    report = ecosystem.check_release(variants, str(to.absolute()), about.channels, whole)
+    policies = {v.id: Policy(waivers=about.waivers.get(v.package, ())) for v in variants}
+    return across_variants(waive(report, policies, variants))
 
 
-def _refusal(run: Report) -> Report:
+def _refusal(run: Report, about: About | None) -> Report:
     """The run's errors, and whatever keeps it from being whole."""
-    errors = [finding for finding in run.findings if finding.severity == "error"]
     gaps = [item for item in run.unchecked if item.required]
-    about = run.details.get("run")
-    if not (errors or gaps):
+    if not (run.errors or gaps):
         passed = {variant.id for variant in run.variants if variant.status == "passed"}
-        if not about or (about["shard"] and about["shard"][1] > 1):
+        if not about or about.shards > 1:
             gaps.append(Unchecked("the run", "the other shards", "`hetval merge` them first", True))
-        elif absent := [name for name in about["chosen"] if name not in passed]:
+        elif absent := [name for name in about.chosen if name not in passed]:
             gaps += [Unchecked(name, "the variant", "it did not pass", True) for name in absent]
-    return replace(Report.of([*errors, *gaps]), variants=run.variants)
+    return Report(run.errors, tuple(gaps), variants=run.variants)
 
 
 def _uploader(text: str) -> list[str]:
     try:
-        command = shlex.split(text)
+        uploader = shlex.split(text)
     except ValueError as error:
         raise InputError(f"--upload-with: {error}") from error
-    if not any("{}" in word for word in command[1:]):
+    if not any("{}" in word for word in uploader[1:]):
         raise InputError("--upload-with needs {} where the file goes, as in 'anaconda upload {}'")
-    if not shutil.which(command[0]):
-        raise InputError(f"--upload-with: there is no program {command[0]!r}")
-    return command
+    if not shutil.which(uploader[0]):
+        raise InputError(f"--upload-with: there is no program {uploader[0]!r}")
+    return uploader
 
 
-def _upload(artifacts: Sequence[Artifact], command: Sequence[str], dry_run: bool) -> Report:
+def _upload(artifacts: Sequence[Artifact], uploader: Sequence[str], dry_run: bool) -> Report:
     """Stop at the first failure, so that no package goes out without what it needs."""
     names = [Path(artifact.path).name for artifact in artifacts]
     for done, artifact in enumerate(() if dry_run else artifacts):
@@ -103,7 +105,7 @@ def _upload(artifacts: Sequence[Artifact], command: Sequence[str], dry_run: bool
             copy, log = shutil.copy(artifact.path, scratch), Path(scratch, "log")
             verify([replace(artifact, path=copy)])
             try:
-                words = [word.replace("{}", copy) for word in command]
+                words = [word.replace("{}", copy) for word in uploader]
                 run_logged(words, log, minutes=UPLOAD_MINUTES)
             except ToolError as error:
                 reasons = [" ".join([f"{error}:", *last_lines(log, 3)])]
@@ -116,7 +118,7 @@ def _upload(artifacts: Sequence[Artifact], command: Sequence[str], dry_run: bool
     return Report(details={"published": names, "not_published": []})
 
 
-def _account(report: Report, run: Report, destination: str, dry_run: bool) -> Report:
+def _account(report: Report, part: int, whole: int, destination: str, dry_run: bool) -> Report:
     lines = []
     if (names := report.details.get("published")) is not None:
         verb = "Would publish" if dry_run else "Published"
@@ -126,7 +128,6 @@ def _account(report: Report, run: Report, destination: str, dry_run: bool) -> Re
         ]
     if present := report.details.get("already_there"):
         lines.append(f"Already there, with the same bytes: {count(len(present), 'file')}.")
-    whole, part = run.details["run"]["matrix"], len(run.variants)
     if part < whole:
         lines.append(f"This is a selection: {part} of the matrix's {whole} variants.")
     return Report(summary=tuple(lines), details={"dry_run": dry_run, "partial": part < whole})

@@ -1,26 +1,35 @@
 """`hetval validate`: resolve, build, install, check and test, into a run folder."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from os import fspath
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, Unpack
 
 from hetval.cache import cache_dir
-from hetval.errors import UnavailableError
-from hetval.files import digest, tree_digest
-from hetval.findings.grouping import grouped
+from hetval.commands import Location, command
+from hetval.commands.matrix import Choice, request_for
+from hetval.errors import InputError, UnavailableError
+from hetval.files import digest, needing_space, tree_digest
+from hetval.findings.ledger import across_variants
+from hetval.groups import distinct
 from hetval.model.report import Report, Unchecked
-from hetval.model.variant import Variant
+from hetval.model.request import Request
+from hetval.model.variant import Variant, with_needs
+from hetval.processes import interruptible
 from hetval.rules.matrix.variant_config import VARIANT_CONFIG
-from hetval.runs import changes, selection
-from hetval.runs.folder import Run, nearby
+from hetval.runs import changes
+from hetval.runs.folder import About, Run, nearby
 from hetval.runs.plan import Plan, make_plan
-from hetval.runs.request import Request
 from hetval.runs.schedule import Progress, Worker, schedule
+from hetval.runs.slurm import Slurm
 from hetval.runs.steps import Sources, Steps, remove_abandoned_work
 from hetval.runs.together import Gates, judge_together
+
+LOCAL_JOBS, SLURM_JOBS = min(os.cpu_count() or 1, 4), 16
 
 
 def on_this_machine(plan: Plan, run: Run, progress: Progress) -> Worker:
@@ -28,7 +37,7 @@ def on_this_machine(plan: Plan, run: Run, progress: Progress) -> Worker:
     sources = Sources(plan.backend, plan.mine)
 
     def work(variant: Variant, needs: Sequence[Variant]) -> Report:
-        steps = Steps(plan.backend, plan.request.backend, variant, plan.policy(variant), run)
+        steps = Steps(plan.backend, variant, plan.policy(variant), run)
         waiting = f"{variant.id}: waiting for another run that is building it"
         return steps.run(needs, sources, lambda: progress(waiting))
 
@@ -39,23 +48,53 @@ def on_this_machine(plan: Plan, run: Run, progress: Progress) -> Worker:
 class Execution:
     """How the variants are worked through."""
 
-    jobs: int = min(os.cpu_count() or 1, 4)
-    worker: Callable[[Plan, Run, Progress], Worker] = on_this_machine
-    progress: Progress = lambda line: None
+    jobs: int
+    worker: Callable[[Plan, Run, Progress], Worker]
+    progress: Progress
 
     def work_through(self, variants: Sequence[Variant], plan: Plan, run: Run) -> Report:
         """Build, check and test these variants of the plan."""
         return schedule(variants, self.worker(plan, run, self.progress), self.jobs, self.progress)
 
 
-def validate(request: Request, out: Path, gates: Gates, execution: Execution) -> Report:
-    """Validate the chosen variants. `out` then holds what `publish` needs."""
+@command
+@interruptible()
+@needing_space()
+def validate(
+    recipes: Location,
+    *,
+    out: Location = "hetval-run",
+    against: str | None = None,
+    lower_bounds: bool = False,
+    built: Location | None = None,
+    jobs: int | None = None,
+    slurm: Mapping[str, Any] | None = None,
+    progress: Progress = lambda line: None,
+    **choice: Unpack[Choice],
+) -> Report:
+    """Build, check and test the chosen variants. `out` then holds what `publish` needs.
+
+    `slurm` runs each as a job, and may give `partition`, `gpus`, `options` and `wait_minutes`.
+    """
+    if against == "":  # an unset variable must not skip the gate
+        raise InputError("--against is empty; give it a channel, or leave it out")
+    request = replace(request_for(recipes, choice), built=Path(built) if built else None)
+    if slurm is None:
+        execution = Execution(jobs or LOCAL_JOBS, on_this_machine, progress)
+    else:
+        execution = Execution(jobs or SLURM_JOBS, Slurm(**slurm).worker, progress)
+    return _validate(
+        request, Path(out), Gates(against and fspath(against), lower_bounds), execution
+    )
+
+
+def _validate(request: Request, out: Path, gates: Gates, execution: Execution) -> Report:
     run = Run(out)
     with ExitStack() as stack:
         try:  # a mistake in the request leaves an earlier run in `out` as it was
             plan = stack.enter_context(make_plan(request))
         except UnavailableError as error:
-            report = Report.of([Unchecked("validate", "everything", str(error), required=True)])
+            report = Report.incomplete("validate", "everything", error)
             with run.writing():
                 run.save(report)
             return report
@@ -65,19 +104,19 @@ def validate(request: Request, out: Path, gates: Gates, execution: Execution) ->
         resolved = plan.resolve()
         report = replace(resolved, variants=())
         report += execution.work_through(_buildable(resolved), plan, run)
-        report = grouped(report + _not_built(report))
+        report = across_variants(report + _not_built(report))
         report, provisional = judge_together(plan, report, gates)
         if plan.base and report.findings:
             report = changes.mark_old(report, _judge_base(plan, report, execution))
-        report += Report(details={"run": _description(plan, gates, provisional)})
+        report += _about(plan, gates, provisional).as_report()
         if request.shard:
-            report += Report(summary=(shard_line(*request.shard),))
+            report += Report.saying(shard_line(*request.shard))
         try:
             run.save(report)
         except OSError as error:  # the findings are still worth printing
-            return report + Report.of([Unchecked(str(out), "saving the run", str(error), True)])
+            return report + Report.incomplete(str(out), "saving the run", error)
         run.tidy(report)
-    return nearby(report) + Report(summary=(f"The run is in {out}.",))
+    return nearby(report) + Report.saying(f"The run is in {out}.")
 
 
 def plan_digest(plan: Plan) -> str:
@@ -92,7 +131,7 @@ def shard_line(index: int, count: int) -> str:
 
 def _buildable(resolved: Report) -> list[Variant]:
     """A faulty variant file makes every variant doubtful, so none is built."""
-    if not any(f.rule == VARIANT_CONFIG.name and f.severity == "error" for f in resolved.findings):
+    if not any(error.rule == VARIANT_CONFIG.name for error in resolved.errors):
         return list(resolved.variants)
     return [
         replace(v, status="blocked") if v.status == "resolved" else v for v in resolved.variants
@@ -119,7 +158,7 @@ def _judge_base(plan: Plan, report: Report, execution: Execution) -> Report:
         return found + Report(variants=tuple(unbuilt))
     execution.progress(f"Validating {plan.base.ref} too, to tell new findings from old")
     backend = plan.base.backend
-    variants = backend.resolve(selection.with_needs(plan.base.listing.variants, built)).variants
+    variants = backend.resolve(with_needs(plan.base.listing.variants, built)).variants
     old = replace(plan, request=plan.base.request, backend=backend, mine=variants)
     with (
         TemporaryDirectory(prefix="base-", dir=cache_dir("work")) as scratch,
@@ -132,25 +171,21 @@ def _judge_base(plan: Plan, report: Report, execution: Execution) -> Report:
     return found + done
 
 
-def _description(plan: Plan, gates: Gates, provisional: Report) -> dict[str, object]:
-    """What `merge` and `publish` need to know of the run."""
+def _about(plan: Plan, gates: Gates, provisional: Report) -> About:
     request = plan.request
     folders = dict.fromkeys(plan.backend.inputs(variant).paths[0] for variant in plan.chosen)
-    return {
-        "backend": request.backend,
-        "recipes": os.path.relpath(request.recipes),
-        "channels": request.channels,
-        "conda_externals": request.conda_externals,
-        "against": gates.against,
-        "lower_bounds": gates.lower_bounds,
-        "matrix": len(plan.matrix),
-        "chosen": [variant.id for variant in plan.chosen],
-        "plan": plan_digest(plan),
-        "recipe_files": digest(*map(tree_digest, folders)) if request.shard else None,
-        "shard": request.shard,
-        "provisional": [asdict(item) for item in provisional.unchecked],
-        "waivers": {
-            variant.package: [asdict(waiver) for waiver in plan.policies[variant.id].waivers]
-            for variant in plan.chosen
-        },
-    }
+    return About(
+        backend=request.backend,
+        recipes=os.path.relpath(request.recipes),
+        channels=request.channels,
+        conda_externals=request.conda_externals,
+        against=gates.against,
+        lower_bounds=gates.lower_bounds,
+        matrix=len(plan.matrix),
+        chosen=tuple(variant.id for variant in plan.chosen),
+        plan=plan_digest(plan),
+        recipe_files=digest(*map(tree_digest, folders)) if request.shard else None,
+        shard=request.shard,
+        provisional=distinct(provisional.unchecked),
+        waivers={variant.package: plan.policy(variant).waivers for variant in plan.chosen},
+    )

@@ -168,13 +168,9 @@ class _HeaderTypes:
         self._probed.failed, self._probed.source = probed.failed, probed.source
 
     def _compiler(self, language: str) -> list[str]:
-        if command := find_compiler(language):
+        if command := find_compiler(language) or self._target.packager.compiler():
             return command
-        if self._target.packager != "conda":
-            raise ProbeError("there is no compiler on the PATH, nor one that CC or CXX names")
-        from hetval.ecosystems.conda.solver import tool_environment
-
-        return [str(tool_environment("header-probe", ("gcc", "gxx")) / "bin" / "gcc")]
+        raise ProbeError("there is no compiler on the PATH, nor one that CC or CXX names")
 
 
 def _with_modules(

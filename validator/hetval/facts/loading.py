@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
-from hetval.analysis.loading.roles import is_python, may_open, opens_plugins
+from hetval.analysis.excuses.search_path import SEARCH_PATH, Way, other_ways
+from hetval.analysis.loading.roles import is_python, opens_plugins
 from hetval.binary.loader.ldso import Loader, Source
 from hetval.binary.read import Reader
+from hetval.groups import distinct
 from hetval.knowledge import mpi, system
 from hetval.model.binary import Binary
+from hetval.model.report import Excused
 from hetval.model.scene import Process
 from hetval.model.target import Target
 
@@ -20,6 +24,7 @@ class TargetLoader:
     def __init__(self, target: Target, read: Reader):
         self._target = target
         self._read = read
+        self.excused: list[Excused] = []  # by `in_context`
         self._loader = Loader(read, self._source, target.library_path)
         self._lenient = Loader(read, _from_machine, target.library_path)
         externals = (package.name for package in target.packages if package.external)
@@ -52,17 +57,18 @@ class TargetLoader:
                 users[binary].append(process)
         for process in processes:
             root = process.root
-            if process.missing:
-                ways = self._other_ways(process, users[root], openers, folders[root])
-            else:  # it may have found the machine's copy of what its program brings along
-                ways = (user.part(root) for user in users[root][:_USERS_TRIED])
-            best = self._shortfall(process)
-            for way in ways if any(best) else ():
-                if (shortfall := self._shortfall(way)) < best:
-                    process, best = way, shortfall
-                if not any(best):
-                    break
-            yield process
+            # One that loads may have found the machine's copy of what its program brings along.
+            tried = users[root] if process.missing else users[root][:_USERS_TRIED]
+            ways: Iterable[Way] = (
+                Way(user.part(root), f"within {user.root.name}, which needs it", True)
+                for user in tried
+            )
+            if process.missing and root.format == "elf":
+                loaders = self._loader, self._lenient
+                ways = chain(
+                    ways, other_ways(process, self._target, openers, folders[root], loaders)
+                )
+            yield self._best(process, ways)
 
     def c_library(self) -> list[Binary]:
         """This machine's libc and libm."""
@@ -75,28 +81,22 @@ class TargetLoader:
             return dyld.load(binary, self._read)
         return self._loader.load(binary)
 
-    def _other_ways(
-        self, alone: Process, users: list[Process], openers: list[Process], folders: Iterable[str]
-    ) -> Iterator[Process]:
-        root = alone.root
-        yield from (user.part(root) for user in users)
-        if root.format != "elf":
-            return
-        # An environment is used here; a package, anywhere.
-        is_here = self._target.packager == "conda" and not self._target.package
-        if root.kind == "library":
-            for folder in sorted(set(folders) - {str(root.path.parent)}):
-                yield self._loader.load(root, origin=folder)
-            # Whoever loads a library of a conda environment has an RPATH to its folder.
-            home = [str(root.path.parent)] if self._target.packager == "conda" else []
-            for host in openers:
-                if may_open(host.root, alone, self._target):
-                    rpath = home if host.root.kind == "library" else []
-                    yield self._loader.load(root, host, rpath=rpath)
-                    if is_here and host.missing:
-                        yield self._lenient.load(root, host, rpath=rpath)
-        if is_here:
-            yield self._lenient.load(root)
+    def _best(self, alone: Process, ways: Iterable[Way]) -> Process:
+        best, least = Way(alone, ""), self._shortfall(alone)
+        for way in ways if any(least) else ():
+            if (shortfall := self._shortfall(way.process)) < least:
+                best, least = way, shortfall
+            if not any(least):
+                break
+        if len(best.process.missing) < len(alone.missing):
+            left = {link.name for link in best.process.missing}
+            names = distinct(link.name for link in alone.missing if link.name not in left)
+            subject = str(alone.root.path).removeprefix(f"{self._target.root}/")
+            why = f"it finds {', '.join(names) or 'more'} {best.how}"
+            self.excused.append(
+                SEARCH_PATH.grant(subject, "missing-library", why, proven=best.proven)
+            )
+        return best.process
 
     def _shortfall(self, process: Process) -> tuple[int, int, int]:
         """How many libraries it lacks, how many its root does, and how many come from outside."""
@@ -106,7 +106,7 @@ class TargetLoader:
         return len(process.missing), direct, sum(not system.is_glibc(b.name) for b in outside)
 
     def _source(self, name: str, needer: Binary) -> Source:
-        if self._target.packager != "conda" or system.is_driver(name):
+        if not self._target.packager.self_contained or system.is_driver(name):
             return _from_machine(name, needer)
         if system.is_glibc(name):
             return "any system"

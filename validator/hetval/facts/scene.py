@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from hetval.analysis.loading.dormant import Dormancy
+from hetval.analysis.excuses.dormant import Dormancy
+from hetval.analysis.excuses.optional_module import spare_modules
 from hetval.binary import devfiles
 from hetval.binary.gpu import fatbin
 from hetval.binary.loader.ldso import THIS_MACHINE
 from hetval.binary.mapped import holds
 from hetval.binary.read import Reader
-from hetval.ecosystems.conda import prefix as conda_prefix
 from hetval.facts.loading import TargetLoader
 from hetval.facts.prototypes import InstalledTypes
 from hetval.files import files_under
@@ -38,13 +38,12 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
     def examine(binary: Binary) -> object:
         if binary.kind != "archive":
             return binary.imports, binary.export_names, binary.section_names, fatbins(binary)
-        is_environment = target.packages and not target.package  # too many members to read all
-        return fatbins(binary), is_environment or binary.members
+        return fatbins(binary), target.is_environment or binary.members
 
     names = [str(path) for path in target.files]
     found = files.binaries(names if len(names) == 1 else _without_text(names))
     own = set(names)
-    if target.packager != "none":  # a link to another package's file is not its own
+    if target.packager.owns_files:  # a link to another package's file is not its own
         found = [binary for binary in found if str(binary.path) in own]
     dormancy = Dormancy(target.root, found, _platform(target))
     dormant = {binary.path: why for binary in found if (why := dormancy.of(binary))}
@@ -52,7 +51,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
     damaged = {
         path: error
         for path, error in files.read.unreadable.items()
-        if target.packager == "none" or str(path) in own
+        if not target.packager.owns_files or str(path) in own
     }
     dormant |= {path: why for path in damaged if (why := dormancy.of_path(path))}
 
@@ -69,10 +68,6 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         return loader.alone(files.sound(loadable, lambda binary: binary.imports))
 
     processes = tuple(loader.in_context(loader.alone(live), neighbours, files.folders))
-    if any(process.missing for process in processes):
-        from hetval.analysis.loading.python_modules import spare_modules
-
-        dormant |= spare_modules(processes, _python_package, _python_sources)
     return Scene(
         target,
         binaries=tuple(live),
@@ -86,6 +81,8 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         build_files=tuple(devfiles.build_files(target.files)),
         type_source=InstalledTypes(target),
         dormant=dormant,
+        optional_modules=spare_modules(processes, _python_package, _python_sources),
+        excused=tuple(loader.excused),
         damaged={path: error for path, error in damaged.items() if path not in dormant},
     )
 
@@ -151,15 +148,14 @@ def _platform(target: Target) -> tuple[str | None, str]:
 
 def _nearby(target: Target) -> Iterator[str]:
     """The files that may define a missing symbol, or be a plugin's host."""
-    if target.packager != "none":
+    if target.packager.owns_files:
         for package in target.packages if target.package else ():
             yield from (f"{package.root}/{name}" for name in package.files)
         return
-    above = (target.root, *target.root.parents[:-1])
-    if prefix := next(filter(conda_prefix.is_environment, above), None):
-        names = files_under(prefix, conda_prefix.NOT_INSTALLED)
-        yield from sorted(f"{prefix}/{name}" for name in names)
+    if target.environment:
+        yield from target.environment()
         return
+    above = (target.root, *target.root.parents[:-1])
     # A loose library may lie anywhere under the `lib` of a prefix whose programs use it.
     folders = [target.root]
     if top := next((f for f in above if f.name in ("lib", "lib64", "libexec", "plugins")), None):

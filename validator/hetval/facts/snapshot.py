@@ -1,70 +1,26 @@
-"""Take a release's ABI from its files, and compare two releases."""
+"""Take a release's ABI from its files."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from hetval.analysis.abi import names
-from hetval.analysis.abi.privacy import SOURCE
+from hetval.analysis.excuses.private_type import SOURCE
 from hetval.binary.dwarf.read import Dwarf, open_dwarf
-from hetval.binary.gpu.fatbin import gpu_code
+from hetval.binary.gpu.fatbin import gpu_code, loadable
 from hetval.binary.read import read_binaries
-from hetval.ecosystems.targets import folder_target, open_target
-from hetval.errors import InputError, UnavailableError, UnsolvableError
+from hetval.errors import InputError
 from hetval.facts.headers.catalog import is_header
-from hetval.facts.snapshot_file import is_snapshot, load_snapshot
 from hetval.model.abi import Declared, Export, GpuCode, Library, Snapshot
 from hetval.model.binary import Binary, Section, Symbol
-from hetval.model.report import Report, Unchecked
+from hetval.model.report import Unchecked
 from hetval.model.target import Target
 from hetval.model.types import Type, new_table
-from hetval.rules.abi.compare import compare_releases
 
 _TEXT = re.compile(rb"[\t\n -~]{3,}\0")
-
-
-def snapshot_of(
-    text: str,
-    channels: Sequence[str] = (),
-    platform: str | None = None,
-    headers: Path | None = None,
-) -> Snapshot:
-    """The ABI of what the user named: any target that `check` takes, or a saved snapshot."""
-    path, alone = Path(text), None
-    if is_snapshot(path):
-        saved = load_snapshot(path)
-        if headers and not any(library.headers for library in saved.libraries):
-            raise InputError(f"{text} was saved without headers; use `hetval snapshot --headers`")
-        return saved
-    if text.lower().endswith((".conda", ".tar.bz2")) and path.is_file():
-        # Its dependencies, and so a channel, are needed only if its headers include theirs.
-        alone = _snapshot_unpacked(path, headers)
-        if not alone.unchecked:
-            return alone
-    try:
-        with open_target(text, channels, platform) as target:
-            return snapshot_target(target, headers)
-    except (UnavailableError, UnsolvableError, InputError):
-        if alone is None:
-            raise
-        return alone
-
-
-def _snapshot_unpacked(path: Path, headers: Path | None) -> Snapshot:
-    import tempfile
-
-    from hetval.ecosystems.conda import package
-
-    index = package.read_json(path, "index.json")
-    with tempfile.TemporaryDirectory(prefix="hetval-") as folder:
-        package.unpack(path, Path(folder))
-        target = folder_target(Path(folder), str(path))
-        files = tuple(file for file in target.files if target.root / "info" not in file.parents)
-        snapshot = snapshot_target(replace(target, files=files), headers)
-    return replace(snapshot, package=str(index.get("name")), version=str(index.get("version")))
 
 
 def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
@@ -93,7 +49,10 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         found, gaps = with_interfaces([libraries[key] for key in keys], files, root, target, types)
         libraries.update(zip(keys, found, strict=True))
         unchecked += [replace(gap, required=True) for gap in gaps] if headers else gaps
-    kernels = [GpuCode(_subject(target, links[item.path][0]), gpu_code(item)) for item in binaries]
+    kernels = [
+        GpuCode(_subject(target, links[item.path][0]), gpu_code(loadable(item)))
+        for item in binaries
+    ]
     return Snapshot(
         label=target.label,
         libraries=tuple(libraries.values()),
@@ -103,18 +62,6 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         package=target.package.name if target.package else "",
         version=target.package.version if target.package else "",
     )
-
-
-def compare(old: Snapshot, new: Snapshot) -> Report:
-    """Whether programs built against `old` work with `new`.
-
-    `details["libraries"]` holds each library's `LibraryChange`, as a dictionary.
-    """
-    try:
-        return compare_releases(old, new)
-    except RecursionError as error:
-        message = f"the types of {old.label} or {new.label} contain themselves, or nest too deeply"
-        raise InputError(message) from error
 
 
 def _linkable(binaries: list[Binary], lone: bool) -> list[Binary]:

@@ -1,21 +1,20 @@
 """Snapshots on disk: one JSON object, in which each record is the list of its fields."""
 
-import dataclasses
-import functools
 import json
 import re
-from collections.abc import Callable
+from dataclasses import asdict, astuple
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
+from hetval import stored
 from hetval.errors import InputError
 from hetval.files import replacing
+from hetval.knowledge.gpus import arch_named, names_of
 from hetval.model.abi import Snapshot
+from hetval.model.report import Unchecked
 from hetval.model.types import RECORDS
 
 FORMAT_KEY, FORMAT_VERSION = "hetval_snapshot", 1
-MAX_BYTES = 128 << 20
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 
 
@@ -23,7 +22,7 @@ def save_snapshot(snapshot: Snapshot, path: Path) -> None:
     """Write a snapshot, whole or not at all."""
     data = {FORMAT_KEY: FORMAT_VERSION, **vars(snapshot)}
     with replacing(path) as partial:
-        partial.write_text(json.dumps(data, separators=(",", ":"), default=dataclasses.astuple))
+        partial.write_text(json.dumps(data, separators=(",", ":"), default=astuple))
 
 
 def is_snapshot(path: Path) -> bool:
@@ -36,39 +35,19 @@ def is_snapshot(path: Path) -> bool:
 
 def load_snapshot(path: Path) -> Snapshot:
     """Read a snapshot, and refuse one that is damaged or from a later hetval."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than a snapshot may be ({MAX_BYTES >> 20} MiB)")
     try:
-        data = json.loads(path.read_bytes())
+        data = stored.load(path, dict[str, Any])
         if FORMAT_KEY not in data:
             raise InputError(f"{path} is not a snapshot: `hetval snapshot` writes them")
         if (version := data[FORMAT_KEY]) != FORMAT_VERSION:
             raise InputError(f"{path} is a snapshot of format {version!r}: upgrade hetval")
-        snapshot: Snapshot = _decoder(Snapshot)([data[key] for key in get_type_hints(Snapshot)])
+        fields = {key: data[key] for key in Snapshot.__annotations__}
+        gaps = [asdict(Unchecked(*row)) for row in fields["unchecked"]]
+        snapshot = stored.typed(fields | {"unchecked": gaps}, Snapshot)
         _check_rows(snapshot)
-    except (ValueError, TypeError, LookupError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError) as error:
         raise InputError(f"{path} is a damaged snapshot: {error}") from error
     return snapshot
-
-
-@functools.cache
-def _decoder(hint: Any) -> Callable[[Any], Any]:
-    """What turns JSON into a value of the annotated type, or fails."""
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is tuple and arguments[-1] is ...:
-        item = _decoder(arguments[0])
-        return lambda value: tuple(map(item, value))
-    if origin is Literal or origin is UnionType or hint in (str, int, bool):
-        return functools.partial(_scalar, arguments or (hint,), origin is Literal)
-    parts = [_decoder(part) for part in arguments or get_type_hints(hint).values()]
-    build = (lambda *values: values) if origin is tuple else hint
-    return lambda values: build(*(part(v) for part, v in zip(parts, values, strict=True)))
-
-
-def _scalar(allowed: tuple[Any, ...], literal: bool, value: Any) -> Any:
-    if (value if literal else type(value)) not in allowed:
-        raise ValueError(f"{value!r:.40} is out of place")
-    return value
 
 
 def _check_rows(snapshot: Snapshot) -> None:
@@ -86,5 +65,4 @@ def _check_rows(snapshot: Snapshot) -> None:
         if not all(0 <= other < limit for other in linked):
             raise ValueError("its types form a cycle or are missing")
     for code in snapshot.gpu_code:
-        if not all(re.fullmatch(r"(sm|compute)_\d{1,5}[af]?", arch) for arch in code.archs):
-            raise ValueError("it names an unknown GPU architecture")
+        names_of(map(arch_named, code.archs))

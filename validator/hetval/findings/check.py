@@ -1,13 +1,11 @@
 """Judge a target by every package rule."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+from hetval.binary.gpu.fatbin import gpu_code
 from hetval.facts.scene import gather
-from hetval.knowledge.gpus import sort_archs
+from hetval.findings.ledger import settle
+from hetval.memory import collecting_after
 from hetval.model.report import Examined, Report, Unchecked
-from hetval.model.scene import Scene
+from hetval.model.scene import Link, Scene
 from hetval.model.target import Target
 from hetval.policy import Policy
 from hetval.rules.package import check_scene
@@ -22,40 +20,26 @@ def check_target(
 
     A target without binaries is `incomplete`, unless it `may_be_empty`, as a package of headers.
     """
-    with _without_collecting():
+    with collecting_after(0):
         scene = gather(target, policy.exports if policy else {})
-        report = Report.of(check_scene(scene))
+        report = settle([*check_scene(scene), *scene.excused])
     if not (scene.binaries or scene.dormant or scene.damaged):
         why = "it holds no ELF or Mach-O binary and no static archive"
         report += Report.of([Unchecked(target.label, "everything", why, not may_be_empty)])
-    files = len({binary.path for binary in scene.binaries})
-    return report + Report(binaries=files, examined=_examined(scene))
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Millions of small records are made and all kept: looking for garbage among them is waste."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    examined = _examined(scene)
+    return report + Report(binaries=len(examined), examined=examined)
 
 
 def _examined(scene: Scene) -> tuple[Examined, ...]:
+    def found(link: Link) -> str | None:
+        if link.found:
+            return scene.subject(link.found)
+        return None if link.missing else _SUPPLIED
+
     links = {process.root: process.direct for process in scene.processes}
     examined = {}
     for binary in scene.binaries:
-        loads = {
-            link.name: scene.subject(link.found)
-            if link.found
-            else None
-            if link.missing
-            else _SUPPLIED
-            for link in links.get(binary, ())
-        }
-        archs = (image.arch for unit in scene.fatbins(binary) for image in unit.images)
-        examined[binary.path] = Examined(scene.subject(binary), loads, sort_archs(archs))
+        loads = {link.name: found(link) for link in links.get(binary, ())}
+        code = gpu_code(scene.fatbins(binary))
+        examined[binary.path] = Examined(scene.subject(binary), loads, code)
     return tuple(examined.values())

@@ -16,8 +16,8 @@ from hetval.binary.read import read_binaries
 from hetval.errors import InputError
 from hetval.logs.read import read_log
 from hetval.model.log import BuildLog
+from hetval.model.packager import LOOSE, Packager
 from hetval.model.report import Report, Unchecked
-from hetval.model.target import Packager
 from hetval.rules.build.causes import explain
 
 _LINKABLE = (".o", ".obj", ".a", ".so", ".dylib")
@@ -25,7 +25,7 @@ _DECLARATION_LINES = 12
 
 
 def explain_logs(
-    paths: Iterable[Path | str], search: Iterable[Path | str] = (), packager: Packager = "none"
+    paths: Iterable[Path | str], search: Iterable[Path | str] = (), packager: Packager = LOOSE
 ) -> Report:
     """Name the causes in these logs; `-` is standard input.
 

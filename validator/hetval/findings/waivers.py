@@ -1,96 +1,140 @@
 """Apply hetval.yaml's waivers, and report those that no longer apply."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from hetval.model.report import Finding, Report
-from hetval.model.rule import Rule, Stage
-from hetval.policy import Policy, Waiver, suggestion
+from hetval.analysis.symbols.names import bare, demangle
+from hetval.findings.ledger import parts_by_file
+from hetval.groups import distinct, group
+from hetval.model.recipe import Place
+from hetval.model.report import Finding, Part, Report, capped
+from hetval.model.rule import Stage
+from hetval.model.variant import Variant
+from hetval.policy import Policy, Waiver
 from hetval.rules.catalog import all_rules
+from hetval.rules.unused_waiver import UNUSED_WAIVER
 
-UNUSED_WAIVER = Rule(
-    name="unused-waiver",
-    stage="package",
-    summary="A waiver in hetval.yaml matches no finding",
-    explanation="A waiver that outlives its finding would hide the same fault when it comes back. "
-    "It is reported only when the run could have shown the finding: not when some variants were "
-    "left out or did not build, when the waived rule's stage did not run, or when its subject was "
-    "not fully checked.",
-    remedy="Delete the waiver, or correct its subject.",
-)
+_WAIVED = " [waived: "
+_STOPPED = ("unsolvable", "failed", "blocked", "incomplete")
 
 
-def apply_waivers(
-    report: Report, policy: Policy, *, stages: Collection[Stage] = (), partial: bool = False
-) -> Report:
+def waive(report: Report, policies: Mapping[str, Policy], matrix: Sequence[Variant] = ()) -> Report:
     """Turn waived findings into notes. Applying it again changes nothing.
 
-    A waiver that matches nothing is an error if its rule belongs to one of the `stages` that ran,
-    unless the run was `partial`: only a selection of what the policy covers.
+    `policies` is by variant id. A finding of no variant is held against them all.
     """
-    if not policy.waivers:
+    every = distinct(*(policy.waivers for policy in policies.values()))
+    labels = {variant.id: variant.labels for variant in (*report.variants, *matrix)}
+
+    def by_variant(finding: Finding) -> Iterator[Finding]:
+        def outcome(name: str) -> Finding:
+            waivers = policies.get(name, Policy()).waivers if name else every
+            return _waived(finding, waivers, labels.get(name, (name,)))
+
+        for result, names in group(finding.variants or ("",), outcome).items():
+            yield replace(result, variants=tuple(filter(None, names)))
+
+    if not every:
         return report
-    findings = [_waived(finding, policy) for finding in report.findings]
-    if stages and not partial:
-        findings += [f for f in unused_waivers(report, policy, stages) if f not in findings]
-    return replace(report, findings=tuple(findings))
+    return replace(report, findings=tuple(f for one in report.findings for f in by_variant(one)))
 
 
-def _matches(waiver: Waiver, subject: str) -> bool:
-    return waiver.subject == subject or fnmatchcase(subject, waiver.subject)
+def unused_waivers(
+    report: Report, policy: Policy, stages: Collection[Stage], ids: Collection[str] = ()
+) -> Report:
+    """An error for each waiver that matches nothing, though these stages could have shown it.
+
+    `ids` are the variants that the policy is for.
+    """
+    if any(gap.required for gap in report.unchecked) or any(
+        variant.status in _STOPPED for variant in report.variants
+    ):
+        return Report()
+    labels = {variant.id: variant.labels for variant in report.variants if variant.id in ids}
+    found = []
+    for waiver in policy.waivers:
+        shown = [
+            (part, labels.get(name, ()))
+            for finding in report.findings
+            if finding.rule == waiver.rule
+            for name in finding.variants or ("",)
+            if not name or name in labels
+            for part in parts_by_file(finding)
+        ]
+        unseen = any(_like(gap.subject, waiver.subject) for gap in report.unchecked)
+        could_show = all_rules()[waiver.rule].stage in stages and not unseen
+        if could_show and not any(_covers(waiver, *item) for item in shown):
+            places = sorted({_described(part, [waiver]) for part, _ in shown})
+            found.append(
+                UNUSED_WAIVER.finding(
+                    waiver.subject,
+                    f"The waiver of {waiver.rule} matches no finding.",
+                    evidence=capped([f"{waiver.rule} was found in {place}" for place in places]),
+                    fix=UNUSED_WAIVER.remedy,
+                    place=Place(policy.path, waiver.line),
+                )
+            )
+    return Report.of(found)
 
 
-def _subjects(finding: Finding) -> tuple[str, ...]:
-    return finding.files or (finding.subject,)
+def unwaived(message: str) -> str:
+    """A finding's message without its waivers' reasons."""
+    return message.partition(_WAIVED)[0]
 
 
-def _waived(finding: Finding, policy: Policy) -> Finding:
-    """A finding that several files show is waived only if each of them is."""
-    waivers = [waiver for waiver in policy.waivers if waiver.rule == finding.rule]
+def _waived(finding: Finding, waivers: Sequence[Waiver], labels: Sequence[str]) -> Finding:
+    """A finding is waived only if each of its parts is."""
+    waivers = [waiver for waiver in waivers if waiver.rule == finding.rule]
+    if not waivers or (finding.severity == "note" and _WAIVED in finding.message):
+        return finding
     reasons = {
-        subject: next((waiver.reason for waiver in waivers if _matches(waiver, subject)), None)
-        for subject in _subjects(finding)
+        part: next((waiver.reason for waiver in waivers if _covers(waiver, part, labels)), None)
+        for part in parts_by_file(finding)
     }
-    left = [f"not waived in {subject}" for subject, reason in reasons.items() if reason is None]
+    left = [part for part, reason in reasons.items() if reason is None]
     if len(left) == len(reasons):
         return finding
     if left:
-        return replace(finding, evidence=(*left, *(e for e in finding.evidence if e not in left)))
-    remark = f" [waived: {'; '.join(dict.fromkeys(map(str, reasons.values())))}]"
-    return replace(finding, severity="note", message=finding.message.removesuffix(remark) + remark)
+        lines = capped(distinct(f"not waived in {_described(part, waivers)}" for part in left))
+        return replace(finding, evidence=distinct(lines, finding.evidence))
+    remark = f"{_WAIVED}{'; '.join(distinct(map(str, reasons.values())))}]"
+    return replace(finding, severity="note", message=finding.message + remark)
 
 
-def _ran_to_the_end(report: Report) -> bool:
-    """Whether every variant got far enough to show its findings."""
-    stopped = ("unsolvable", "failed", "blocked", "incomplete")
-    return not any(item.required for item in report.unchecked) and not any(
-        variant.status in stopped for variant in report.variants
+def _covers(waiver: Waiver, part: Part, labels: Sequence[str]) -> bool:
+    if not _like(part.file, waiver.subject):
+        return False
+    if waiver.variant and not any(_selects(one, part.labels or labels) for one in waiver.variant):
+        return False
+    if not waiver.match:
+        return True
+    return any(_like(text, glob) for text in _spellings(part.name) for glob in waiver.match)
+
+
+def _selects(selector: str, labels: Sequence[str]) -> bool:
+    """Each word must fit a label. As with `--select`, `cuda=12` takes in 12.9."""
+    words = selector.lower().replace("mpi=nompi", "mpi=none").replace(",", " ").split()
+    labels = [label.lower() for label in labels]
+    return all(
+        any(_like(label, word) or ("=" in word and _like(label, f"{word}.*")) for label in labels)
+        for word in words
     )
 
 
-def unused_waivers(report: Report, policy: Policy, stages: Collection[Stage]) -> Iterator[Finding]:
-    """An error for each waiver that matches nothing, though these stages could have shown it."""
-    if not _ran_to_the_end(report):
-        return
-    for waiver in policy.waivers:
-        findings = (item for item in report.findings if item.rule == waiver.rule)
-        subjects = sorted({subject for item in findings for subject in _subjects(item)})
-        unchecked = [item.subject for item in report.unchecked]
-        if any(_matches(waiver, subject) for subject in subjects + unchecked):
-            continue
-        rule = all_rules().get(waiver.rule)
-        if rule is None:
-            fix = f"There is no such rule; {suggestion(waiver.rule, all_rules())}"
-        elif rule.stage in stages:
-            fix = UNUSED_WAIVER.remedy
-        else:
-            continue
-        yield UNUSED_WAIVER.finding(
-            waiver.subject,
-            f"The waiver of {waiver.rule} matches no finding.",
-            evidence=(f"{waiver.rule} was found in {subject}" for subject in subjects),
-            fix=fix,
-            file=policy.path,
-            line=waiver.line,
-        )
+def _spellings(name: str) -> set[str]:
+    """Mangled, demangled, and without its parameters or the `struct` before it."""
+    text = demangle(name)
+    plain = text[5:-1] if text.startswith("type(") else bare(text)
+    return {name, text, plain, plain.rpartition(" ")[2]} - {""}
+
+
+def _like(text: str, glob: str) -> bool:
+    return text == glob or fnmatchcase(text, glob)
+
+
+def _described(part: Part, waivers: Sequence[Waiver]) -> str:
+    """The part, in as much detail as these waivers have."""
+    narrow = any(waiver.match or waiver.variant for waiver in waivers)
+    detail = narrow and (demangle(part.name) or part.variant)
+    return f"{part.file}: {detail}" if detail else part.file

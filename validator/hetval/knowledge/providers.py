@@ -8,40 +8,41 @@ import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from hetval.knowledge import blas
+
+# What a library is a part or an implementation of; for a compiler's runtime, its language.
+Family = Literal[
+    "cuda", "cudnn", "nccl", "mpi", "openmpi", "blas", "lapack", "scalapack", "c", "cxx", "fortran"
+]
 
 
 @dataclass(frozen=True)
 class Provider:
-    """A library, and how a packager asks for it."""
+    """A library, and how to link it. Each ecosystem knows its own package for it."""
 
     name: str
     flag: str
-    conda: str  # the line for meta.yaml
-    spack: str  # the spec for depends_on
+    family: Family
     symbols: str  # matches a whole name: plain, mangled, or demangled without its arguments
     libraries: str  # matches a whole file name without `lib`, extension and version
-    section: str = "host"  # where the conda line goes
-    runtime: bool = False  # a compiler's runtime, which that compiler's driver links unasked
     driver: bool = False  # installed with the GPU driver, never by a package
     advice: str = ""  # another way to link it
+
+    @property
+    def runtime(self) -> bool:
+        """Whether it is a compiler's runtime, which that compiler's driver links unasked."""
+        return self.family in ("c", "cxx", "fortran")
 
     def owns(self, file: str) -> bool:
         """Whether this file is one of the provider's libraries."""
         return re.fullmatch(self.libraries, library_stem(file)) is not None
 
 
-def _cuda(name: str, library: str, package: str, symbols: str, *, driver: bool = False) -> Provider:
+def _cuda(name: str, library: str, symbols: str, *, driver: bool = False) -> Provider:
     libraries = f"{library}(_static)?"
-    return Provider(name, f"-l{library}", package, "cuda", symbols, libraries, driver=driver)
-
-
-def _runtime(
-    name: str, flag: str, language: str, symbols: str, libraries: str, advice: str = ""
-) -> Provider:
-    conda = f"{{{{ compiler('{language}') }}}}"
-    return Provider(name, flag, conda, language, symbols, libraries, "build", True, advice=advice)
+    return Provider(name, f"-l{library}", "cuda", symbols, libraries, driver=driver)
 
 
 _CXX_ABI = (
@@ -58,46 +59,45 @@ _IN_MPI_FORTRAN = (
 )
 _IN_MPI_CXX = r"ompi_mpi_cxx_(?:op_\w+|\w+_intercept\w*)|MPIR_(?:Call|Grequest_call)_\w+"
 
-CUDART = _cuda("the CUDA runtime (cudart)", "cudart", "cuda-cudart-dev", "")
-LIBCXX = _runtime(
+CUDART = _cuda("the CUDA runtime (cudart)", "cudart", "")
+LIBCXX = Provider(
     "the C++ runtime (libc++)",
     "-lc++",
     "cxx",
     rf"{_MANGLED}St3__1\w+|{_SPECIAL}std::__1::.*",
     r"c\+\+(abi)?",
-    "or link with clang++",
+    advice="or link with clang++",
 )
-LIBSTDCXX = _runtime(
+LIBSTDCXX = Provider(
     "the C++ runtime (libstdc++)",
     "-lstdc++",
     "cxx",
     rf"{_CXX_ABI}|{_MANGLED}(?:S[tsaboid]|10__cxxabiv1|9__gnu_cxx)\w*"
     rf"|{_SPECIAL}(?:std|__cxxabiv1|__gnu_cxx)::.*",
     r"stdc\+\+",
-    "or link with the C++ compiler; Intel's Fortran driver takes -cxxlib",
+    advice="or link with the C++ compiler; Intel's Fortran driver takes -cxxlib",
 )
-LIBGCC = _runtime("GCC's support library (libgcc_s)", "-lgcc_s", "c", r"_Unwind_\w+", "gcc_s")
-LIBOMP = _runtime(
+LIBGCC = Provider("GCC's support library (libgcc_s)", "-lgcc_s", "c", r"_Unwind_\w+", "gcc_s")
+LIBOMP = Provider(
     "the OpenMP runtime of LLVM or Intel (libomp, libiomp5)",
     "-lomp (LLVM) or -liomp5 (Intel)",
     "c",
     r"__kmpc_\w+|kmpc?_(?:(?:set|get|unset)_\w+|(?:(?:aligned_)?malloc|calloc|realloc|free)_?)",
     "omp|iomp5",
-    "or link with -fopenmp or -qopenmp",
+    advice="or link with -fopenmp or -qopenmp",
 )
-LIBGOMP = _runtime(
+LIBGOMP = Provider(
     "the OpenMP runtime (libgomp)",
     "-lgomp",
     "c",
     r"GO(?:MP|ACC)_\w+|omp_(?:get|set|in|init|destroy|unset|test|display|pause|aligned)_\w+"
     r"|omp_(?:(?:c|re)?alloc|free|capture_affinity|fulfill_event|is_initial_device)_?",
     "gomp",
-    "or link with -fopenmp",
+    advice="or link with -fopenmp",
 )
 MPI = Provider(
     "MPI",
     "-lmpi",
-    "{{ mpi }}",
     "mpi",
     rf"(?!(?:{_IN_MPI_FORTRAN}|{_IN_MPI_CXX})$)"
     r"(?:P?MPIX?_[A-Z][a-z_][a-z0-9_]+|MPI_(?:F_STATUS(?:ES)?_IGNORE|UNWEIGHTED|WEIGHTS_EMPTY)"
@@ -109,22 +109,21 @@ MPI = Provider(
 # The first match wins.
 PROVIDERS = (
     CUDART,
-    _cuda("cuBLASLt", "cublasLt", "libcublas-dev", r"cublasLt[A-Z_]\w+"),
-    _cuda("cuBLAS", "cublas", "libcublas-dev", r"cublas(?![SDCZ]batch)[A-Z]\w+"),
-    _cuda("cuSPARSE", "cusparse", "libcusparse-dev", r"cusparse(?!Lt)[A-Z]\w+"),
-    _cuda("cuSOLVER", "cusolver", "libcusolver-dev", r"cusolver(?:Dn|Sp|Rf|Get)\w+"),
-    _cuda("cuSOLVERMg", "cusolverMg", "libcusolver-dev", r"cusolverMg\w+"),
-    _cuda("cuFFT", "cufft", "libcufft-dev", r"cufft[A-Z]\w+"),
-    _cuda("cuRAND", "curand", "libcurand-dev", r"curand[A-Z]\w+"),
-    _cuda("NVRTC", "nvrtc", "cuda-nvrtc-dev", r"nvrtc[A-Z]\w+"),
-    _cuda("nvJitLink", "nvJitLink", "libnvjitlink-dev", r"(?:__)?nvJitLink[A-Z]\w+"),
-    _cuda("CUPTI", "cupti", "cuda-cupti-dev", r"cupti[A-Z]\w+"),
-    _cuda("cuFile", "cufile", "libcufile-dev", r"cuFile[A-Z]\w+"),
-    _cuda("NVML", "nvidia-ml", "cuda-nvml-dev", r"nvml[A-Z]\w+", driver=True),
+    _cuda("cuBLASLt", "cublasLt", r"cublasLt[A-Z_]\w+"),
+    _cuda("cuBLAS", "cublas", r"cublas(?![SDCZ]batch)[A-Z]\w+"),
+    _cuda("cuSPARSE", "cusparse", r"cusparse(?!Lt)[A-Z]\w+"),
+    _cuda("cuSOLVER", "cusolver", r"cusolver(?:Dn|Sp|Rf|Get)\w+"),
+    _cuda("cuSOLVERMg", "cusolverMg", r"cusolverMg\w+"),
+    _cuda("cuFFT", "cufft", r"cufft[A-Z]\w+"),
+    _cuda("cuRAND", "curand", r"curand[A-Z]\w+"),
+    _cuda("NVRTC", "nvrtc", r"nvrtc[A-Z]\w+"),
+    _cuda("nvJitLink", "nvJitLink", r"(?:__)?nvJitLink[A-Z]\w+"),
+    _cuda("CUPTI", "cupti", r"cupti[A-Z]\w+"),
+    _cuda("cuFile", "cufile", r"cuFile[A-Z]\w+"),
+    _cuda("NVML", "nvidia-ml", r"nvml[A-Z]\w+", driver=True),
     _cuda(
         "the CUDA driver (libcuda)",
         "cuda",
-        "cuda-driver-dev",
         r"cu(?:Init|Launch|Get(?:Error(?:Name|String)|ProcAddress|ExportTable)"
         r"|Launch(?:Kernel|Grid|Cooperative|HostFunc)\w*|Mem(?:cpy|set|Alloc|Free|Get|Host|Create"
         r"|Map|Unmap|Release|Address|Set|Pool|Advise|Batch|Discard|Export|Import|Prefetch|Range"
@@ -136,20 +135,20 @@ PROVIDERS = (
         r"|UserObject|VDPAU)[A-Z]\w+|ParamSet\w+)(?:_v\d)?",
         driver=True,
     ),
-    Provider("cuDNN", "-lcudnn", "cudnn", "cudnn", r"cudnn[A-Z]\w+", "cudnn"),
-    Provider("NCCL", "-lnccl", "nccl", "nccl", r"p?nccl[A-Z]\w+", "nccl"),
+    Provider("cuDNN", "-lcudnn", "cudnn", r"cudnn[A-Z]\w+", "cudnn"),
+    Provider("NCCL", "-lnccl", "nccl", r"p?nccl[A-Z]\w+", "nccl"),
     LIBCXX,
     LIBSTDCXX,
     LIBGCC,
-    _runtime(
+    Provider(
         "the GNU Fortran runtime (libgfortran)",
         "-lgfortran",
         "fortran",
         r"_gfortran_(?!caf_)\w+|__ieee_(?:arithmetic|exceptions)_MOD_\w+",
         "gfortran",
-        "or link with gfortran",
+        advice="or link with gfortran",
     ),
-    _runtime(
+    Provider(
         "GCC's libquadmath",
         "-lquadmath",
         "fortran",
@@ -158,7 +157,7 @@ PROVIDERS = (
         r"|fm(?:ax|in)|hypot|is(?:nan|inf)|ldexp|[lt]gamma|nextafter|scalbn|sincos)q",
         "quadmath",
     ),
-    _runtime(
+    Provider(
         "Intel's Fortran runtime (libifcore)",
         "-lifcore",
         "fortran",
@@ -171,15 +170,15 @@ PROVIDERS = (
         r"|get(?:arg|cmd_arg|env|_command)\w*|iargc|random_\w+|system_clock_\w+)"
         r"|__for_ieee_\w+|ieee_(?:arithmetic|exceptions)_mp_for_\w+|c_f_pointer_set_\w+",
         "ifcore(mt)?|ifport",
-        "or link with ifx",
+        advice="or link with ifx",
     ),
-    _runtime(
+    Provider(
         "Intel's compiler runtime (libirc, libsvml, libimf)",
         "-lirc -lsvml -limf",
         "c",
         r"_intel_fast_mem\w+|__intel_(?!posixlib)\w+|__svml_\w+|__libm_(?:sse2|feature)_\w+",
         "intlc|irc|irng|svml|imf",
-        "or link with Intel's compiler",
+        advice="or link with Intel's compiler",
     ),
     LIBOMP,
     LIBGOMP,
@@ -188,7 +187,6 @@ PROVIDERS = (
         "Open MPI's support library (libopen-pal)",
         "-lopen-pal",
         "openmpi",
-        "openmpi",
         r"(?:opal|orte|mca_base)_\w+",
         "open-(pal|rte)",
         advice="or give the linker libmpi's own folder with -Wl,-rpath-link",
@@ -196,7 +194,6 @@ PROVIDERS = (
     Provider(
         "MPI's Fortran library",
         "-lmpifort (MPICH) or -lmpi_mpifh (Open MPI)",
-        "{{ mpi }}",
         "mpi",
         r"p?mpi_(?:init|initialized|init_thread|finalized?|abort|barrier|wtime|i?b?s?send|i?recv"
         r"|sendrecv|i?bcast|i?(?:all)?(?:reduce|gatherv?)|i?scatterv?|i?alltoall[vw]?|i?probe"
@@ -214,17 +211,16 @@ PROVIDERS = (
     Provider(
         "MPI's C++ library",
         "-lmpicxx (MPICH) or -lmpi_cxx (Open MPI before 5)",
-        "{{ mpi }}",
         "mpi",
         rf"{_MANGLED}(?<=[NK])3MPI\d\w+|{_SPECIAL}MPI::.*|{_IN_MPI_CXX}",
         "mpicxx|mpi_cxx",
         advice="or link with mpicxx",
     ),
-    Provider("BLAS", "-lblas", "libblas", "blas", blas.BLAS, f"blas|{_BLAS_LIBRARIES}"),
-    Provider("CBLAS", "-lcblas", "libcblas", "blas", blas.CBLAS, f"cblas|{_BLAS_LIBRARIES}"),
-    Provider("LAPACK", "-llapack", "liblapack", "lapack", blas.LAPACK, f"lapack|{_BLAS_LIBRARIES}"),
-    Provider("LAPACKE", "-llapacke", "liblapacke", "lapack", blas.LAPACKE, "lapacke"),
-    Provider("ScaLAPACK", "-lscalapack", "scalapack", "scalapack", blas.SCALAPACK, "scalapack"),
+    Provider("BLAS", "-lblas", "blas", blas.BLAS, f"blas|{_BLAS_LIBRARIES}"),
+    Provider("CBLAS", "-lcblas", "blas", blas.CBLAS, f"cblas|{_BLAS_LIBRARIES}"),
+    Provider("LAPACK", "-llapack", "lapack", blas.LAPACK, f"lapack|{_BLAS_LIBRARIES}"),
+    Provider("LAPACKE", "-llapacke", "lapack", blas.LAPACKE, "lapacke"),
+    Provider("ScaLAPACK", "-lscalapack", "scalapack", blas.SCALAPACK, "scalapack"),
 )
 
 # Latecomers to their library. Where only these are missing, it is linked but too old.
@@ -281,3 +277,9 @@ def _all_symbols() -> re.Pattern[str]:
 def _cudart_names() -> frozenset[str]:
     text = Path(__file__).with_name("cudart.txt").read_text(encoding="ascii")
     return frozenset(re.sub("#.*", "", text).split())
+
+
+def family_of(symbol: str) -> Family | None:
+    """The family of whoever defines a name."""
+    provider = provider_of_symbol(symbol)
+    return provider.family if provider else None

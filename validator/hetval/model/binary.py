@@ -37,6 +37,9 @@ class Symbol(NamedTuple):
     address: int = 0
 
 
+Symbols = tuple[Symbol, ...]
+
+
 class Section(NamedTuple):
     """A section's bytes as stored, mapped and not copied."""
 

@@ -13,6 +13,9 @@ class Place(NamedTuple):
     line: int | None = None
 
 
+NOWHERE = Place()
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A recipe file and the files that define its variants."""

@@ -1,10 +1,13 @@
 """Two releases of one package, as the release rules see them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from hetval.groups import distinct
 from hetval.model.abi import LibraryChange
-from hetval.model.recipe import Place
+from hetval.model.packager import Packager
+from hetval.model.recipe import NOWHERE, Place
+from hetval.model.report import Finding, Part, Report
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,21 @@ class Succession:
 
     old: Release
     new: Release
-    breaking: bool
-    libraries: tuple[LibraryChange, ...]
-    recipe: Place
+    comparison: Report
+    packager: Packager
+    recipe: Place = NOWHERE
+
+    @property
+    def breaking(self) -> bool:
+        """Whether programs built against the old one may fail."""
+        return self.comparison.change == "breaking"
+
+    @property
+    def libraries(self) -> list[LibraryChange]:
+        """How each library fared."""
+        return [LibraryChange(**item) for item in self.comparison.details["libraries"]]
+
+    def because_of_breaks(self, finding: Finding, library: str | None = None) -> Finding:
+        """A finding that follows from the breaks, so that a waiver can match their names."""
+        breaks = (item for item in self.comparison.errors if library in (None, item.subject))
+        return replace(finding, parts=distinct(*(item.parts or [Part()] for item in breaks)))

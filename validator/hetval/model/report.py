@@ -1,14 +1,27 @@
 """What every command returns. Field names are the JSON report's keys: add, never rename."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from hetval.groups import distinct
 from hetval.model.variant import Variant
 
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["pass", "fail", "incomplete"]
 Change = Literal["none", "compatible", "breaking"]
+Basis = Literal["proof", "guess"]
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+class Part(NamedTuple):
+    """The least of a finding that a waiver can accept."""
+
+    name: str = ""  # a symbol, a type or a needed library
+    file: str = ""  # which of the finding's files it is in, if not all
+    variant: str = ""  # one that the run lacks, as a waiver would select it
+    labels: tuple[str, ...] = ()  # all that a waiver may call that variant
 
 
 @dataclass(frozen=True)
@@ -26,10 +39,11 @@ class Finding:
     variants: tuple[str, ...] = ()  # ids of the variants that show it
     in_base: bool | None = None  # with --changed-since: whether the base had it already
     files: tuple[str, ...] = ()  # all that show it, where several do; the subject is one of them
+    parts: tuple[Part, ...] = field(default=(), repr=False)  # stored with a run, never printed
 
     def shown_by(self, subjects: Iterable[str]) -> "Finding":
         """The same finding, standing for these files too."""
-        files = tuple(dict.fromkeys((self.subject, *subjects)))
+        files = distinct([self.subject], subjects)
         return replace(self, files=files) if files[1:] else self
 
 
@@ -41,6 +55,19 @@ class Unchecked:
     what: str
     why: str
     required: bool = False  # it was asked for, so the verdict can't be `pass`
+
+
+@dataclass(frozen=True)
+class Excused:
+    """Something that would fail, and why it was let through."""
+
+    subject: str
+    what: str  # the rule that it would break
+    excuse: str
+    basis: Basis
+    evidence: tuple[str, ...] = ()
+    leaves: Severity | None = None  # the finding that it remains as, if any
+    variants: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -65,11 +92,12 @@ class Report:
     summary: tuple[str, ...] = ()  # sentences for the reader: what was selected, what was written
     examined: tuple[Examined, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)  # a command's own JSON keys
+    excused: tuple[Excused, ...] = ()
 
     @property
     def verdict(self) -> Verdict:
         """`fail` on any error; otherwise `incomplete` if something asked for was not done."""
-        if any(finding.severity == "error" for finding in self.findings):
+        if self.errors:
             return "fail"
         return "incomplete" if any(item.required for item in self.unchecked) else "pass"
 
@@ -80,6 +108,30 @@ class Report:
         return cls(
             findings=tuple(item for item in items if isinstance(item, Finding)),
             unchecked=tuple(item for item in items if isinstance(item, Unchecked)),
+        )
+
+    @classmethod
+    def incomplete(cls, subject: str, what: str, why: object) -> "Report":
+        """Something that was asked for could not be done."""
+        return cls(unchecked=(Unchecked(subject, what, str(why), required=True),))
+
+    @classmethod
+    def saying(cls, *sentences: str) -> "Report":
+        """Only sentences for the reader."""
+        return cls(summary=sentences)
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        """The findings that fail it."""
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    def in_variant(self, name: str) -> "Report":
+        """The same report, as that of one variant."""
+        return replace(
+            self,
+            findings=tuple(replace(item, variants=(name,)) for item in self.findings),
+            excused=tuple(replace(item, variants=(name,)) for item in self.excused),
+            examined=tuple(replace(item, variant=name) for item in self.examined),
         )
 
     def __add__(self, other: "Report") -> "Report":
@@ -93,5 +145,12 @@ class Report:
             change=max(self.change, other.change, key=changes.index),
             summary=self.summary + other.summary,
             examined=self.examined + other.examined,
+            excused=self.excused + other.excused,
             details={**self.details, **other.details},
         )
+
+
+def capped(lines: Sequence[str], most: int = 500) -> tuple[str, ...]:
+    """As much evidence as one finding lists."""
+    more = len(lines) - most
+    return tuple(lines) if more <= 1 else (*lines[:most], f"and {more} more")

@@ -1,12 +1,17 @@
-"""A rule's name and its one explanation, which `hetval rules` and the docs both print."""
+"""Rules and excuses, each with the one explanation that `hetval rules` and the docs print."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+import json
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
-from hetval.model.report import Finding, Severity
+from hetval.groups import distinct
+from hetval.model.recipe import NOWHERE, Place
+from hetval.model.report import Excused, Finding, Part, Severity, Unchecked
 
 Stage = Literal["matrix", "build", "package", "release"]
+
+_MOST_SUGGESTED = 12
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,52 @@ class Rule:
         fix: str,
         evidence: Iterable[str] = (),
         severity: Severity = "error",
-        file: str | None = None,
-        line: int | None = None,
+        place: Place = NOWHERE,
+        names: Iterable[str] = (),
     ) -> Finding:
-        """A finding of this rule. An error will fail for a user; a risk is a warning."""
-        return Finding(self.name, severity, subject, message, tuple(evidence), fix, file, line)
+        """An error will fail for a user; a risk is a warning. A waiver can match the `names`."""
+        found = Finding(self.name, severity, subject, message, tuple(evidence), fix, *place)
+        return replace(found, parts=tuple(map(Part, names)))
+
+
+@dataclass(frozen=True)
+class Excuse:
+    """Define one at the top level of a module in `hetval.analysis.excuses`, and it is listed."""
+
+    name: str
+    explanation: str  # what is let through, and when that is proven
+
+    def grant(
+        self,
+        subject: str,
+        what: str,
+        *evidence: str,
+        proven: bool = False,
+        leaves: Severity | None = None,
+    ) -> Excused:
+        """Let a fault against the rule `what` through, or lower it to what it `leaves`."""
+        return Excused(subject, what, self.name, "proof" if proven else "guess", evidence, leaves)
+
+
+class Fault(NamedTuple):
+    """What a rule saw in one file, before `findings.ledger` has made a finding of it."""
+
+    finding: Finding
+    cause: Hashable = None  # one rule's faults that share a cause become one finding
+    excused: Excused | None = None
+    others: str = "also in {}"  # how the evidence names each further file, if it does
+
+
+Result = Finding | Fault | Excused | Unchecked  # what a rule yields
+
+
+def waiver_for(finding: Finding) -> str:
+    """The narrowest waiver that accepts a finding, as a line of hetval.yaml."""
+    variants = distinct(part.variant for part in finding.parts if part.variant) or finding.variants
+    names = distinct(part.name for part in finding.parts)
+    fields = [f"rule: {finding.rule}", f"subject: {json.dumps(finding.subject)}"]
+    if variants:
+        fields.append(f"variant: {json.dumps(variants)}")
+    if names and all(names):
+        fields.append(f"match: {json.dumps(names[:_MOST_SUGGESTED])}")
+    return f"{{{', '.join(fields)}, reason: WHY}}"

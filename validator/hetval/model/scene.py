@@ -7,10 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from hetval.groups import reachable
 from hetval.model.binary import Binary
 from hetval.model.devfiles import BuildFile, FortranModule
 from hetval.model.gpu import Fatbin
 from hetval.model.prototypes import TypeSource
+from hetval.model.report import Excused, Finding
+from hetval.model.rule import Fault
 from hetval.model.target import Package, Target
 
 
@@ -63,14 +66,9 @@ class Process:
 
     def part(self, root: Binary) -> "Process":
         """One of `loaded` with what it loads, as found in this process."""
-        loaded, seen, links = [root], {root}, []
-        for binary in loaded:
-            for link in self.links_of[binary]:
-                links.append(link)
-                if link.found and link.found not in seen:
-                    seen.add(link.found)
-                    loaded.append(link.found)
-        return Process(root, tuple(loaded), tuple(links))
+        links_of = self.links_of
+        loaded = reachable([root], lambda b: [link.found for link in links_of[b] if link.found])
+        return Process(root, tuple(loaded), tuple(link for b in loaded for link in links_of[b]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +92,9 @@ class Scene:
     type_source: TypeSource = field(default_factory=TypeSource)
     dormant: Mapping[Path, str] = field(default_factory=dict)  # never loaded, and why
     damaged: Mapping[Path, Exception] = field(default_factory=dict)  # could not be read
+    # Python modules that lack a library, and why their package can do without them.
+    optional_modules: Mapping[Path, str] = field(default_factory=dict)
+    excused: tuple[Excused, ...] = ()  # what was let through while it was being loaded
 
     def subject(self, file: Binary | Path) -> str:
         """How a finding names a file: relative to the target's root when it is inside."""
@@ -104,6 +105,10 @@ class Scene:
         """The installed package that holds a file."""
         name = str(file.path if isinstance(file, Binary) else file)
         return self._owners.get(os.path.normpath(name) if "/." in name else name)
+
+    def fault(self, binary: Binary, finding: Finding, excused: Excused | None = None) -> Fault:
+        """A fault that is one cause with those of its package that say the same."""
+        return Fault(finding, (self.owner(binary), finding.message, finding.fix), excused)
 
     @cached_property
     def own(self) -> frozenset[Binary]:

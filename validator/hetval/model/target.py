@@ -1,11 +1,11 @@
 """Files on disk, ready to be judged."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-# Whose terms a fix is worded in: meta.yaml's, package.py's, or only the link line's.
-Packager = Literal["conda", "spack", "none"]
+from hetval.model.gpu import Arch
+from hetval.model.packager import Packager
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Claims:
     cuda: str | None = None
     compiler: str | None = None
     mpi: str | None = None
-    gpu_archs: tuple[str, ...] = ()  # such as sm_80 or compute_90
+    gpu_archs: tuple[Arch, ...] = ()
     fortran: str | None = None  # the pinned Fortran compiler, such as `gfortran 14` or `ifx`
 
 
@@ -48,3 +48,10 @@ class Target:
     claims: Claims = Claims()  # given by the variant that was built, or by the user
     unsolved: str = ""  # why `package` is here without its dependencies, if it is
     library_path: tuple[str, ...] = ()  # searched as LD_LIBRARY_PATH would be
+    # For loose files inside an environment: lists that environment's files.
+    environment: Callable[[], Iterable[str]] | None = None
+
+    @property
+    def is_environment(self) -> bool:
+        """Whether it is many packages at once, too many for the costly questions."""
+        return bool(self.packages) and not self.package

@@ -1,6 +1,7 @@
 """One cell of the matrix, and what building it gives."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -52,6 +53,17 @@ class Variant:
         """What `--select KEY=...` compares with."""
         return str(getattr(self, key)) if key in AXES else self.keys.get(key)
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What a waiver may call it."""
+        return self.id, *labels_of({**self.keys, **{axis: getattr(self, axis) for axis in AXES}})
+
+
+def labels_of(keys: Mapping[str, str]) -> list[str]:
+    """Each key and its value as one word: `python=3.12` for `3.12.* *_cpython`."""
+    plain = {key: re.sub(r"\.\*( .*)?$", "", value) for key, value in keys.items()}
+    return [re.sub(r"[\s,]+", "_", f"{key}={value}") for key, value in plain.items()]
+
 
 def distinct_artifacts(variants: Iterable[Variant]) -> list[Artifact]:
     """The variants' files in order. Of an output that several share, the first build counts."""
@@ -59,3 +71,12 @@ def distinct_artifacts(variants: Iterable[Variant]) -> list[Artifact]:
     for artifact in (artifact for variant in variants for artifact in variant.artifacts):
         by_name.setdefault(artifact.path.rpartition("/")[2], artifact)
     return list(by_name.values())
+
+
+def with_needs(variants: Sequence[Variant], ids: Collection[str]) -> list[Variant]:
+    """These variants and all that they need."""
+    wanted = set(ids)
+    for variant in reversed(variants):
+        if variant.id in wanted:
+            wanted.update(variant.needs)
+    return [variant for variant in variants if variant.id in wanted]

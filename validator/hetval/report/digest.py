@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from hetval.model.report import Finding, Report, Severity, Unchecked
+from hetval.groups import distinct, group
+from hetval.model.report import SEVERITIES, Excused, Finding, Report, Unchecked
 from hetval.model.variant import AXES, Variant
 
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 CHANGES = {
     "none": "The ABI is unchanged.",
     "compatible": "The ABI changed compatibly: programs built against the old release still work.",
@@ -65,42 +64,33 @@ def some(items: Sequence[str], most: int) -> str:
 
 def causes(findings: Iterable[Finding]) -> list[Cause]:
     """One entry for each cause: errors first, and new ones before those that the base had."""
-    groups: dict[object, list[Finding]] = {}
-    for item in findings:
-        key = (item.severity, item.rule, item.message, item.fix, bool(item.in_base))
-        groups.setdefault(key, []).append(item)
+    groups = group(findings, lambda f: (f.severity, f.rule, f.message, f.fix, bool(f.in_base)))
     return sorted(
         map(_cause, groups.values()),
         key=lambda cause: (bool(cause.finding.in_base), SEVERITIES.index(cause.finding.severity)),
     )
 
 
-def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for those that differ only in their variants."""
-    groups: dict[Finding, list[tuple[str, ...]]] = {}
-    for item in findings:
-        groups.setdefault(replace(item, variants=()), []).append(item.variants)
-    return [replace(item, variants=_distinct(*variants)) for item, variants in groups.items()]
-
-
-def _cause(group: list[Finding]) -> Cause:
-    subjects = _distinct(item.subject for item in group)
-    if len(subjects) == 1 or len({item.evidence for item in group}) == 1:
-        blocks = dict.fromkeys(item.evidence for item in group)
-        evidence = next(iter(blocks)) if len(blocks) == 1 else _distinct(*blocks)
+def _cause(same: list[Finding]) -> Cause:
+    subjects = distinct(item.subject for item in same)
+    if len(subjects) == 1 or len({item.evidence for item in same}) == 1:
+        blocks = dict.fromkeys(item.evidence for item in same)
+        evidence = next(iter(blocks)) if len(blocks) == 1 else distinct(*blocks)
     else:
-        evidence = _distinct(f"{item.subject}: {line}" for item in group for line in item.evidence)
+        evidence = distinct(_placed(item, line) for item in same for line in item.evidence)
     return Cause(
-        group[0],
+        same[0],
         subjects,
         tuple(line for entry in evidence for line in printable(entry).split("\n")),
-        _distinct(location(item) for item in group if item.file),
-        _distinct(*(item.variants for item in group)),
+        distinct(location(item) for item in same if item.file),
+        distinct(*(item.variants for item in same)),
     )
 
 
-def _distinct(*parts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(item for part in parts for item in part))
+def _placed(finding: Finding, line: str) -> str:
+    """A line of evidence that names its file, once."""
+    named = line.startswith(tuple(f"{file}: " for file in finding.files or [finding.subject]))
+    return line if named else f"{finding.subject}: {line}"
 
 
 def location(finding: Finding) -> str:
@@ -110,10 +100,22 @@ def location(finding: Finding) -> str:
 
 def gaps(unchecked: Iterable[Unchecked]) -> list[Gap]:
     """One entry for each reason, those that keep the run from passing first."""
-    groups: dict[tuple[str, str, bool], list[str]] = {}
-    for item in sorted(unchecked, key=lambda item: not item.required):
-        groups.setdefault((item.what, item.why, item.required), []).append(item.subject)
-    return [Gap(*key, _distinct(subjects)) for key, subjects in groups.items()]
+    ordered = sorted(unchecked, key=lambda item: not item.required)
+    groups = group(ordered, lambda item: (item.what, item.why, item.required))
+    return [Gap(*key, distinct(item.subject for item in same)) for key, same in groups.items()]
+
+
+def excuses(excused: Iterable[Excused]) -> dict[str, list[str]]:
+    """A heading for each excuse and basis, and a line for each piece of its evidence."""
+
+    def heading(item: Excused) -> str:
+        outcome = f"is a {item.leaves}" if item.leaves else "is let through"
+        return f"{item.excuse} ({item.basis}): {item.what} {outcome}"
+
+    return {
+        title: [f"{item.subject}: {line}" for item in same for line in item.evidence]
+        for title, same in group(excused, heading).items()
+    }
 
 
 def totals(report: Report) -> str:

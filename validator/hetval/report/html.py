@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jinja2
 
 from hetval.knowledge import gpus
+from hetval.model.gpu import Arch
 from hetval.model.report import Examined, Finding, Report
 from hetval.model.variant import Variant
 from hetval.report import digest, graph, grid
@@ -47,7 +48,7 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        digest=digest, graph=graph, coverage=_coverage, known_gpus=gpus.KNOWN_GPUS
+        digest=digest, graph=graph, coverage=_coverage, known_gpus=gpus.known_gpus()
     )
     known = {variant.id for variant in report.variants}
     page = environment.get_template("page.html").render(
@@ -89,14 +90,12 @@ def _tail(variant: Variant, limit: int) -> str:
 
 def _coverage(examined: Sequence[Examined]) -> list[_Coverage]:
     return [
-        _Coverage(item.path, item.gpu_code, [_how(item.gpu_code, gpu) for gpu in gpus.KNOWN_GPUS])
+        _Coverage(item.path, item.gpu_code, [_how(item.gpu_code, gpu) for gpu in gpus.known_gpus()])
         for item in examined
         if item.gpu_code
     ]
 
 
-def _how(code: Sequence[str], gpu: int) -> str:
-    usable = [name for name in code if gpus.runs_on(name, gpu)]
-    if any(name.startswith("sm_") for name in usable):
-        return "native"
-    return "PTX" if usable else "none"
+def _how(names: Sequence[str], gpu: Arch) -> str:
+    usable = [code for code in map(gpus.arch_named, names) if gpus.runs_on(code, gpu)]
+    return "none" if not usable else "PTX" if all(code.portable for code in usable) else "native"

@@ -1,17 +1,18 @@
 """The JSON report, schema 1."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from hetval.model.report import Examined, Finding, Report, Unchecked
-from hetval.model.variant import Artifact, Variant
+from hetval import stored
+from hetval.model.report import Report
 
 SCHEMA = 1
+_ALWAYS = ("findings", "unchecked", "binaries", "variants", "summary", "examined")
 
 
 def to_data(report: Report) -> dict[str, Any]:
-    """The report as plain data."""
+    """The report as plain data, whole."""
     data = {"schema": SCHEMA, "verdict": report.verdict, **asdict(report)}
     data.update(data.pop("details"))
     if report.change is None:
@@ -20,29 +21,17 @@ def to_data(report: Report) -> dict[str, Any]:
 
 
 def from_data(data: dict[str, Any]) -> Report:
-    """The report that `to_data` was given."""
-    rest = {key: value for key, value in data.items() if key not in ("schema", "verdict")}
-    return Report(
-        findings=tuple(Finding(**_tuples(item)) for item in rest.pop("findings")),
-        unchecked=tuple(Unchecked(**item) for item in rest.pop("unchecked")),
-        binaries=rest.pop("binaries"),
-        variants=tuple(_variant(item) for item in rest.pop("variants")),
-        change=rest.pop("change", None),
-        summary=tuple(rest.pop("summary")),
-        examined=tuple(Examined(**_tuples(item)) for item in rest.pop("examined")),
-        details=rest,
-    )
+    """The report that `to_data` was given. Anything else is a `ValueError`."""
+    if missing := [key for key in _ALWAYS if key not in data]:
+        raise ValueError(f"it has no {missing[0]!r}")
+    known = {"schema", "verdict", "change", "excused", *_ALWAYS}
+    details = {key: value for key, value in data.items() if key not in known}
+    return stored.typed(data | {"details": details}, Report)
 
 
 def render(report: Report) -> str:
-    """Exactly one JSON object."""
-    return json.dumps(to_data(report), indent=1)
-
-
-def _variant(item: dict[str, Any]) -> Variant:
-    artifacts = [Artifact(**artifact) for artifact in item["artifacts"]]
-    return Variant(**_tuples({**item, "artifacts": artifacts}))
-
-
-def _tuples(item: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(v) if isinstance(v, list) else v for key, v in item.items()}
+    """Exactly one JSON object. A finding's parts repeat its evidence, and are left out."""
+    data = to_data(replace(report, findings=tuple(replace(f, parts=()) for f in report.findings)))
+    for finding in data["findings"]:
+        del finding["parts"]
+    return json.dumps(data, indent=1)

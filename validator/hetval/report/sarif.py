@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from hetval.model.report import Finding, Report, Unchecked
-from hetval.report.digest import Matrix, merged, printable
+from hetval.report.digest import Matrix, printable
 from hetval.rules.catalog import all_rules
 
 MOST_EVIDENCE = 20
@@ -27,7 +27,7 @@ def render(report: Report) -> str:
     run = {
         "tool": {"driver": driver},
         "invocations": [invocation],
-        "results": [_result(finding, matrix) for finding in merged(report.findings)],
+        "results": [_result(finding, matrix) for finding in report.findings],
         "properties": {"verdict": report.verdict},
     }
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=1)

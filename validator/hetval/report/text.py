@@ -18,7 +18,7 @@ _COLOURS = {
     **dict.fromkeys(("error", "fail", "failed", "unsolvable"), "1;31"),
     **dict.fromkeys(("warning", "incomplete", "blocked", "unchecked"), "1;33"),
     **dict.fromkeys(("pass", "passed", "resolved"), "1;32"),
-    "note": "1;36",
+    **dict.fromkeys(("note", "excused"), "1;36"),
 }
 
 
@@ -28,6 +28,9 @@ def render(report: Report) -> str:
     blocks = [table(_matrix_rows(report.variants, matrix.keys))] if report.variants else []
     blocks += ["\n".join(_cause(cause, matrix)) for cause in digest.causes(report.findings)]
     blocks.append("\n".join(map(_gap, digest.gaps(report.unchecked))))
+    for title, lines in digest.excuses(report.excused).items():
+        evidence = (f"    | {one_line(line, 300)}" for line in lines)
+        blocks.append("\n".join([f"{_paint('excused')}: {one_line(title)}", *evidence]))
     closing = [digest.printable(sentence) for sentence in report.summary]
     if report.change:
         closing.append(digest.CHANGES[report.change])

@@ -9,18 +9,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hetval import ecosystems
 from hetval.cache import cache_dir
 from hetval.ecosystems.base import Backend
 from hetval.errors import InputError
 from hetval.files import is_own_output
-from hetval.model.report import Finding, Report
-from hetval.model.variant import AXES, Variant
-from hetval.rules.release.variant_lost import VARIANT_LOST
-from hetval.runs.request import Request
+from hetval.findings.waivers import unwaived
+from hetval.groups import group
+from hetval.model.report import Finding, Part, Report
+from hetval.model.request import Request
+from hetval.model.variant import AXES, Variant, labels_of
+from hetval.rules.release.variant_lost import lost_from_base
 
 _DOC_SUFFIXES = (".md", ".rst", ".adoc")
 _DOC_IMAGES = (".png", ".jpg", ".svg", ".gif", ".pdf")
-_MATRIX_FILES = ("conda_build_config.yaml", "variants.yaml")  # compared by their effect instead
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def open_base(request: Request, ref: str) -> Iterator[Base]:
         backend, listing = None, Report()
         old = replace(request, recipes=copy / recipes.relative_to(root), built=None)
         with suppress(InputError):  # new or unreadable at the base: then everything has changed
-            backend = old.open_backend()
+            backend = ecosystems.named(old.backend).backend(old)
             listing = backend.list_variants()
         yield Base(ref, root, old, backend, listing, [root / name for name in names if name])
 
@@ -87,18 +89,13 @@ def changed(base: Base, backend: Backend, variants: Sequence[Variant]) -> set[st
 
 def gained_and_lost(base: Base, variants: Sequence[Variant]) -> Report:
     """The variants that the branch adds, and a finding for each package that loses some."""
-    gained = _without_match(variants, base.listing.variants)
-    lost = _without_match(base.listing.variants, variants)
+    before = base.listing.variants
+    gained, lost = _without_match(variants, before), _without_match(before, variants)
     findings = [
-        VARIANT_LOST.finding(
-            package,
-            f"Variants of {package} that {base.ref} has are gone",
-            evidence=[variant.id for variant in lost if variant.package == package],
-            fix=f"Restore them, or waive variant-lost for {package} in hetval.yaml.",
-        )
-        for package in dict.fromkeys(variant.package for variant in lost)
+        lost_from_base(package, base.ref, {variant.id: lost[variant.id] for variant in same})
+        for package, same in group((v for v in before if v.id in lost), lambda v: v.package).items()
     ]
-    ids = {"gained": [v.id for v in gained], "lost": [v.id for v in lost]}
+    ids = {"gained": list(gained), "lost": list(lost)}
     summary = [f"Variants {word}: {', '.join(names)}." for word, names in ids.items() if names]
     return Report(findings=tuple(findings), summary=tuple(summary), details=ids)
 
@@ -120,26 +117,25 @@ def mark_old(report: Report, base: Report) -> Report:
 
 def _cause(finding: Finding) -> tuple[str, ...]:
     """The base lies in another folder, so a subject counts by its last part."""
-    return (finding.rule, Path(finding.subject).name, finding.message.partition(" [waived")[0])
+    return (finding.rule, Path(finding.subject).name, unwaived(finding.message))
 
 
-def _without_match(these: Sequence[Variant], others: Sequence[Variant]) -> list[Variant]:
+def _without_match(these: Sequence[Variant], others: Sequence[Variant]) -> dict[str, Part]:
     """A variant is known by its axes, and by the keys that tell it from its siblings.
 
     So moving every variant to a newer compiler loses none.
     """
 
-    def by_axes(variants: Sequence[Variant]) -> dict[tuple[str | None, ...], list[Variant]]:
-        groups: dict[tuple[str | None, ...], list[Variant]] = {}
-        for variant in variants:
-            groups.setdefault(tuple(map(variant.value, AXES)), []).append(variant)
-        return groups
+    def axes(variant: Variant) -> tuple[str | None, ...]:
+        return tuple(map(variant.value, AXES))
 
-    theirs, unmatched = by_axes(others), []
-    for axes, group in by_axes(these).items():
-        keys = [key for key in group[0].keys if len({v.keys.get(key) for v in group}) > 1]
-        offered = {tuple(map(other.keys.get, keys)) for other in theirs.get(axes, ())}
-        unmatched += [v for v in group if tuple(map(v.keys.get, keys)) not in offered]
+    theirs, unmatched = group(others, axes), {}
+    for cell, same in group(these, axes).items():
+        keys = [key for key in same[0].keys if len({v.keys.get(key) for v in same}) > 1]
+        offered = {tuple(map(other.keys.get, keys)) for other in theirs.get(cell, ())}
+        for variant in (v for v in same if tuple(map(v.keys.get, keys)) not in offered):
+            named = {key: value for key in (*keys, *AXES[1:]) if (value := variant.value(key))}
+            unmatched[variant.id] = Part(variant=" ".join(labels_of(named)), labels=variant.labels)
     return unmatched
 
 
@@ -147,7 +143,8 @@ def _affects_builds(file: Path, root: Path) -> bool:
     in_docs = {"doc", "docs"}.intersection(file.relative_to(root).parts)
     is_doc = file.suffix.lower() in _DOC_SUFFIXES + (_DOC_IMAGES if in_docs else ())
     own = any(is_own_output(root / folder) for folder in file.relative_to(root).parents)
-    return not (is_doc or own or file.name in _MATRIX_FILES)
+    is_matrix = any(file.name in ecosystem.matrix_files for ecosystem in ecosystems.every())
+    return not (is_doc or own or is_matrix)
 
 
 def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:

@@ -9,9 +9,9 @@ from dataclasses import replace
 from hetval.ecosystems.base import Step
 from hetval.errors import ToolError, UnavailableError
 from hetval.findings.explain import explain_logs
+from hetval.model.packager import Packager
 from hetval.model.report import Finding, Report
 from hetval.model.rule import Rule
-from hetval.model.target import Packager
 from hetval.processes import TimeLimitError, last_lines
 from hetval.rules.build.failed_step import failed_step
 
@@ -46,7 +46,7 @@ def causes(
     explained = Report()
     if not isinstance(error, TimeLimitError):
         explained = explain_logs([own], [step.work], packager)
-    found = [finding for finding in explained.findings if finding.severity == "error"] or [
+    found = explained.errors or [
         replace(failed_step(rule, package, str(error), _evidence(explained, tail)), file=str(own))
     ]
     return [

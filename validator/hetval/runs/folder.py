@@ -1,47 +1,61 @@
 """A run folder: report.json, packages/ID/ and logs/ID.log. It can be moved or zipped."""
 
-import json
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from hetval import ecosystems, stored
 from hetval.errors import InputError
 from hetval.files import RUN_MARKER, replacing, sha256_file, write_json
+from hetval.knowledge.gpus import arch_named, names_of
 from hetval.model.report import Report, Unchecked
 from hetval.model.variant import Artifact, Variant
 from hetval.policy import Waiver
 from hetval.report.json import from_data, to_data
-from hetval.runs.shapes import require
 
 FORMAT = 1
 REPORT = "report.json"
-_MOST_BYTES = 128 << 20
 
 MOST_SHARDS = 9999
 
 
-class About(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class About:
     """The report's `run` key: what `merge` and `publish` need to know of a finished run."""
 
-    backend: Literal["conda", "spack"]
+    backend: str
     recipes: str
-    channels: list[str]
+    channels: tuple[str, ...]
     conda_externals: bool
     against: str | None
-    lower_bounds: NotRequired[bool | None]
+    lower_bounds: bool | None = None
     matrix: int  # how many variants there are, chosen or not
-    chosen: list[str]  # by all shards together
+    chosen: tuple[str, ...]  # by all shards together
     plan: str  # a digest of the chosen variants' pins
-    recipe_files: NotRequired[str | None]  # a shard's digest of the recipes' folders
-    shard: list[int] | None  # [I, N]
-    provisional: list[Any]  # the unchecked items that `merge` may settle
-    waivers: Mapping[str, list[Any]]  # by package
+    recipe_files: str | None = None  # a shard's digest of the recipes' folders
+    shard: tuple[int, int] | None  # (I, N)
+    provisional: tuple[Unchecked, ...]  # what `merge` may settle
+    waivers: Mapping[str, tuple[Waiver, ...]]  # by package
+
+    @property
+    def shards(self) -> int:
+        """How many make the whole run."""
+        return self.shard[1] if self.shard else 1
+
+    def as_report(self) -> Report:
+        """To add to the run's report."""
+        return Report(details={"run": asdict(self)})
+
+
+def about_run(report: Report) -> About | None:
+    """What a run says of itself, if it finished."""
+    return stored.typed(report.details["run"], About) if "run" in report.details else None
 
 
 class Run:
@@ -64,7 +78,7 @@ class Run:
             raise InputError(f"another run is writing {self.folder}; give --out another") from None
         with lock:
             why = "it is still going, or was interrupted; running it again resumes it"
-            self.save(Report.of([Unchecked("the run", "its variants", why, required=True)]))
+            self.save(Report.incomplete("the run", "its variants", why))
             yield
 
     def new_log(self, variant: Variant) -> Path:
@@ -108,16 +122,15 @@ class Run:
             raise InputError(
                 f"{self.folder} is not a run: it has no {REPORT} from `hetval validate`"
             )
-        if file.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{file} is larger than the limit of {_MOST_BYTES >> 20} MiB")
         try:
-            data = json.loads(file.read_bytes())
-            if (version := data.pop("run_format")) > FORMAT:
+            data = stored.load(file, dict[str, Any])
+            if type(version := data.pop("run_format", None)) is not int:
+                raise ValueError("it has no 'run_format'")
+            if version > FORMAT:
                 raise InputError(f"{file} is in run format {version}; upgrade hetval to read it")
             return _with_paths(_sound(from_data(data)), self._inside)
-        except (ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
-            why = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise InputError(f"{file} is damaged ({why}); run `hetval validate` again") from error
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"{file} is damaged ({error}); run `hetval validate` again") from error
 
     def _inside(self, path: str) -> str:
         file = (self.folder / path).resolve()
@@ -136,22 +149,19 @@ class Run:
 
 def _sound(report: Report) -> Report:
     """The report, if every reader can rely on it. It may come from a stranger's pull request."""
-    require(report, Report, "report")
     ids = [variant.id for variant in report.variants]
     if len(set(ids)) < len(ids) or not all(re.fullmatch(r"(?!\.+$)[^/\0]+", name) for name in ids):
         raise ValueError("a variant's id is repeated, or is no file name")
     if not all(0 <= variant.seconds < 1e9 for variant in report.variants):
         raise ValueError("a variant's time is no time")
-    if "run" in report.details:
-        about = report.details["run"]
-        require(about, About, "run")
-        if missing := About.__required_keys__ - about.keys():
-            raise KeyError(min(missing))
-        index, count = about["shard"] or (1, 1)
-        if not (1 <= index <= count <= MOST_SHARDS and set(ids) <= set(about["chosen"])):
+    for binary in report.examined:
+        names_of(map(arch_named, binary.gpu_code))
+    if about := about_run(report):
+        index, count = about.shard or (1, 1)
+        if not (1 <= index <= count <= MOST_SHARDS and set(ids) <= set(about.chosen)):
             raise ValueError("its variants or its shard don't fit its plan")
-        for waivers in about["waivers"].values():
-            require([Waiver(**waiver) for waiver in waivers], list[Waiver], "waivers")
+        if about.backend not in ecosystems.names():
+            raise ValueError(f"'backend' can't be {about.backend!r:.40}")
     return report
 
 

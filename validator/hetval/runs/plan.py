@@ -1,21 +1,23 @@
-"""`hetval matrix`, which is also the first step of `validate`: list, choose and resolve."""
+"""The first step of `matrix` and `validate`: list the variants, choose some and resolve them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+from hetval import ecosystems
 from hetval.ecosystems.base import Backend
-from hetval.ecosystems.pins import drift_report, manifest_of
-from hetval.findings.grouping import grouped
-from hetval.findings.waivers import apply_waivers
+from hetval.findings.ledger import across_variants
+from hetval.findings.waivers import unused_waivers, waive
+from hetval.groups import group
 from hetval.model.report import Report
+from hetval.model.request import Request
 from hetval.model.rule import Stage
-from hetval.model.variant import Variant
-from hetval.policy import Policy, load_policy
+from hetval.model.variant import Variant, with_needs
+from hetval.policy import FILE_NAME, Policy, load_policy
 from hetval.rules.catalog import all_rules
-from hetval.rules.matrix.drift import MATRIX_DRIFT
+from hetval.rules.matrix.drift import MATRIX_DRIFT, Pinned, check_drift
 from hetval.runs import changes, selection
-from hetval.runs.request import Request
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,6 @@ class Plan:
     report: Report  # what is known before solving; it lists no variants
     base: changes.Base | None
 
-    @property
-    def partial(self) -> bool:
-        """Whether some of the matrix is left out."""
-        return len(self.mine) < len(self.matrix)
-
     def policy(self, variant: Variant) -> Policy:
         """The variant's hetval.yaml. A variant that only the base has gets none."""
         return self.policies.get(variant.id, Policy())
@@ -47,7 +44,7 @@ class Plan:
         variants = (
             replace(v, status="resolved") if v.status == "failed" else v for v in report.variants
         )
-        return grouped(replace(report, variants=tuple(variants)))
+        return across_variants(replace(report, variants=tuple(variants)))
 
     def waive(
         self, report: Report, stages: Collection[Stage] = (), undecided: Collection[str] = ()
@@ -57,19 +54,15 @@ class Plan:
         Waivers that `stages` did not use are reported, but not those of the `undecided` rules,
         which only some of their checks have had a say on.
         """
-        if not manifest_of(self.request.recipes).is_file():  # so there was nothing to compare
+        if len(pins_in(self.request.recipes)) < 2:  # so there was nothing to compare
             undecided = (*undecided, MATRIX_DRIFT.name)
-        for policy in {policy.path: policy for policy in self.policies.values()}.values():
-            ids = {name for name, other in self.policies.items() if other.path == policy.path}
-            own = [f for f in report.findings if not f.variants or ids.intersection(f.variants)]
-            rest = [f for f in report.findings if f.variants and ids.isdisjoint(f.variants)]
-            partial = not ids <= {variant.id for variant in self.mine}
-            done = apply_waivers(replace(report, findings=tuple(own)), policy)
-            decided = tuple(waiver for waiver in policy.waivers if waiver.rule not in undecided)
-            done = apply_waivers(
-                done, replace(policy, waivers=decided), stages=stages, partial=partial
-            )
-            report = replace(report, findings=(*rest, *done.findings))
+        report = waive(report, self.policies, self.matrix)
+        mine = {variant.id for variant in self.mine}
+        for ids in group(self.policies, lambda name: self.policies[name].path).values():
+            if mine.issuperset(ids):
+                policy = self.policies[ids[0]]
+                decided = tuple(w for w in policy.waivers if w.rule not in undecided)
+                report += unused_waivers(report, replace(policy, waivers=decided), stages, ids)
         return report
 
     def resolve_base(self) -> Report:
@@ -84,10 +77,10 @@ class Plan:
 @contextmanager
 def make_plan(request: Request) -> Iterator[Plan]:
     """Read the recipes and choose among their variants. Nothing is solved."""
-    backend = request.open_backend()
+    backend = ecosystems.named(request.backend).backend(request)
     listing = backend.list_variants()
     matrix = chosen = list(listing.variants)
-    report = replace(listing, variants=()) + drift_report(request.recipes)
+    report = replace(listing, variants=()) + Report.of(check_drift(pins_in(request.recipes)))
     how = []
     ref = request.changed_since
     with changes.open_base(request, ref) if ref else nullcontext() as base:
@@ -99,10 +92,10 @@ def make_plan(request: Request) -> Iterator[Plan]:
             chosen = [variant for variant in chosen if variant.id in affected]
             report += changes.gained_and_lost(base, matrix)
             how.append(f"changed since {ref}")
-        if request.cover_pairs:
+        if request.cover:
             chosen = selection.cover_pairs(chosen)
             how.append("covering every pair of values")
-        chosen = selection.with_needs(matrix, {variant.id for variant in chosen})
+        chosen = with_needs(matrix, {variant.id for variant in chosen})
         mine = selection.shard(chosen, *request.shard) if request.shard else chosen
         ids = {variant.id for variant in chosen}
         report = replace(
@@ -110,20 +103,15 @@ def make_plan(request: Request) -> Iterator[Plan]:
             findings=tuple(f for f in report.findings if not f.variants or ids & set(f.variants)),
         )
         report += _left_out(matrix, ids, how)
-        policies = _policies(backend, matrix)
+        policies = _policies(matrix)
         yield Plan(request, backend, matrix, chosen, mine, policies, report, base)
 
 
-def list_matrix(request: Request, shards: int | None = None) -> Report:
-    """The variants, solved and judged. With `shards`, how to split them into at most so many."""
-    with make_plan(request) as plan:
-        report = plan.waive(plan.resolve(), stages=["matrix"])
-        if plan.base and report.findings:
-            report = changes.mark_old(report, plan.resolve_base())
-    if shards:
-        count = min(shards, len(selection.families(plan.chosen)))
-        report += Report(details={"shards": [f"{i}/{count}" for i in range(1, count + 1)]})
-    return report
+def pins_in(recipes: Path) -> dict[str, Iterable[Pinned]]:
+    """What each ecosystem that has recipes there pins."""
+    folder = recipes if recipes.is_dir() else recipes.parent
+    found = {one.packager.title: one.pins(folder) for one in ecosystems.every()}
+    return {title: pins for title, pins in found.items() if pins is not None}
 
 
 def _left_out(matrix: Sequence[Variant], ids: Collection[str], how: Sequence[str]) -> Report:
@@ -137,8 +125,8 @@ def _left_out(matrix: Sequence[Variant], ids: Collection[str], how: Sequence[str
     )
 
 
-def _policies(backend: Backend, variants: Sequence[Variant]) -> dict[str, Policy]:
-    files = {variant.id: backend.policy_file(variant) for variant in variants}
+def _policies(variants: Sequence[Variant]) -> dict[str, Policy]:
+    files = {variant.id: Path(variant.recipe).with_name(FILE_NAME) for variant in variants}
     loaded = {
         file: load_policy(file, all_rules()) if file.exists() else Policy()
         for file in set(files.values())

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from hetval import processes
 from hetval.model.report import Report, Unchecked
-from hetval.model.variant import Variant
-from hetval.runs.selection import with_needs
+from hetval.model.variant import Variant, with_needs
 
 Worker = Callable[[Variant, Sequence[Variant]], Report]  # a variant and all that it needs
 Progress = Callable[[str], None]

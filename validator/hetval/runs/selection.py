@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from hetval.errors import InputError
+from hetval.groups import group
 from hetval.model.variant import AXES, Variant
 from hetval.policy import suggestion
 
@@ -32,15 +33,6 @@ def select(variants: Sequence[Variant], conditions: Iterable[tuple[str, str]]) -
     if not chosen:
         raise InputError("--select: no variant has all of these values together")
     return chosen
-
-
-def with_needs(variants: Sequence[Variant], ids: Collection[str]) -> list[Variant]:
-    """These variants and all that they need."""
-    wanted = set(ids)
-    for variant in reversed(variants):
-        if variant.id in wanted:
-            wanted.update(variant.needs)
-    return [variant for variant in variants if variant.id in wanted]
 
 
 def with_dependants(variants: Sequence[Variant], ids: Collection[str]) -> set[str]:
@@ -84,18 +76,15 @@ def families(variants: Sequence[Variant]) -> list[list[Variant]]:
     for variant in variants:
         joined = {variant.id}.union(*(family[need] for need in variant.needs))
         family.update(dict.fromkeys(joined, joined))
-    groups: dict[int, list[Variant]] = defaultdict(list)
-    for variant in variants:
-        groups[id(family[variant.id])].append(variant)
-    return list(groups.values())
+    return list(group(variants, lambda variant: id(family[variant.id])).values())
 
 
 def shard(variants: Sequence[Variant], index: int, count: int) -> list[Variant]:
     """Part `index` of `count`, from 1. The same variants give the same parts on any machine."""
-    groups = sorted(families(variants), key=lambda group: (-len(group), group[0].id))
+    groups = sorted(families(variants), key=lambda family: (-len(family), family[0].id))
     parts: list[set[str]] = [set() for _ in range(min(count, len(groups)))]
-    for group in groups:
-        min(parts, key=len).update(variant.id for variant in group)
+    for family in groups:
+        min(parts, key=len).update(variant.id for variant in family)
     mine = parts[index - 1] if index <= len(parts) else set()
     return [variant for variant in variants if variant.id in mine]
 

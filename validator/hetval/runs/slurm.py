@@ -16,16 +16,17 @@ from dataclasses import dataclass, replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from hetval import ecosystems
 from hetval.cache import cache_dir
 from hetval.errors import InputError, UnavailableError
 from hetval.files import RUN_MARKER
-from hetval.model.report import Report, Unchecked
+from hetval.model.report import Report
+from hetval.model.request import Request
 from hetval.model.variant import Variant
 from hetval.policy import Policy
 from hetval.processes import interruptible, last_lines, pause
 from hetval.runs.folder import Run
 from hetval.runs.plan import Plan
-from hetval.runs.request import Request
 from hetval.runs.schedule import Progress, Worker
 from hetval.runs.steps import Sources, Steps
 
@@ -63,6 +64,11 @@ class Slurm:
     wait_minutes: float = 24 * 60  # in the queue
 
     def __post_init__(self) -> None:
+        ours = {"job-name", "output", "array", "wrap"}
+        if taken := ours.intersection(key.replace("_", "-") for key in dict(self.options)):
+            raise InputError(
+                f"--slurm-option can't set {min(taken)}: hetval follows its jobs by it"
+            )
         try:
             import submitit  # noqa: F401
         except ImportError:
@@ -87,9 +93,9 @@ class Slurm:
                     return _result(job, self._wait(job))
             except (UnavailableError, OSError) as error:
                 seconds = round(time.monotonic() - started, 1)
-                return Report(
-                    unchecked=(Unchecked(variant.id, "the variant", str(error), required=True),),
-                    variants=(replace(variant, status="incomplete", seconds=seconds),),
+                stopped = replace(variant, status="incomplete", seconds=seconds)
+                return Report.incomplete(variant.id, "the variant", error) + Report(
+                    variants=(stopped,)
                 )
 
         return work
@@ -174,8 +180,8 @@ def _in_job(
     if not (run.folder / RUN_MARKER).exists():
         raise UnavailableError(f"the node can't see {run.folder}")
     with interruptible():  # submitit ignores SIGTERM, which is how Slurm cancels
-        backend = request.open_backend()
-        steps = Steps(backend, request.backend, variant, policy, run)
+        backend = ecosystems.named(request.backend).backend(request)
+        steps = Steps(backend, variant, policy, run)
         return steps.run(needs, Sources(backend, [variant]), lambda: None)
 
 

@@ -14,11 +14,10 @@ from hetval.ecosystems.base import Backend, Step
 from hetval.errors import InputError, ToolError, UnavailableError, UnsolvableError
 from hetval.files import digest, empty_folder, own_code, remove_folder, tree_digest
 from hetval.findings.check import check_target
-from hetval.findings.waivers import apply_waivers
+from hetval.findings.waivers import waive
 from hetval.model.recipe import Place
 from hetval.model.report import Report, Unchecked
 from hetval.model.rule import Rule
-from hetval.model.target import Packager
 from hetval.model.variant import AXES, Artifact, Status, Variant
 from hetval.policy import FILE_NAME, Policy
 from hetval.processes import locked
@@ -59,10 +58,8 @@ class Sources:
 class Steps:
     """One variant's way through `validate`. A step whose inputs are unchanged is not done again."""
 
-    def __init__(
-        self, backend: Backend, packager: Packager, variant: Variant, policy: Policy, run: Run
-    ) -> None:
-        self._backend, self._packager, self._policy, self._run = backend, packager, policy, run
+    def __init__(self, backend: Backend, variant: Variant, policy: Policy, run: Run) -> None:
+        self._backend, self._policy, self._run = backend, policy, run
         self._variant = replace(variant, cached=True)
         self._report = Report()
 
@@ -99,21 +96,21 @@ class Steps:
         return self._finished(status, round(time.monotonic() - started, 1))
 
     def _finished(self, status: Status, seconds: float) -> Report:
-        report = apply_waivers(self._report, self._policy)
+        report = self._waived()
         if status == "passed" and report.verdict != "pass":
             status = "failed" if report.verdict == "fail" else "incomplete"
         elif status != "passed" and report.verdict == "pass":  # a waiver can't stand in for a step
             report += self._unfinished("a step failed")
-        name, cached = self._variant.id, self._variant.cached and bool(self._variant.artifacts)
-        return replace(
-            report,
-            findings=tuple(replace(finding, variants=(name,)) for finding in report.findings),
-            examined=tuple(replace(binary, variant=name) for binary in report.examined),
-            variants=(replace(self._variant, status=status, seconds=seconds, cached=cached),),
-        )
+        cached = self._variant.cached and bool(self._variant.artifacts)
+        done = replace(self._variant, status=status, seconds=seconds, cached=cached)
+        return replace(report, variants=(done,))
+
+    def _waived(self) -> Report:
+        name = self._variant.id
+        return waive(self._report.in_variant(name), {name: self._policy}, [self._variant])
 
     def _unfinished(self, why: str) -> Report:
-        return Report.of([Unchecked(self._variant.id, "the variant", why, required=True)])
+        return Report.incomplete(self._variant.id, "the variant", why)
 
     def _all(self, key: str, needs: Sequence[Variant], sources: Sources) -> None:
         _, built = self._once(
@@ -126,9 +123,10 @@ class Steps:
         )
         key = self._backend.use_key(variant, needs)
         promises = [*map(variant.value, AXES), dict(variant.keys), dict(self._policy.exports)]
+        promises.append(Path(variant.recipe).name)  # which decides the wording of fixes
         checks = Entry("checks", digest(key, promises, own_code()))
         self._report += self._once(checks, lambda: self._check(needs))[0]
-        if apply_waivers(self._report, self._policy).verdict == "fail":
+        if self._waived().verdict == "fail":
             self._report += Report.of([Unchecked(variant.package, "tests", "checks failed")])
         else:
             tests = Entry("tests", digest(key, Path("/dev/nvidiactl").exists()))
@@ -174,7 +172,8 @@ class Steps:
         try:
             yield step
         except ToolError as error:
-            found = causes(rule, self._variant.package, self._packager, error, step, start)
+            packager = self._backend.packager(self._variant)
+            found = causes(rule, self._variant.package, packager, error, step, start)
             raise _StepFailedError(Report.of(found)) from error
 
 

@@ -4,20 +4,25 @@ An entry's record is written last, so an interrupted step leaves nothing that co
 that is damaged counts as absent, and is made again.
 """
 
-import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from hetval import stored
 from hetval.cache import cache_dir
+from hetval.errors import InputError
 from hetval.files import empty_folder, sha256_file, write_json
 from hetval.model.report import Report
 from hetval.model.variant import Artifact
 from hetval.report.json import from_data, to_data
-from hetval.runs.shapes import require
 
-_DAMAGE = (OSError, ValueError, TypeError, KeyError, AttributeError)
+
+@dataclass(frozen=True)
+class _Record:
+    report: dict[str, Any]
+    artifacts: list[Artifact]
 
 
 class Entry:
@@ -31,18 +36,15 @@ class Entry:
     def load(self, log: Path) -> tuple[Report, list[Artifact]] | None:
         """The step's report and files. Its output is appended to `log`."""
         try:
-            record = json.loads(self._record.read_bytes())
-            report = from_data(record["report"])
-            stored = [Artifact(**item) for item in record["artifacts"]]
-            require(report, Report, "report")
-            require(stored, list[Artifact], "artifacts")
-            artifacts = [replace(one, path=str(self._folder / one.path)) for one in stored]
+            record = stored.load(self._record, _Record)
+            report = from_data(record.report)
+            artifacts = [replace(a, path=str(self._folder / a.path)) for a in record.artifacts]
             if set(self._folder.iterdir()) - {self._record, self._log} != {
                 Path(one.path) for one in artifacts
             } or any(sha256_file(Path(one.path)) != one.sha256 for one in artifacts):
                 return None
             output = self._log.read_bytes()
-        except _DAMAGE:
+        except (OSError, ValueError, InputError):
             return None
         with log.open("ab") as file:
             file.write(output)

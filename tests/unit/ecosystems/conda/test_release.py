@@ -3,8 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from hetval import ecosystems
 from hetval.ecosystems.conda import comparisons
 from hetval.ecosystems.conda.release import check_release, compare_variants
+from hetval.findings.ledger import across_variants
 from hetval.rules.release.soname import next_soname
 from tests.support.packages import index_channel, make_package
 from tests.support.toolchains import toolchain
@@ -22,7 +24,9 @@ def gate(channel, variant):
     def run(*packages, complete=True):
         variants = [variant(*p) if isinstance(p, tuple) else variant(p) for p in packages]
         url = index_channel(channel)
-        return check_release(variants, url, [url], complete)
+        return across_variants(
+            check_release(variants, url, [url], {v.package for v in variants if complete})
+        )
 
     return run
 
@@ -202,14 +206,14 @@ def test_a_first_release_passes_and_says_so(channel, mesh, variant, tmp_path, st
     {"absent": lambda: 0, "empty": channel.mkdir, "indexed": lambda: index_channel(channel)}[
         state
     ]()
-    report = check_release([variant(mesh(tmp_path, "1.0.0"))], str(channel), [], True)
+    report = check_release([variant(mesh(tmp_path, "1.0.0"))], str(channel), [], {"mesh"})
     assert (report.verdict, [item.subject for item in report.unchecked]) == ("pass", ["mesh"])
 
 
 @pytest.mark.parametrize("folder", ["", "linux-64"])
 def test_packages_without_an_index_are_no_first_release(channel, mesh, variant, tmp_path, folder):
     mesh(channel, "1.0.0")
-    report = check_release([variant(mesh(tmp_path, "1.1.0"))], str(channel / folder), [], True)
+    report = check_release([variant(mesh(tmp_path, "1.1.0"))], str(channel / folder), [], {"mesh"})
     assert report.verdict == "incomplete"
     assert "mesh-1.0.0" in report.unchecked[0].why
 
@@ -218,7 +222,7 @@ def test_an_unreachable_channel_is_incomplete(mesh, variant, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/channel"
-        report = check_release([variant(mesh(tmp_path, "1.0.0"))], url, [], True)
+        report = check_release([variant(mesh(tmp_path, "1.0.0"))], url, [], {"mesh"})
     assert report.verdict == "incomplete"
 
 
@@ -226,7 +230,7 @@ def test_a_damaged_published_package_is_incomplete(channel, mesh, variant, tmp_p
     old = mesh(channel, "1.0.0")
     index_channel(channel)
     old.write_bytes(old.read_bytes()[:-40])
-    report = check_release([variant(mesh(tmp_path, "1.0.1"))], str(channel), [], True)
+    report = check_release([variant(mesh(tmp_path, "1.0.1"))], str(channel), [], {"mesh"})
     assert report.verdict == "incomplete"
     assert "cut off" in report.unchecked[0].why
 
@@ -234,7 +238,10 @@ def test_a_damaged_published_package_is_incomplete(channel, mesh, variant, tmp_p
 def test_spack_artifacts_are_never_passed_unseen(mesh, variant, tmp_path):
     built = variant(mesh(tmp_path, "1.0.0"))
     built = replace(built, artifacts=(replace(built.artifacts[0], path="cache.tar"),))
-    assert compare_variants([built], []).verdict == "incomplete"
+    assert (
+        ecosystems.named("spack").check_release([built], "cache", [], {"mesh"}).verdict
+        == "incomplete"
+    )
 
 
 @pytest.mark.parametrize(
@@ -245,15 +252,15 @@ def test_one_abi_across_variants(mesh, variant, tmp_path, monkeypatch, edition, 
         variant(mesh(tmp_path, "1.0.0", edition, **GPU), cuda="12.9"),
         variant(mesh(tmp_path, "1.0.0", **CPU)),
     ]
-    report = compare_variants(variants, [])
+    report = compare_variants(variants, [], {"mesh"})
     assert [(f.variants, words in " ".join(f.evidence)) for f in report.findings] == (
         [(("mesh-cuda_h4567def_100",), True)] if words else []
     )
     monkeypatch.delattr(comparisons, "install")
-    assert compare_variants(variants, []) == report  # from the cache
+    assert compare_variants(variants, [], {"mesh"}) == report  # from the cache
     for saved in (tmp_path / "cache/abi").glob("*-*.json"):
         saved.write_text("{")
-    assert compare_variants(variants, []) == report
+    assert compare_variants(variants, [], {"mesh"}) == report
 
 
 @pytest.mark.parametrize(

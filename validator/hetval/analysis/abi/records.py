@@ -1,10 +1,13 @@
 """What changed inside one record or enum."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hetval.analysis.abi.layout import Layouts
+from hetval.analysis.excuses.enum_count import ENUM_COUNT, counts_the_others
+from hetval.analysis.excuses.growable_record import GROWABLE_RECORD, may_grow
+from hetval.analysis.excuses.reserved_member import RESERVED_MEMBER, is_spare
+from hetval.model.rule import Excuse
 from hetval.model.types import (
     DESTRUCTOR_SLOT,
     RECORDS,
@@ -12,15 +15,6 @@ from hetval.model.types import (
     Type,
     plain,
     size_of,
-)
-
-_SPARE = re.compile(
-    r"(^|_)(reserved?|resv|rsvd|res\d|unused|spare|pad|padding|filler|dummy|future)(\d|_|$)",
-    re.IGNORECASE,
-)
-_SELF_SIZED = re.compile(r"(struct|cb)_?size|(struct|abi|api|i)_?version", re.IGNORECASE)
-_SENTINEL = re.compile(
-    r"k?(max|maximum|count|cnt|last\w*|num|number|end|total|size|sentinel|limit|n|nr)"
 )
 
 # Compares the types of two members, and says how they differ if they do.
@@ -32,6 +26,7 @@ class Difference(NamedTuple):
 
     text: str
     breaks: bool = True
+    excuse: Excuse | None = None  # it lets a break through, or is why this is only a risk
 
 
 def enum_differences(old: Type, new: Type) -> Iterator[Difference]:
@@ -44,28 +39,13 @@ def enum_differences(old: Type, new: Type) -> Iterator[Difference]:
     for name, value in before.items() if new.size else ():
         if after.get(name) == value:
             continue
-        counts = _counts_the_others(name, before)
-        if name not in after:
-            if value not in kept and not counts:
-                yield Difference(f"{name} ({value}) was removed")
-        elif not (counts and renamed and after[name] > value):
-            yield Difference(f"{name} went from {value} to {after[name]}")
-
-
-def _counts_the_others(name: str, values: dict[str, int]) -> bool:
-    """Whether an enumerator is a final `COUNT` or `MAX`, which moves when the others grow."""
-    first, *others = values
-    if others and name != others[-1] and values[name] != max(values.values()):
-        return False
-    # `SIZE_LARGE` after `SIZE_SMALL` is a size, and `OP_MAX` after `OP_MIN` is an operation.
-    own = set(_words(name)).difference(_words(first) if name != first else ())
-    twin = ["min" if word == "max" else word for word in _words(name)]
-    is_operation = any(_words(item) == twin for item in others if values[item] + 1 == values[name])
-    return any(map(_SENTINEL.fullmatch, own)) and not is_operation
-
-
-def _words(name: str) -> list[str]:
-    return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower().split("_")
+        excuse = ENUM_COUNT if counts_the_others(name, before) else None
+        if name in after:
+            made_room = renamed and after[name] > value
+            text = f"{name} went from {value} to {after[name]}"
+            yield Difference(text, excuse=excuse if made_room else None)
+        elif value not in kept:
+            yield Difference(f"{name} ({value}) was removed", excuse=excuse)
 
 
 class RecordPair:
@@ -77,23 +57,19 @@ class RecordPair:
         self._old, self._new = self._was.types[old], self._now.types[new]
         shared = _bases(self._old) & _bases(self._new)
         self._before, self._after = self._was.fields(old, shared), self._now.fields(new, shared)
+        self._spare = list(filter(is_spare, self._before))
 
     def differences(self, compare: CompareMembers, lent: bool, indirect: bool) -> list[Difference]:
-        """A record may grow at the end if only the library makes it, which is what `lent` says,
-        or if it states its own size and is reached by pointer, which is `indirect`.
-        """
-        found, inner_resized = [], False
+        """`lent` and `indirect` tell how the walk came to it."""
         pairs, added = self._paired()
-        moved = []
+        found: list[Difference] = []
+        moved, inner_resized = [], False
         for old, new in pairs:
             if new is None:
                 found.append(Difference(f"{_label(old)} was removed"))
                 continue
-            if how := compare(old, new):
+            if how := compare(old, new) or self._widths(old, new):
                 found.append(Difference(f"{_label(old)} {how}"))
-            elif old.bits != new.bits and self._was.width(old) != self._now.width(new):
-                widths = f"{self._was.width(old)} to {self._now.width(new)}"
-                found.append(Difference(f"{_label(old)} went from {widths} bits"))
             elif size_of(self._now.types, new.type) not in (
                 size_of(self._was.types, old.type),
                 None,
@@ -106,11 +82,23 @@ class RecordPair:
         # What a resized member pushes along has its cause, and its finding, in that member's type.
         if not inner_resized:
             moved = [] if self._only_empty_ones_moved(pairs) else moved
-            first = self._before[0].name if self._before else ""
-            may_grow = lent or (indirect and _SELF_SIZED.fullmatch(first) is not None)
-            found += self._growth(added, may_grow, bool(found or moved))
-            found += moved
-        return found + list(self._vtable(compare))
+            broken = bool(found or moved)
+            found += self._size(added, not broken and may_grow(self._before, lent, indirect))
+            found += [*self._additions(added, broken), *moved]
+        return [*found, *self._vtable(compare), *self._spare_room()]
+
+    def _widths(self, old: Member, new: Member) -> str:
+        if old.bits == new.bits or self._was.width(old) == self._now.width(new):
+            return ""
+        return f"went from {self._was.width(old)} to {self._now.width(new)} bits"
+
+    def _spare_room(self) -> Iterator[Difference]:
+        for old in self._spare:
+            new = next((member for member in self._after if member.name == old.name), None)
+            if new is None:
+                yield Difference(f"{_label(old)} is gone", excuse=RESERVED_MEMBER)
+            elif (old.offset, self._was.width(old)) != (new.offset, self._now.width(new)):
+                yield Difference(f"{_label(old)} moved or changed size", excuse=RESERVED_MEMBER)
 
     def _paired(self) -> tuple[list[tuple[Member, Member | None]], list[Member]]:
         """Old members with their successors, by name or else by place; and the new members."""
@@ -120,7 +108,7 @@ class RecordPair:
         repeated = len(by_name) < len(self._after)
         pairs: list[tuple[Member, Member | None]] = []
         for old in self._before:
-            if _is_spare(old):
+            if old in self._spare:
                 continue
             new = by_name.get(old.name)
             if new and repeated:
@@ -133,18 +121,24 @@ class RecordPair:
                 if new:
                     fresh.remove(new)
             pairs.append((old, new))
-        return pairs, [member for member in fresh if not _is_spare(member)]
+        return pairs, [member for member in fresh if not is_spare(member)]
 
-    def _growth(self, added: list[Member], may_grow: bool, broken: bool) -> Iterator[Difference]:
+    def _size(self, added: list[Member], growable: bool) -> Iterator[Difference]:
         old, new = self._old, self._new
-        resized = old.size != new.size
-        if resized:
+        if old.size != new.size:
             grew = bool(added) and (new.size or 0) > (old.size or 0) and not old.virtuals
-            sizes = f"its size went from {old.size} to {new.size} bytes"
-            yield Difference(sizes, broken or not (may_grow and grew))
+            text = f"its size went from {old.size} to {new.size} bytes"
+            yield (
+                Difference(text, False, GROWABLE_RECORD) if growable and grew else Difference(text)
+            )
         was, now = self._was.alignment(self._indexes[0]), self._now.alignment(self._indexes[1])
         if now > was and (not added or new.alignment or old.kind == "union"):
             yield Difference(f"its alignment went from {was} to {now} bytes")
+
+    def _additions(self, added: list[Member], broken: bool) -> Iterator[Difference]:
+        if not added:
+            return
+        resized = self._old.size != self._new.size
         spans = [(item.offset, item.offset + self._was.width(item)) for item in self._before]
         end = max((stop for _, stop in spans), default=0)
         for member in added:
@@ -172,26 +166,7 @@ class RecordPair:
                 return  # the base has the finding
             before = {slot: item for slot, item in before.items() if slot not in inherited[0]}
             after = {slot: item for slot, item in after.items() if slot not in inherited[1]}
-        old_names = {method.name for method in before.values()}
-        new_slots = {method.name: slot for slot, method in after.items()}
-        for slot, method in before.items():
-            now = after.get(slot)
-            renamed = now and now.name not in old_names and method.name not in new_slots
-            if now and (now.name == method.name or renamed):
-                if how := compare(method, now):
-                    yield Difference(f"virtual {method.name} {how}")
-            elif method.name in new_slots:
-                slots = f"from vtable slot {slot} to {new_slots[method.name]}"
-                yield Difference(f"virtual {method.name} moved {slots}")
-            elif slot == DESTRUCTOR_SLOT:
-                yield Difference("the destructor is no longer virtual")
-            else:
-                yield Difference(f"virtual {method.name} left vtable slot {slot}")
-        for slot, method in after.items():
-            if slot == DESTRUCTOR_SLOT and slot not in before:
-                yield Difference("the destructor became virtual")
-            elif slot not in before and (method.name not in old_names or len(after) > len(before)):
-                yield Difference(f"the vtable gained slot {slot}, which programs' own classes lack")
+        yield from _slot_differences(before, after, compare)
 
     def _holds_record(self, member: Member) -> bool:
         row = plain(self._was.types, member.type)
@@ -204,12 +179,33 @@ class RecordPair:
         return all(self._was.is_empty(member.type) for member in moved)
 
 
+def _slot_differences(
+    before: dict[int, Member], after: dict[int, Member], compare: CompareMembers
+) -> Iterator[Difference]:
+    old_names = {method.name for method in before.values()}
+    new_slots = {method.name: slot for slot, method in after.items()}
+    for slot, method in before.items():
+        now = after.get(slot)
+        renamed = now and now.name not in old_names and method.name not in new_slots
+        if now and (now.name == method.name or renamed):
+            if how := compare(method, now):
+                yield Difference(f"virtual {method.name} {how}")
+        elif method.name in new_slots:
+            slots = f"from vtable slot {slot} to {new_slots[method.name]}"
+            yield Difference(f"virtual {method.name} moved {slots}")
+        elif slot == DESTRUCTOR_SLOT:
+            yield Difference("the destructor is no longer virtual")
+        else:
+            yield Difference(f"virtual {method.name} left vtable slot {slot}")
+    for slot, method in after.items():
+        if slot == DESTRUCTOR_SLOT and slot not in before:
+            yield Difference("the destructor became virtual")
+        elif slot not in before and (method.name not in old_names or len(after) > len(before)):
+            yield Difference(f"the vtable gained slot {slot}, which programs' own classes lack")
+
+
 def _bases(record: Type) -> set[str]:
     return {member.name for member in record.members if member.role.endswith("base")}
-
-
-def _is_spare(member: Member) -> bool:
-    return member.role in ("plain", "private") and _SPARE.search(member.name) is not None
 
 
 def _label(member: Member) -> str:

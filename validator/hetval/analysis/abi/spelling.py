@@ -73,3 +73,8 @@ class _Speller:
             return f"character(len={'*' if row.size is None else row.size})"
         tagged = row.kind in RECORDS or row.kind == "enum"
         return title(row) if tagged and (row.language != "c++" or not row.name) else row.name
+
+
+def stem_of(row: Type) -> str:
+    """A record's name without its scopes and template arguments."""
+    return row.name.partition("<")[0].rpartition(":")[2]

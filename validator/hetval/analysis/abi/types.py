@@ -1,5 +1,6 @@
 """Walk the types of two releases side by side, from the exported symbols inwards."""
 
+import posixpath
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,11 +9,15 @@ from typing import NamedTuple
 
 from hetval.analysis.abi import names
 from hetval.analysis.abi.layout import Layouts
-from hetval.analysis.abi.privacy import Privacy, is_internal_state
 from hetval.analysis.abi.records import Difference, RecordPair, enum_differences
-from hetval.analysis.abi.spelling import explain, sized, title
+from hetval.analysis.abi.spelling import explain, sized, stem_of, title
+from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
+from hetval.analysis.excuses.private_type import PRIVATE_TYPE, is_internal_state
+from hetval.analysis.excuses.system_type import SYSTEM_TYPE, is_systems
 from hetval.analysis.symbols.names import demangle
 from hetval.model.abi import Export
+from hetval.model.report import Excused, Severity
+from hetval.model.rule import Excuse
 from hetval.model.types import (
     ALIASES,
     INTEGERS,
@@ -67,6 +72,11 @@ class Cause:
         return "" if str(self.way) == self.what else str(self.way)
 
     @property
+    def name(self) -> str:
+        """What a waiver matches: the symbol as it is linked, or the type's old name."""
+        return self.what.partition(" (now ")[0] if self.route else self.way.step
+
+    @property
     def breaks(self) -> bool:
         """Whether it is more than a risk."""
         return any(difference.breaks for difference in self.differences)
@@ -75,12 +85,13 @@ class Cause:
 class TypeWalk:
     """Give it each pair of symbols, then ask for the causes."""
 
-    def __init__(self, old: Types, new: Types, privacy: Privacy):
-        self._old, self._new, self._privacy = old, new, privacy
+    def __init__(self, old: Types, new: Types, privacy: Privacy, subject: str):
+        self._old, self._new, self._privacy, self._subject = old, new, privacy, subject
         self._layouts = Layouts(old), Layouts(new)
         self._causes: dict[object, Cause] = {}
         self._pending: deque[tuple[int, int, Way]] = deque()
         self._seen: dict[object, str | None] = {}
+        self.excused: list[Excused] = []
         self.extended = False  # something harmless was added
         self.undescribed: set[str] = set()  # public records that a release only declares
 
@@ -88,7 +99,9 @@ class TypeWalk:
         """Compare a function or a variable."""
         name, privacy = export.name, self._privacy
         # A template may have been instantiated for a private type.
-        way = Way(name, indirect=privacy.is_copy(export), doubtful=privacy.is_unpromised(export))
+        way = Way(
+            name, indirect=privacy.copies.is_copy(export), doubtful=privacy.is_unpromised(export)
+        )
         was, now = plain(self._old, old), plain(self._new, new)
         if was.kind == now.kind == "function":
             found = list(self._signature(was, now, way, callback=False))
@@ -128,9 +141,32 @@ class TypeWalk:
         return list(self._causes.values())
 
     def _record(self, what: str, way: Way, found: list[Difference], key: object = None) -> None:
-        cause = self._causes.setdefault(key or what, Cause(what, way))
-        for text, breaks in found:
+        for text, breaks, excuse in found:
+            if excuse:
+                self._excuse(excuse, f"{what}: {text}", leaves=None if breaks else "warning")
+                if breaks:
+                    continue
+            elif breaks and way.doubtful:
+                self._excuse(PRIVATE_SYMBOL, f"{what}: {text} (from {way})", leaves="warning")
+            cause = self._causes.setdefault(key or what, Cause(what, way))
             cause.differences[Difference(text, breaks and not way.doubtful)] = None
+
+    def _excuse(
+        self, excuse: Excuse, why: str, proven: bool = False, leaves: Severity | None = None
+    ) -> None:
+        self.excused.append(
+            excuse.grant(self._subject, "abi-break", why, proven=proven, leaves=leaves)
+        )
+
+    def _pass_over(
+        self, old: int, new: int, excuse: Excuse, why: str, proven: bool = False
+    ) -> None:
+        """Leave two records or enums uncompared. If their own members differ, say so."""
+        was, now = plain(self._old, old), plain(self._new, new)
+        if None not in (was.size, now.size) and _outline(self._old, was) != _outline(
+            self._new, now
+        ):
+            self._excuse(excuse, f"{title(was)} changed, but {why}", proven)
 
     def _record_differences(self, old: int, new: int, way: Way) -> list[Difference]:
         was, now = self._old[old], self._new[new]
@@ -158,8 +194,11 @@ class TypeWalk:
             found = [Difference(f"a template argument {how}") for how in hows if how]
         if None in (was.size, now.size):
             return found
-        if _are_namesakes(was, now) and was.size == now.size and self._privacy.is_systems(was, now):
-            return found  # the C and C++ libraries rearrange their own types compatibly
+        if is_systems(was, now, self._privacy.copies.is_cxx_runtime):
+            self._pass_over(
+                old, new, SYSTEM_TYPE, f"it is the system's, from {posixpath.basename(was.file)}"
+            )
+            return found
         return found + RecordPair(self._layouts, old, new).differences(
             compare, way.lent, way.indirect
         )
@@ -204,43 +243,44 @@ class TypeWalk:
     def _fits(self, old: int, new: int, way: Way) -> bool:
         was, now = self._old[old], self._new[new]
         if was.kind in _INDIRECT and now.kind in _INDIRECT:
-            return way.internal or self._pointees_fit(was.target, now.target, way)
+            return self._pointees_fit(was.target, now.target, way)
         if "dummy" in (was.kind, now.kind):
             old, new = (was.target, new) if was.kind == "dummy" else (old, now.target)
             return not self._compare(old, new, way)
         if (was.kind in RECORDS and now.kind in RECORDS) or was.kind == now.kind == "enum":
-            if was.name != now.name and (inner := self._wrapped(was, now)):
-                return not self._compare(old, inner, way)
-            if was.name != now.name and not way.internal and _are_other_templates(was, now):
-                return False
-            hidden = way.indirect and self._privacy.is_private(old)
-            defined = None not in (was.size, now.size)
-            if not hidden and (defined or (was.arguments and now.arguments)):
-                self._pending.append((old, new, way))
-            opaque = hidden or (way.indirect and was.size is None)
-            if not (defined or opaque or names.in_runtime_scope(was.name)):
-                self.undescribed.add(title(was))
-            return (defined and not hidden) or not self._are_distinct(was, now)
+            return self._records_fit(old, new, way)
         if was.kind in RECORDS or now.kind in RECORDS:
             return self._wraps(old, new, way)
-        if was.kind in INTEGERS and now.kind in INTEGERS:
-            return was.size == now.size and {_sign(was), _sign(now)} != {"signed", "unsigned"}
-        if was.kind != now.kind:
-            return False
-        if was.kind in ("array", "vector", "descriptor"):
-            same_count = was.length == now.length or not was.length or not now.length
-            same_demands = now.name in ("", was.name)  # such as ALLOCATABLE
-            way = way._replace(lent=False)
-            return same_count and same_demands and not self._compare(was.target, now.target, way)
-        if was.kind == "float" and was.size == now.size == 16:  # x87's, or IEEE's
-            return ("long double" in was.name or "=10" in was.name) == (
-                "long double" in now.name or "=10" in now.name
+        if was.kind == now.kind and was.kind in ("array", "vector", "descriptor"):
+            return _same_shape(was, now) and not self._compare(
+                was.target, now.target, way._replace(lent=False)
             )
-        return was.size == now.size or (was.kind == "string" and None in (was.size, now.size))
+        return _scalars_fit(was, now)
+
+    def _records_fit(self, old: int, new: int, way: Way) -> bool:
+        """Whether one can stand for the other. What changed inside is queued."""
+        was, now = self._old[old], self._new[new]
+        if was.name != now.name:
+            if inner := self._wrapped(was, now):
+                return not self._compare(old, inner, way)
+            if not way.internal and _are_other_templates(was, now):
+                return False
+        if way.indirect and (why := self._privacy.types.why_private(old)):
+            self._pass_over(old, new, PRIVATE_TYPE, why, self._privacy.types.has_headers)
+            return not self._are_distinct(was, now)
+        defined = None not in (was.size, now.size)
+        if defined or (was.arguments and now.arguments):
+            self._pending.append((old, new, way))
+        opaque = way.indirect and was.size is None
+        if not (defined or opaque or names.in_runtime_scope(was.name)):
+            self.undescribed.add(title(was))
+        return defined or not self._are_distinct(was, now)
 
     def _pointees_fit(self, old: int, new: int, way: Way) -> bool:
         was, now = plain(self._old, old), plain(self._new, new)
-        if "void" in (was.kind, now.kind):
+        if way.internal and was.kind in RECORDS:
+            self._pass_over(old, new, PRIVATE_TYPE, f"only internal state leads to it ({way.step})")
+        if way.internal or "void" in (was.kind, now.kind):
             return True
         if (was.kind == "array") != (now.kind == "array"):  # either is the first element's address
             old, new = (was.target, new) if was.kind == "array" else (old, now.target)
@@ -352,23 +392,35 @@ class TypeWalk:
         return None
 
 
-def _are_namesakes(was: Type, now: Type) -> bool:
-    """Whether two records have one name, whatever inline namespaces surround it."""
-    same_end = was.name.rpartition(":")[2] == now.name.rpartition(":")[2]
-    return same_end and _stem(was) == _stem(now)
+def _outline(types: Types, row: Type) -> object:
+    members = [
+        (m.name, m.offset, m.bits, plain(types, m.type).kind) for m in row.members + row.virtuals
+    ]
+    return row.size, members, row.enumerators
+
+
+def _same_shape(was: Type, now: Type) -> bool:
+    same_count = was.length == now.length or not was.length or not now.length
+    return same_count and now.name in ("", was.name)  # a new demand, such as ALLOCATABLE
+
+
+def _scalars_fit(was: Type, now: Type) -> bool:
+    if was.kind in INTEGERS and now.kind in INTEGERS:
+        return was.size == now.size and {_sign(was), _sign(now)} != {"signed", "unsigned"}
+    if was.kind != now.kind:
+        return False
+    if was.kind == "float" and was.size == now.size == 16:  # x87's, or IEEE's
+        return len({"long double" in row.name or "=10" in row.name for row in (was, now)}) == 1
+    return was.size == now.size or (was.kind == "string" and None in (was.size, now.size))
 
 
 def _are_other_templates(was: Type, now: Type) -> bool:
     """Whether one of the standard's own templates took another's place, as `list` for `vector`."""
     standard = (
-        row.name.startswith("std::") and row.name.endswith(">") and not _stem(row).startswith("_")
+        row.name.startswith("std::") and row.name.endswith(">") and not stem_of(row).startswith("_")
         for row in (was, now)
     )
-    return all(standard) and _stem(was) != _stem(now)
-
-
-def _stem(row: Type) -> str:
-    return row.name.partition("<")[0].rpartition(":")[2]
+    return all(standard) and stem_of(was) != stem_of(now)
 
 
 def _sign(row: Type) -> str:

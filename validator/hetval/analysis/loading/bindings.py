@@ -1,16 +1,16 @@
 """Which of a binary's imports nothing in a process defines."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hetval.model.binary import Binary, Symbol
+from hetval.groups import group, reachable
+from hetval.model.binary import Binary, Symbol, Symbols
 from hetval.model.scene import Link, Process
 
 
 class _Outcome(NamedTuple):
     definers: frozenset[Binary]
-    left: tuple[Symbol, ...]
+    left: Symbols
 
 
 class Bindings:
@@ -21,7 +21,7 @@ class Bindings:
         self._last_in: dict[Binary, Process] = {}
         self._at_load: dict[Binary, dict[str, bool]] = {}
 
-    def unresolved(self, binary: Binary, process: Process) -> tuple[Symbol, ...]:
+    def unresolved(self, binary: Binary, process: Process) -> Symbols:
         """The imports that would stop it. Weak ones are optional, and unused ones never sought."""
         last = self._last.get(binary)
         if binary.format == "macho":
@@ -46,9 +46,20 @@ class Bindings:
         return self._at_load[binary]
 
 
-def not_in(scope: Iterable[Binary], symbols: Sequence[Symbol]) -> tuple[Symbol, ...]:
+def not_in(scope: Iterable[Binary], symbols: Sequence[Symbol]) -> Symbols:
     """The symbols that none of these binaries defines."""
     return _look_up(tuple(scope), symbols).left if symbols else ()
+
+
+def defined_in(scope: Iterable[Binary], symbols: Symbols) -> Symbols:
+    """The symbols that one of these binaries defines."""
+    return without(symbols, not_in(scope, symbols))
+
+
+def without(symbols: Symbols, others: Iterable[Symbol]) -> Symbols:
+    """The symbols less these, in their order."""
+    gone = set(others)
+    return tuple(symbol for symbol in symbols if symbol not in gone)
 
 
 def _look_up(scope: Sequence[Binary], symbols: Sequence[Symbol]) -> _Outcome:
@@ -72,12 +83,9 @@ def _look_up(scope: Sequence[Binary], symbols: Sequence[Symbol]) -> _Outcome:
     return _Outcome(frozenset(definers), tuple(sorted(missing)))
 
 
-def _unresolved_by_dyld(binary: Binary, process: Process) -> tuple[Symbol, ...]:
+def _unresolved_by_dyld(binary: Binary, process: Process) -> Symbols:
     """A two-level import must come from the library that it names; a flat one, from any."""
-    by_library: dict[str, list[Symbol]] = defaultdict(list)
-    for symbol in binary.imports:
-        if not symbol.weak:
-            by_library[symbol.library].append(symbol)
+    by_library = group((s for s in binary.imports if not s.weak), lambda symbol: symbol.library)
     left = not_in(process.loaded, by_library.pop("", []))
     for link in process.links_of[binary]:
         providers = _with_reexports(link, process)
@@ -87,10 +95,10 @@ def _unresolved_by_dyld(binary: Binary, process: Process) -> tuple[Symbol, ...]:
     return left
 
 
-def _with_reexports(link: Link, process: Process) -> list[Link]:
-    links, seen = [link], set()
-    for found in (item.found for item in links):
-        if found and found not in seen:
-            seen.add(found)
-            links += [item for item in process.links_of[found] if item.name in found.reexports]
-    return links
+def _with_reexports(start: Link, process: Process) -> list[Link]:
+    def passed_on(link: Link) -> Iterator[Link]:
+        for item in process.links_of[link.found] if link.found else ():
+            if item.name in item.needer.reexports:
+                yield item
+
+    return reachable([start], passed_on)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from hetval.model.report import Finding
+from hetval.model.rule import Fault
 from hetval.model.scene import Link, Process, Scene
 
 Rivals = Mapping[str, Link]  # for each kind, the first link that brings it in
@@ -13,8 +14,8 @@ def mixes(
     scene: Scene,
     kind_of: Callable[[str, str], str | None],
     describe: Callable[[Process, Rivals], Finding],
-) -> Iterator[Finding]:
-    """One finding for each set of rivals, on the smallest process that holds it.
+) -> Iterator[Fault]:
+    """One cause for each set of rivals, described by the smallest process that holds it.
 
     `kind_of` is given the name that is needed, and the name of the file that it leads to.
     """
@@ -29,14 +30,14 @@ def mixes(
             if kind := kinds[key]:
                 rivals.setdefault(kind, link)
         if len(rivals) > 1:
-            cause = (scene.owner(process.root), frozenset(rivals))
-            groups.setdefault(cause, []).append((process, rivals))
-    for group in groups.values():
-        (process, found), *rest = sorted(group, key=lambda pair: len(pair[0].loaded))
+            groups.setdefault((scene.owner(process.root), frozenset(rivals)), []).append(
+                (process, rivals)
+            )
+    for cause, same in groups.items():
+        (process, found), *rest = sorted(same, key=lambda pair: len(pair[0].loaded))
         finding = describe(process, found)
-        others = [scene.subject(other.root) for other, _ in rest]
-        also = (f"also in {subject}" for subject in others)
-        yield replace(finding, evidence=(*finding.evidence, *also)).shown_by(others)
+        for other, _ in [(process, found), *rest]:
+            yield Fault(replace(finding, subject=scene.subject(other.root)), cause)
 
 
 def who_needs(scene: Scene, rivals: Rivals) -> list[str]:

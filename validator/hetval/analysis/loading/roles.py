@@ -20,7 +20,7 @@ _MOST_TEXT, _MOST_WORDS = 64 << 20, 1 << 20  # bytes searched, and bytes split i
 def is_private(library: Binary, target: Target) -> bool:
     """Whether no `-l` flag would find it, by its name or its folder."""
     folder = f"{library.path.parent}/"
-    if target.packager != "none":
+    if target.packager.owns_files:
         folder = folder.removeprefix(str(target.root))
     return not library.path.name.startswith("lib") or bool(_PRIVATE_FOLDER.search(folder))
 

@@ -1,18 +1,13 @@
 """What the log rules are given, and how their findings point back at the log."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from hetval.analysis.symbols.evidence import Definitions, Link
 from hetval.model.log import BuildLog, Diagnostic, Message
+from hetval.model.packager import LOOSE, Packager
 from hetval.model.report import Finding
 from hetval.model.rule import Rule
-from hetval.model.target import Packager
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -20,7 +15,7 @@ class Case:
     """A log, with what is known of the build that wrote it."""
 
     log: BuildLog
-    packager: Packager = "none"
+    packager: Packager = LOOSE
     definitions: Definitions = field(default_factory=Definitions)
     # The text from a line of a named source file onwards; empty if that file wasn't searched.
     source: Callable[[str, int], str] = lambda file, line: ""
@@ -56,11 +51,3 @@ class Case:
 def quoted(item: Message | Diagnostic) -> str:
     """A line of the log with its number."""
     return f"line {item.line}: {item.quote}"
-
-
-def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    """Items by key, in the order of their first appearance."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups

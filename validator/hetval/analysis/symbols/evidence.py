@@ -7,10 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from hetval.analysis.symbols.names import bare, demangle, fortran_stem, global_function, is_cxx
 from hetval.knowledge.providers import library_stem
-from hetval.model.report import Finding
-from hetval.model.target import Packager
-
-MAX_EVIDENCE = 500  # symbols listed in one finding
+from hetval.model.packager import LOOSE, Packager
+from hetval.model.report import Finding, Part, capped
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Link:
     """The binary, or the logged link or load, that misses something."""
 
     subject: str
-    packager: Packager = "none"
+    packager: Packager = LOOSE
     loads: tuple[str, ...] = ()  # the libraries that it is known to load
     macos: bool = False
     log: str | None = None
@@ -48,13 +46,11 @@ class Link:
         """Whether the subject loads this library."""
         return library_stem(definer.file) in map(library_stem, self.loads)
 
-    def cite(self, finding: Finding, names: Iterable[str]) -> Finding:
-        """The finding, pointing at the first line that shows one of these names."""
+    def cite(self, finding: Finding, names: Collection[str]) -> Finding:
+        """The finding for these names, pointing at the first line that shows one."""
         line = min((self.lines[name] for name in names if name in self.lines), default=None)
-        evidence = finding.evidence
-        if len(evidence) > MAX_EVIDENCE:
-            evidence = (*evidence[:MAX_EVIDENCE], f"and {len(evidence) - MAX_EVIDENCE} more")
-        return replace(finding, file=self.log, line=line, evidence=evidence)
+        evidence, parts = capped(finding.evidence), tuple(map(Part, names))
+        return replace(finding, file=self.log, line=line, evidence=evidence, parts=parts)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The spellings of a symbol: mangled, demangled, and as each Fortran compiler decorates it."""
 
 import re
+from collections.abc import Sequence
 
 _SPECIAL = re.compile(r"(?:vtable|typeinfo(?: name)?|VTT|guard variable) for |[\w-]+ thunk to ")
 _OPERATOR = re.compile(r"\boperator(?: (?:new|delete)(?:\[\])?|\(\)|[^\w\s(]{1,3})")
@@ -57,3 +58,9 @@ def global_function(name: str) -> str | None:
     if match := re.match(r"_Z(\d{1,4})", name):
         return name[match.end() : match.end() + int(match[1])]
     return match[1] if (match := re.match(r"(\w+)\(", name)) else None
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """The first few, demangled, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(map(demangle, names[:most])) + more

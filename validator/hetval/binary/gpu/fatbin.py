@@ -4,12 +4,14 @@ NVIDIA documents only the outer header, in fatbinary_section.h and older toolkit
 The tests hold every field used here against cuobjdump.
 """
 
+import functools
 import mmap
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from hetval.knowledge.gpus import cuda_for_ptx, sort_archs
+from hetval.knowledge import nvidia
+from hetval.knowledge.gpus import names_of
 from hetval.model.binary import Binary, CorruptBinaryError
 from hetval.model.gpu import Fatbin, GpuImage
 
@@ -29,11 +31,12 @@ _ZSTD_SINCE = (12, 4)  # nvcc's manual, --compress-mode
 _SURELY_CODE = 16 << 10  # a larger image is not unpacked to look for a function
 _FUNCTION = re.compile(rb"\0\.text\.|\.entry\s|\.func\s")
 _RELEASE_EVERY = 8 << 20
+_arch = functools.cache(nvidia.arch)  # a library may hold tens of thousands of images
 
 
-def gpu_code(binary: Binary) -> tuple[str, ...]:
-    """Every architecture that some kernel of the binary can be run as."""
-    return sort_archs(image.arch for unit in loadable(binary) for image in unit.images)
+def gpu_code(units: Iterable[Fatbin]) -> tuple[str, ...]:
+    """The name of every architecture that some kernel can be run as."""
+    return names_of(image.arch for unit in units for image in unit.images)
 
 
 def loadable(binary: Binary) -> tuple[Fatbin, ...]:
@@ -102,8 +105,8 @@ def _fatbin(data: memoryview, relocatable: bool) -> Fatbin:
         suffix = "a" if flags & _ONE_GPU else "f" if flags & _ONE_FAMILY else ""
         cuda = _ZSTD_SINCE if flags & _ZSTD else (0, 0)
         if kind == _PTX:
-            cuda = max(cuda, cuda_for_ptx((major, minor)))
-        images.append(GpuImage(f"{'compute' if kind == _PTX else 'sm'}_{gpu}{suffix}", cuda))
+            cuda = max(cuda, nvidia.cuda_for_ptx((major, minor)))
+        images.append(GpuImage(_arch(gpu, suffix, ptx=kind == _PTX), cuda))
         payload = data[start:position][: packed_size or size]
         has_code = has_code or kind == _LTO or _holds_function(payload, flags, full_size)
     return Fatbin(tuple(images), has_code, relocatable)
@@ -128,4 +131,4 @@ def _holds_function(payload: memoryview, flags: int, full_size: int) -> bool:
 
 
 def _ptx_of(unit: Fatbin) -> list[GpuImage]:
-    return [image for image in unit.images if image.arch.startswith("compute_")]
+    return [image for image in unit.images if image.arch.portable]

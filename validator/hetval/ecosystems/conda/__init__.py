@@ -1,1 +1,104 @@
-"""conda packages: conda-build and rattler-build build, rattler solves and installs."""
+"""conda: packages, environments and channels, built by conda-build or rattler-build."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence, Set
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from hetval.ecosystems.base import Backend, Ecosystem
+from hetval.ecosystems.conda import prefix
+from hetval.ecosystems.conda.packager import META_YAML
+from hetval.errors import InputError
+from hetval.files import files_under, paths_in
+from hetval.model.release import Succession
+from hetval.model.report import Report
+from hetval.model.request import Request
+from hetval.model.target import Target
+from hetval.model.variant import Artifact, Variant
+from hetval.rules.matrix.drift import Pinned
+
+_SUFFIXES = (".conda", ".tar.bz2")
+_FILE_SUFFIXES = (".so", ".a", ".o", ".dylib", *_SUFFIXES)
+
+
+class Conda(Ecosystem):
+    """See `Ecosystem`. rattler is slow to import, so all that needs it is imported late."""
+
+    packager = META_YAML
+    matrix_files = ("conda_build_config.yaml", "variants.yaml")
+    compares_releases = True
+
+    def installed_in(self, root: Path, label: str) -> Target | None:
+        if not (root / prefix.META).is_dir():
+            return None
+        files = paths_in(root, files_under(root, prefix.NOT_INSTALLED))
+        return Target(label, META_YAML, root, files, prefix.read_packages(root))
+
+    def environment_around(self, folder: Path) -> Callable[[], Iterable[str]] | None:
+        for root in (folder, *folder.parents[:-1]):
+            if (root / prefix.META).is_dir():
+                return lambda: sorted(
+                    f"{root}/{n}" for n in files_under(root, prefix.NOT_INSTALLED)
+                )
+        return None
+
+    def claims(self, text: str) -> bool:
+        """A mistyped path must not be looked up in a channel."""
+        if os.path.lexists(text):
+            return os.path.isfile(text) and text.lower().endswith(_SUFFIXES)
+        name = text.rpartition("::")[2]
+        is_path = "/" in name or name.startswith((".", "~")) or name.endswith(_FILE_SUFFIXES)
+        return bool(text.strip()) and not is_path and ".so." not in name
+
+    def install(
+        self, text: str, channels: Sequence[str], platform: str | None, partial: bool
+    ) -> AbstractContextManager[Target]:
+        from hetval.ecosystems.conda.targets import package_target
+
+        return package_target(text, channels, platform, partial)
+
+    def unpack(self, text: str) -> AbstractContextManager[Target | None]:
+        from hetval.ecosystems.conda.targets import unpacked_target
+
+        return unpacked_target(Path(text)) if os.path.isfile(text) else nullcontext()
+
+    def lower_bounds(self, target: Target, channels: Sequence[str]) -> Report:
+        from hetval.ecosystems.conda.lower_bounds import check_lower_bounds
+
+        if not target.package:
+            return super().lower_bounds(target, channels)
+        return check_lower_bounds(target, target.package.name, channels)
+
+    def history(
+        self, spec: str, channels: Sequence[str], platform: str | None, releases: int
+    ) -> tuple[list[Succession], Report]:
+        from hetval.ecosystems.conda.history import walk
+
+        return walk(spec, channels, platform, releases)
+
+    def backend(self, request: Request) -> Backend:
+        from hetval.ecosystems.conda.backend import CondaBackend
+
+        if request.conda_externals:
+            raise InputError("--conda-externals needs --backend spack")
+        return CondaBackend(request.recipes, request.channels, request.built)
+
+    def pins(self, folder: Path) -> Iterable[Pinned]:
+        from hetval.ecosystems.conda.pins import pinned_in
+
+        return pinned_in(folder)
+
+    def check_release(
+        self, variants: Sequence[Variant], against: str, channels: Sequence[str], whole: Set[str]
+    ) -> Report:
+        from hetval.ecosystems.conda.release import check_release
+
+        return check_release(variants, against, channels, whole)
+
+    def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
+        from hetval.ecosystems.conda.channel import publish
+
+        return publish(artifacts, to, dry_run=dry_run)
+
+
+ECOSYSTEM = Conda()

@@ -16,6 +16,7 @@ from hetval.ecosystems.conda.package import is_package, read_json, record_for, v
 from hetval.ecosystems.conda.solver import PLATFORM
 from hetval.errors import InputError, ToolError, UnavailableError
 from hetval.files import sha256_file
+from hetval.knowledge.gpus import arch_named
 from hetval.model.recipe import Output, Rendering
 from hetval.model.target import Claims
 from hetval.model.variant import Artifact, Variant, distinct_artifacts
@@ -70,7 +71,7 @@ def claims(variant: Variant, rendering: Rendering, artifact: Artifact) -> Claims
         cuda=variant.cuda if used.intersection(CUDA_KEYS) else None,
         compiler=variant.compiler if used.intersection(COMPILER_KEYS) else None,
         mpi=variant.mpi if used.intersection(MPI_KEYS) else None,
-        gpu_archs=variant.gpu_archs,
+        gpu_archs=tuple(map(arch_named, variant.gpu_archs)),
     )
 
 

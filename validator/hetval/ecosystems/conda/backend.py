@@ -1,34 +1,40 @@
 """conda recipes as a `Backend`."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rattler import RepoDataRecord
 
-from hetval.ecosystems.base import Inputs, Step
+from hetval.cache import cache_dir
+from hetval.ecosystems.base import SAME_ABI, Backend, Inputs, Step
 from hetval.ecosystems.conda import artifacts, sources
 from hetval.ecosystems.conda.builder import Builder, Supply
 from hetval.ecosystems.conda.conda_build import CondaBuild
 from hetval.ecosystems.conda.environments import Solution, is_planned
 from hetval.ecosystems.conda.installs import check_installs
+from hetval.ecosystems.conda.lower_bounds import check_lower_bounds
 from hetval.ecosystems.conda.matrix import Matrix
+from hetval.ecosystems.conda.packager import packager_for
 from hetval.ecosystems.conda.prefix import conda_target
 from hetval.ecosystems.conda.rattler_build import RattlerBuild
 from hetval.ecosystems.conda.recipes import find_recipes
+from hetval.ecosystems.conda.release import compare_variants
 from hetval.ecosystems.conda.solver import NEWEST, install
 from hetval.files import digest
+from hetval.model.packager import Packager
 from hetval.model.recipe import Recipe
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Variant
-from hetval.policy import FILE_NAME, Policy
+from hetval.policy import Policy
 
 
-class CondaBackend:
+class CondaBackend(Backend):
     """A recipe, a folder of recipes or a feedstock.
 
     `channels` replace the recipes' own `channel_sources`, and conda-forge. With `built`, packages
@@ -36,7 +42,7 @@ class CondaBackend:
     """
 
     def __init__(self, recipes: Path, channels: Sequence[str] = (), built: Path | None = None):
-        found = find_recipes(recipes)
+        found, self._channels = find_recipes(recipes), channels
         self._built = artifacts.Prebuilt(built) if built else None
         self._builders: dict[str, Builder] = {
             name: CondaBuild() if name == "meta.yaml" else RattlerBuild()
@@ -49,21 +55,17 @@ class CondaBackend:
         self._variables_read = functools.cache(sources.variables_read)
 
     def list_variants(self) -> Report:
-        """The whole matrix, and what is wrong with its files."""
         return self._matrix.listing()
 
     def inputs(self, variant: Variant) -> Inputs:
-        """What `--changed-since` watches."""
         rendering = self._matrix.renderings[variant.id]
         paths = sources.local_paths(rendering)
         return Inputs(paths, sources.pins_digest(rendering, self._variables_read(paths)))
 
-    def policy_file(self, variant: Variant) -> Path:
-        """hetval.yaml lies beside the recipe."""
-        return Path(variant.recipe).with_name(FILE_NAME)
+    def packager(self, variant: Variant) -> Packager:
+        return packager_for(variant.recipe)
 
     def resolve(self, variants: Sequence[Variant]) -> Report:
-        """Solve these variants and apply the matrix rules."""
         return sum(map(self._matrix.resolve, variants), Report())
 
     def build_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
@@ -106,7 +108,8 @@ class CondaBackend:
             prefix = work / f"env{index}"
             install(self._installation(variant, needs, artifact), prefix, verify=True)
             claims = artifacts.claims(variant, self._matrix.renderings[variant.id], artifact)
-            targets.append(conda_target(prefix, artifact.package, claims))
+            target = conda_target(prefix, artifact.package, self.packager(variant))
+            targets.append(replace(target, claims=claims))
         yield targets
 
     def test(self, variant: Variant, needs: Sequence[Variant], step: Step) -> Report:
@@ -131,6 +134,23 @@ class CondaBackend:
     def check_together(self, variants: Sequence[Variant], policies: Mapping[str, Policy]) -> Report:
         """Ask the solver what users would get."""
         return check_installs(variants, policies, self._matrix)
+
+    def compare_variants(
+        self, passed: Sequence[Variant], promised: Set[str], partial: Set[str]
+    ) -> Report:
+        why = "only the variants that passed in this run were compared"
+        gaps = Report.of(Unchecked(name, SAME_ABI, why) for name in sorted(promised & partial))
+        return compare_variants(passed, self._channels, promised) + gaps
+
+    def lower_bounds(self, variant: Variant, needs: Sequence[Variant]) -> Report:
+        offered, report = artifacts.records([variant, *needs]), Report()
+        with (
+            TemporaryDirectory(dir=cache_dir("work")) as work,
+            self.installed(variant, needs, Path(work)) as targets,
+        ):
+            for target in targets:
+                report += check_lower_bounds(target, target.label, self._channels, offered)
+        return report
 
     def _builder(self, recipe: Recipe) -> Builder:
         return self._builders[recipe.file.name]

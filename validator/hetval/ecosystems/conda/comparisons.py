@@ -2,29 +2,32 @@
 
 import contextlib
 import functools
-import json
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 from rattler import RepoDataRecord
 
+from hetval import stored
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.packager import META_YAML
 from hetval.ecosystems.conda.prefix import conda_target
-from hetval.ecosystems.conda.published import Build
+from hetval.ecosystems.conda.published import Build, release_of
 from hetval.ecosystems.conda.solver import Solver, install, local_file
 from hetval.errors import InputError, UnsolvableError
 from hetval.facts.headers.catalog import is_header
 from hetval.facts.headers.probe import find_compiler
-from hetval.facts.snapshot import compare, snapshot_target
+from hetval.facts.snapshot import snapshot_target
 from hetval.facts.snapshot_file import load_snapshot, save_snapshot
 from hetval.files import digest, own_code, sha256_file, write_json
+from hetval.findings.compare import compare_releases
 from hetval.model.abi import Snapshot
+from hetval.model.release import Succession
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Target
 from hetval.report.json import from_data, to_data
@@ -54,13 +57,18 @@ class Comparer:
     def compare(self, old: Side, new: Side) -> Report:
         """As `hetval diff`."""
         saved = cache_dir("abi") / f"{old.key}-{new.key}.json"
-        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            return from_data(json.loads(saved.read_bytes()))
-        report = compare(self._snapshot(old), self._snapshot(new))
+        with contextlib.suppress(FileNotFoundError, ValueError, InputError):
+            return from_data(stored.load(saved, dict[str, Any]))
+        report = compare_releases(self._snapshot(old), self._snapshot(new))
         if _snapshot_file(old).exists() and _snapshot_file(new).exists():
             with FileLock(saved.with_suffix(".lock")):
                 write_json(saved, to_data(report))
         return report
+
+    def succession(self, old: Side, new: Side) -> Succession:
+        """The comparison with both releases' pins."""
+        releases = (release_of(side.build, side.companions) for side in (old, new))
+        return Succession(next(releases), next(releases), self.compare(old, new), META_YAML)
 
     def _snapshot(self, side: Side) -> Snapshot:
         saved = _snapshot_file(side)

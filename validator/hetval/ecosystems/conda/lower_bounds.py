@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from rattler import PrefixRecord, RepoDataRecord, Version
 
+from hetval.ecosystems.base import LOWER_BOUNDS
 from hetval.ecosystems.conda.axes import spec_name
 from hetval.ecosystems.conda.comparisons import installed
 from hetval.ecosystems.conda.prefix import META
@@ -12,29 +13,24 @@ from hetval.ecosystems.conda.published import Build, indexed_channel
 from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, match_spec
 from hetval.errors import UnavailableError, UnsolvableError
 from hetval.facts.scene import gather
-from hetval.model.report import Finding, Report, Unchecked
+from hetval.groups import reachable
+from hetval.model.report import Finding, Report
 from hetval.model.target import Target
 from hetval.rules.release.lower_bound import Need, loose_bound, met_needs
 
-_WHAT = "lower bounds"
-
 
 def check_lower_bounds(
-    target: Target, channels: Sequence[str] = (), extra: Sequence[RepoDataRecord] = ()
+    target: Target, name: str, channels: Sequence[str], extra: Sequence[RepoDataRecord] = ()
 ) -> Report:
-    """What `target`, a conda package beside its newest dependencies, loses beside the oldest.
+    """What the package `name`, installed beside its newest dependencies, loses beside the oldest.
 
     `extra` holds dependencies that no channel lists. Nothing is run.
     """
-    if target.packager != "conda" or target.package is None:
-        why = "only a conda package or spec declares them"
-        return Report.of([Unchecked(target.label, _WHAT, why, required=True)])
-    name = target.package.name
     try:
         return _Trial(target, name, channels, extra).report()
     except (UnavailableError, UnsolvableError) as error:
         why = f"its oldest dependencies could not be installed: {error}"
-        return Report.of([Unchecked(name, _WHAT, why, required=True)])
+        return Report.incomplete(name, LOWER_BOUNDS, why)
 
 
 class _Trial:
@@ -57,7 +53,7 @@ class _Trial:
 
     def report(self) -> Report:
         if not self._needs:
-            return Report(summary=(f"{self._name} loads nothing from its dependencies.",))
+            return Report.saying(f"{self._name} loads nothing from its dependencies.")
         tried: dict[str, Version] = {}
         failing: dict[str, tuple[Mapping[str, RepoDataRecord], list[Need]]] = {}
         for oldest in self._oldest_environments():
@@ -68,7 +64,7 @@ class _Trial:
                 lacking[self._blame(self._needs[need], older)].append(need)
             failing |= {name: (oldest, needs) for name, needs in lacking.items()}
         if not tried:
-            return Report(summary=(f"{self._name} admits no older version of a dependency.",))
+            return Report.saying(f"{self._name} admits no older version of a dependency.")
         findings = tuple(self._finding(name, *failing[name]) for name in sorted(failing))
         versions = ", ".join(f"{name} {version}" for name, version in sorted(tried.items()))
         return Report(findings, summary=(f"Tried {self._name} with {versions}.",))
@@ -102,11 +98,8 @@ class _Trial:
         return provider if provider in older else next(bringing, provider)
 
     def _brought_by(self, name: str) -> list[str]:
-        names = [name]
-        for item in names:
-            depends = map(spec_name, self._newest[item].depends)
-            names += [new for new in depends if new in self._newest and new not in names]
-        return names
+        newest = self._newest
+        return reachable([name], lambda n: newest.keys() & map(spec_name, newest[n].depends))
 
     def _finding(
         self, name: str, oldest: Mapping[str, RepoDataRecord], needs: list[Need]

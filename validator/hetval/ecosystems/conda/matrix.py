@@ -11,9 +11,11 @@ from hetval.ecosystems.conda import nvcc
 from hetval.ecosystems.conda.axes import assign_ids, axes, find_needs, spec_name
 from hetval.ecosystems.conda.builder import MOST_VARIANTS, Rendered
 from hetval.ecosystems.conda.environments import ConflictError, Environments, Solved
+from hetval.ecosystems.conda.packager import packager_for
 from hetval.ecosystems.conda.recipes import config_files, locate, locate_key
 from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM
 from hetval.errors import InputError, UnavailableError, UnsolvableError
+from hetval.knowledge.gpus import names_of
 from hetval.model.recipe import Recipe, Rendering
 from hetval.model.report import Finding, Report, Unchecked
 from hetval.model.variant import Status, Variant
@@ -45,7 +47,9 @@ class Matrix:
         for recipe, result in self._rendered.items():
             own = {name: one for name, one in self.renderings.items() if one.recipe == recipe}
             found += result.findings
-            found += check_file_names(own, locate(r"^\s*string\s*:", [recipe.file]))
+            found += check_file_names(
+                own, packager_for(recipe.file), locate(r"^\s*string\s*:", [recipe.file])
+            )
             if not own:
                 why = "its variant files are faulty" if result.findings else "all are skipped here"
                 found.append(Unchecked(str(recipe.file), "variants", why, not self.variants))
@@ -81,18 +85,14 @@ class Matrix:
         except UnavailableError as error:
             status, found = "incomplete", [Unchecked(variant.package, "solving", str(error), True)]
         limits = Report.of(nvcc.check_nvcc(rendering, tools))
-        errors = {finding.rule for finding in limits.findings if finding.severity == "error"}
+        errors = {finding.rule for finding in limits.errors}
         # conda-forge's nvcc packages exclude the compilers that nvcc refuses: one cause.
         if HOST_COMPILER.name in errors:
             found = [item for item in found if not _about_nvcc(item)]
         if errors and status == "resolved":
             status = "failed"
-        report = limits + Report.of(found)
-        return replace(
-            report,
-            findings=tuple(replace(f, variants=(variant.id,)) for f in report.findings),
-            variants=(replace(variant, status=status),),
-        )
+        report = (limits + Report.of(found)).in_variant(variant.id)
+        return report + Report(variants=(replace(variant, status=status),))
 
     def _all_needs(self, variant: Variant) -> Iterator[str]:
         for name in variant.needs:
@@ -135,7 +135,7 @@ def _variant(name: str, rendering: Rendering, needs: tuple[str, ...]) -> Variant
         mpi=mpi,
         keys=dict(sorted(rendering.keys.items())),
         recipe=str(rendering.recipe.file),
-        gpu_archs=nvcc.architectures(rendering)[0] if cuda != "none" else (),
+        gpu_archs=names_of(nvcc.architectures(rendering)[0]) if cuda != "none" else (),
         needs=needs,
     )
 

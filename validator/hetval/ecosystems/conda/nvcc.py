@@ -8,9 +8,11 @@ from pathlib import Path
 from rattler import RepoDataRecord
 
 from hetval.ecosystems.conda.axes import COMPILER_KEYS, axes, first_value, spec_name
+from hetval.ecosystems.conda.packager import packager_for
 from hetval.ecosystems.conda.recipes import locate, locate_key, read_text
 from hetval.errors import InputError
-from hetval.knowledge.gpus import parse_archs
+from hetval.knowledge.nvidia import parse_archs
+from hetval.model.gpu import Arch
 from hetval.model.recipe import Place, Rendering
 from hetval.model.report import Finding, Unchecked
 from hetval.rules.matrix.gpu_arch_unsupported import check_architectures
@@ -26,7 +28,7 @@ _SETS_HOST = re.compile(
 _HOST_PACKAGES = {"gcc": ("gxx_", "gcc_"), "clang": ("clangxx_", "clang_")}
 
 
-def architectures(rendering: Rendering) -> tuple[tuple[str, ...], Place]:
+def architectures(rendering: Rendering) -> tuple[tuple[Arch, ...], Place]:
     """The architectures asked for and where, if the recipe states one list for certain."""
     stated = [rendering.keys, *(output.script_env for output in rendering.outputs)]
     for name, value in (item for values in stated for item in values.items()):
@@ -66,6 +68,7 @@ def check_nvcc(
         cuda,
         family,
         next((pin for pin in pins if pin), ""),
+        packager_for(rendering.recipe.file),
         forced="allow-unsupported-compiler" in script,
         place=locate_key("cxx_compiler_version" if prefixes else "cxx_compiler", rendering),
     )
@@ -78,7 +81,7 @@ def _pinned_version(spec: str) -> str:
     return pin[1] if pin else ""
 
 
-def _parsed(text: str) -> tuple[str, ...]:
+def _parsed(text: str) -> tuple[Arch, ...]:
     with suppress(InputError):  # such as a shell variable
         return parse_archs(text)
     return ()

@@ -1,11 +1,13 @@
 """The packages of a conda environment, from its conda-meta folder."""
 
-import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from hetval import stored
+from hetval.ecosystems.conda.packager import META_YAML
 from hetval.errors import InputError
+from hetval.model.packager import Packager
 from hetval.model.target import Claims, Package, Target
 
 META = "conda-meta"
@@ -18,17 +20,12 @@ _NO_CUDA = re.compile(r"(?:^|_)(?:cpu|nocuda)_")
 _COMPILER = re.compile(r"(?:^|_)(gcc|clang|icx|intel(?=_[a-z]))\d*_")
 
 
-def is_environment(folder: Path) -> bool:
-    """Whether conda, mamba or pixi installed into this folder."""
-    return (folder / META).is_dir()
-
-
 def read_packages(prefix: Path) -> tuple[Package, ...]:
     """Every installed package, by name."""
     return tuple(_package(prefix, path) for path in sorted((prefix / META).glob("*.json")))
 
 
-def conda_target(prefix: Path, name: str, claims: Claims | None = None, label: str = "") -> Target:
+def conda_target(prefix: Path, name: str, packager: Packager = META_YAML) -> Target:
     """One package of an environment that was installed for it. Only its own files are blamed."""
     root = prefix.resolve()
     packages = read_packages(root)
@@ -36,7 +33,7 @@ def conda_target(prefix: Path, name: str, claims: Claims | None = None, label: s
     if own is None:
         raise InputError(f"{name} is not installed in {prefix}")
     files = tuple(root / file for file in sorted(own.files))
-    return Target(label or name, "conda", root, files, packages, own, claims or Claims())
+    return Target(name, packager, root, files, packages, own)
 
 
 def claims_of(build: str) -> Claims:
@@ -50,29 +47,31 @@ def claims_of(build: str) -> Claims:
     )
 
 
+@dataclass(frozen=True)
+class _Record:
+    name: str
+    version: str
+    build: str = ""
+    subdir: str | None = None
+    files: tuple[str, ...] | None = None
+    depends: tuple[str, ...] | None = None
+    constrains: tuple[str, ...] | None = None
+
+
 def _package(prefix: Path, path: Path) -> Package:
     try:
-        record = json.loads(path.read_bytes())
-        name, version, build = _texts([record["name"], record["version"], record.get("build", "")])
-        return Package(
-            name,
-            version,
-            build,
-            prefix,
-            files=_texts(record.get("files")),
-            depends=_texts(record.get("depends")),
-            external=build.startswith("external"),
-            constrains=_texts(record.get("constrains")),
-            platform=str(record.get("subdir", "")),
-            claims=claims_of(build),
-        )
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        record = stored.load(path, _Record)
+    except ValueError as error:
         raise InputError(f"{path} is not a conda package's record: {error}") from error
-
-
-def _texts(values: Any) -> tuple[str, ...]:
-    if values is None:
-        return ()
-    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-        raise TypeError("it has something else where text belongs")
-    return tuple(values)
+    return Package(
+        record.name,
+        record.version,
+        record.build,
+        prefix,
+        files=record.files or (),
+        depends=record.depends or (),
+        external=record.build.startswith("external"),
+        constrains=record.constrains or (),
+        platform=record.subdir or "",
+        claims=claims_of(record.build),
+    )

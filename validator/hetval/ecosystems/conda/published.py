@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import rattler
 from rattler import RepoDataRecord
 
+from hetval import stored
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
 from hetval.ecosystems.conda.axes import (
@@ -27,6 +29,8 @@ from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec
 from hetval.errors import UnavailableError
 from hetval.files import digest, file_url_path, write_json
 from hetval.model.release import Release
+from hetval.model.report import Part
+from hetval.model.variant import AXES, labels_of
 
 # What changes from one build of a variant to the next: its hash, a commit and the build number.
 _CHANGING = re.compile(r"[gh]?[0-9a-f]{7,}(?=_|$)|(?:^|_)\d+$")
@@ -68,6 +72,17 @@ class Build:
         """Its CUDA, compiler and MPI."""
         names = (CUDA_KEYS, COMPILER_KEYS, MPI_KEYS)
         return axis_values(*(first_value(self.keys, keys) for keys in names))
+
+    @property
+    def named_axes(self) -> dict[str, str]:
+        """The same by name."""
+        return dict(zip(AXES[1:], self.axes, strict=True))
+
+    @cached_property
+    def named_keys(self) -> dict[str, str]:
+        """Its keys, and its Python, which conda-build keeps only in the build string."""
+        python = re.search(r"(?:^|_|\d)py(\d)(\d+)", str(self.record.build))
+        return ({"python": f"{python[1]}.{python[2]}"} if python else {}) | self.keys
 
 
 class Version:
@@ -116,9 +131,22 @@ class Version:
 
     def describe(self, build: Build) -> str:
         """A variant as `--select` would name it."""
-        axes = dict(zip(("cuda", "compiler", "mpi"), build.axes, strict=True))
-        keys = " ".join(f"{k}={v}" for k, v in {**axes, **self.telling_keys(build)}.items())
+        keys = " ".join(
+            f"{k}={v}" for k, v in (build.named_axes | self.telling_keys(build)).items()
+        )
         return f"{keys} ({'_'.join(sorted(build.label))})" if build.label else keys
+
+    def part(self, build: Build) -> Part:
+        """A variant as a waiver selects it: by its axes, and what tells it from others there."""
+        alike = [other for other in self.builds if other.axes == build.axes]
+        keys = build.named_keys
+        telling = {k: v for k, v in keys.items() if any(o.named_keys.get(k, v) != v for o in alike)}
+        twins = [other for other in alike if other.named_keys.items() >= telling.items()]
+        words = sorted(build.label) if any(other.label != build.label for other in twins) else []
+        labels = (str(build.record.build), *build.label, *labels_of(keys | build.named_axes))
+        return Part(
+            variant=" ".join([*labels_of(telling | build.named_axes), *words]), labels=labels
+        )
 
 
 def indexed_channel(channel: str) -> str | None:
@@ -154,7 +182,7 @@ def _hash_input(record: RepoDataRecord) -> dict[str, object]:
     saved = cache_dir("hash-inputs") / f"{digest(record.url, record.sha256)}.json"
     if not saved.exists():
         write_json(saved, _download_hash_input(record.url))
-    return dict(json.loads(saved.read_bytes()))
+    return stored.load(saved, dict[str, Any])
 
 
 def _download_hash_input(url: str) -> object:

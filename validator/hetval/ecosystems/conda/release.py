@@ -1,72 +1,66 @@
 """The release gate: built variants against a channel, and against each other."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from hetval.ecosystems.base import LAST_ABI, SAME_ABI
 from hetval.ecosystems.conda import artifacts
 from hetval.ecosystems.conda.axes import spec_name
 from hetval.ecosystems.conda.comparisons import Comparer, Side
 from hetval.ecosystems.conda.package import is_package
+from hetval.ecosystems.conda.packager import packager_for
 from hetval.ecosystems.conda.published import (
     Build,
     Version,
     indexed_channel,
-    release_of,
     versions_of,
 )
 from hetval.ecosystems.conda.recipes import locate
 from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, Solver, channel_url
 from hetval.errors import InputError, UnavailableError
 from hetval.files import CHANNEL_MARKER, file_url_path
-from hetval.findings.grouping import grouped
-from hetval.model.abi import LibraryChange
-from hetval.model.recipe import Place
-from hetval.model.release import Succession
-from hetval.model.report import Finding, Report, Unchecked
-from hetval.model.variant import Variant
+from hetval.findings.ledger import settle
+from hetval.model.report import Finding, Part, Report, Unchecked
+from hetval.model.variant import Variant, with_needs
 from hetval.rules.release.gate import judge, unlike_variant
 from hetval.rules.release.variant_lost import lost_from_channel
-from hetval.runs.selection import with_needs
 
-_ABI = "its ABI against the last release"
+Built = Mapping[str, list[tuple[Variant, Side]]]  # the variants' packages, by name
 
 
 def check_release(
     variants: Sequence[Variant],
     against: str,
     channels: Sequence[str],
-    complete: bool | Collection[str],
+    whole: Collection[str],
 ) -> Report:
     """Hold each package against its variant's last build in the channel `against`.
 
-    `complete` says that these are the whole matrix, or names the recipes for which they are, so
-    that an absent variant is a lost one. Dependencies, where headers need them, come from
-    `channels`. Nothing of a package is run.
+    In the `whole` recipes, an absent variant is a lost one. Dependencies, where headers need
+    them, come from `channels`. Nothing of a package is run.
     """
-    built = _Built(variants)
-    report = built.unreadable(_ABI)
+    built, report = _by_name(variants), Report()
     url = indexed_channel(against) if against else None
     if url is None and (stray := _unindexed(against, variants)):
         why = (
             f"{against} holds packages, such as {stray.name}, but is no channel; name the folder "
             "that has linux-64/repodata.json, or index this one"
         )
-        return report + Report.of(Unchecked(name, _ABI, why, True) for name in built.by_name)
+        return Report.of(Unchecked(name, LAST_ABI, why, True) for name in built)
     if url is None:
         why = f"{against or 'the channel'} holds no packages yet"
-        return report + Report.of(Unchecked(name, _ABI, why) for name in built.by_name)
+        return Report.of(Unchecked(name, LAST_ABI, why) for name in built)
     gate = _Gate(url, channels, built)
-    whole = {v.package for v in variants} if complete is True else set(complete or ())
-    whole -= {variant.package for variant in variants if not variant.artifacts}
-    for name, group in built.by_name.items():
+    whole = set(whole) - {variant.package for variant in variants if not variant.artifacts}
+    for name, group in built.items():
         try:
             report += gate.package(name, whole.issuperset(v.package for v, _ in group))
         except (UnavailableError, InputError) as error:
-            report += Report.of([Unchecked(name, _ABI, str(error), required=True)])
-    return grouped(report)
+            report += Report.incomplete(name, LAST_ABI, error)
+    return report
 
 
 def _unindexed(channel: str, variants: Sequence[Variant]) -> Path | None:
@@ -80,57 +74,48 @@ def _unindexed(channel: str, variants: Sequence[Variant]) -> Path | None:
 
 
 def compare_variants(
-    variants: Sequence[Variant], channels: Sequence[str], recipes: Collection[str] | None = None
+    variants: Sequence[Variant], channels: Sequence[str], recipes: Collection[str]
 ) -> Report:
     """Each package has one public ABI in all these variants: any can stand in for any other.
 
     `recipes` names those that promise it; the other variants are only their dependencies.
     """
-    built, what = _Built(variants), "its ABI across variants"
-    report = built.unreadable(what)
+    built, report = _by_name(variants), Report()
     comparer = Comparer(Solver(channels or DEFAULT_CHANNELS))
-    for name, group in built.by_name.items():
+    for name, group in built.items():
         (plain, reference), *others = sorted(group, key=lambda item: _plainest_first(item[0]))
-        if recipes is not None and plain.package not in recipes:
+        if plain.package not in recipes:
             continue
         for variant, side in others:
             try:
                 forward = comparer.compare(reference, side)
                 backward = comparer.compare(side, reference)
             except (UnavailableError, InputError) as error:
-                report += Report.of([Unchecked(name, what, str(error), required=True)])
+                report += Report.incomplete(name, SAME_ABI, error)
                 continue
             findings = tuple(unlike_variant(plain, variant, forward, backward))
             report += Report(findings, forward.unchecked)
+            report += Report(excused=forward.excused + backward.excused).in_variant(variant.id)
         if others:
-            report += Report(summary=(f"Compared the ABI of {name} in {len(group)} variants.",))
-    return grouped(report)
+            report += Report.saying(f"Compared the ABI of {name} in {len(group)} variants.")
+    return report
 
 
-class _Built:
-    """The variants' conda packages, by name."""
-
-    def __init__(self, variants: Sequence[Variant]):
-        conda = [v for v in variants if all(is_package(Path(a.path)) for a in v.artifacts)]
-        self._others = [variant for variant in variants if variant not in conda]
-        self.by_name: dict[str, list[tuple[Variant, Side]]] = defaultdict(list)
-        for variant in conda:
-            builds = [Build(record) for record in artifacts.records([variant])]
-            offered = tuple(artifacts.records(with_needs(conda, [variant.id])))
-            for build in builds:
-                users = (b for b in builds if build.name in map(spec_name, b.record.depends))
-                self.by_name[build.name].append((variant, Side(build, tuple(users), offered)))
-
-    def unreadable(self, what: str) -> Report:
-        why = "only conda packages are compared; use `hetval diff` on two Spack prefixes"
-        names = dict.fromkeys(variant.package for variant in self._others)
-        return Report.of(Unchecked(name, what, why, required=True) for name in names)
+def _by_name(variants: Sequence[Variant]) -> Built:
+    built = defaultdict(list)
+    for variant in variants:
+        builds = [Build(record) for record in artifacts.records([variant])]
+        offered = tuple(artifacts.records(with_needs(variants, [variant.id])))
+        for build in builds:
+            users = (b for b in builds if build.name in map(spec_name, b.record.depends))
+            built[build.name].append((variant, Side(build, tuple(users), offered)))
+    return built
 
 
 class _Gate:
     """One channel's view of a release."""
 
-    def __init__(self, url: str, channels: Sequence[str], built: _Built):
+    def __init__(self, url: str, channels: Sequence[str], built: Built):
         self._url, self._channels, self._built = url, channels or DEFAULT_CHANNELS, built
         self._published = Solver([url])
         self._versions: dict[str, list[Version]] = {}
@@ -140,7 +125,7 @@ class _Gate:
         return Comparer(Solver(dict.fromkeys([self._url, *self._channels])))
 
     def package(self, name: str, complete: bool) -> Report:
-        group = self._built.by_name[name]
+        group = self._built[name]
         report = Report.of(self._lost(group) if complete else ())
         if not complete:
             why = "it takes all of the package's variants"
@@ -153,7 +138,7 @@ class _Gate:
             else:
                 which = variant.id if self._earlier(new.build) else name
                 why = "the channel has no earlier build of it"
-                report += Report.of([Unchecked(which, _ABI, why)])
+                report += Report.of([Unchecked(which, LAST_ABI, why)])
         lines = (
             f"Compared {count} of {len(group)} builds of {name} with {version} in the channel."
             for version, count in compared.items()
@@ -166,7 +151,7 @@ class _Gate:
         This run's own files are left out, so that the answer is the same once they are published.
         """
         if new.name not in self._versions:
-            own = {side.build.record.sha256 for _, side in self._built.by_name[new.name]}
+            own = {side.build.record.sha256 for _, side in self._built[new.name]}
             records = (r for r in self._published.search(new.name) if r.sha256 not in own)
             self._versions[new.name] = versions_of(records)[::-1]
         versions = self._versions[new.name]
@@ -181,28 +166,22 @@ class _Gate:
     def _compare(self, variant: Variant, old: Build, new: Side) -> Report:
         earlier = filter(None, map(self._predecessor, new.companions))
         companions = tuple(b for b in earlier if b.record.version == old.record.version)
-        comparison = self._comparer.compare(Side(old, companions), new)
-        recipe = Path(variant.recipe)
-        step = Succession(
-            release_of(old, companions),
-            release_of(new.build, new.companions),
-            breaking=comparison.change == "breaking",
-            libraries=tuple(LibraryChange(**item) for item in comparison.details["libraries"]),
-            recipe=locate("run_exports", [recipe]) if recipe.is_file() else Place(),
-        )
-        report = judge(step, comparison)
-        findings = tuple(replace(finding, variants=(variant.id,)) for finding in report.findings)
-        return Report(findings, report.unchecked)
+        step = self._comparer.succession(Side(old, companions), new)
+        if (recipe := Path(variant.recipe)).is_file():
+            step = replace(step, recipe=locate("run_exports", [recipe]))
+        return settle(judge(replace(step, packager=packager_for(recipe)))).in_variant(variant.id)
 
     def _lost(self, group: Sequence[tuple[Variant, Side]]) -> Iterator[Finding]:
         variant, side = max(group, key=lambda item: item[1].build.record.version)
         builds, newest = [side.build for _, side in group], side.build.record.version
-        lost: dict[str, str] = {}
+        lost: dict[str, tuple[str, Part]] = {}
         # Part of this version may be out already, so the one before it counts too.
         for version in self._earlier(side.build):
             for old in reversed(version.builds):
                 if not any(version.continues(old, new) for new in builds):
-                    lost.setdefault(version.describe(old), old.record.file_name)
+                    lost.setdefault(
+                        version.describe(old), (old.record.file_name, version.part(old))
+                    )
             if version.builds[0].record.version != newest:
                 break
         if lost:

@@ -1,1 +1,51 @@
-"""Spack: concretize a spack.yaml, install its specs, and publish them to a build cache."""
+"""Spack: prefixes, environments and build caches."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hetval.ecosystems.base import Backend, Ecosystem
+from hetval.ecosystems.spack.packager import PACKAGE_PY
+from hetval.errors import InputError
+from hetval.model.report import Report
+from hetval.model.request import Request
+from hetval.model.target import Claims, Target
+from hetval.model.variant import Artifact
+from hetval.rules.matrix.drift import Pinned
+
+
+class Spack(Ecosystem):
+    """See `Ecosystem`."""
+
+    packager = PACKAGE_PY
+
+    def installed_in(self, root: Path, label: str) -> Target | None:
+        if not (root / ".spack" / "spec.json").is_file():
+            return None
+        from hetval.ecosystems.spack.prefix import prefix_target
+
+        target = prefix_target(root)
+        return replace(target, label=label, claims=Claims(gpu_archs=target.claims.gpu_archs))
+
+    def backend(self, request: Request) -> Backend:
+        from hetval.ecosystems.spack.backend import SpackBackend
+
+        if request.built:
+            raise InputError("--built takes conda packages; it can't go with --backend spack")
+        if request.channels:
+            raise InputError("--channel is conda's; it can't go with --backend spack")
+        return SpackBackend(request.recipes, conda_externals=request.conda_externals)
+
+    def pins(self, folder: Path) -> Iterable[Pinned] | None:
+        from hetval.ecosystems.spack.manifest import FILE_NAME
+        from hetval.ecosystems.spack.pins import pinned_in
+
+        return pinned_in(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
+
+    def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
+        from hetval.ecosystems.spack.channel import publish
+
+        return publish(artifacts, to, dry_run=dry_run)
+
+
+ECOSYSTEM = Spack()

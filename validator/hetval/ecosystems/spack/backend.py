@@ -1,4 +1,4 @@
-"""The pipeline's steps, done with Spack.
+"""The steps of `validate`, done with Spack.
 
 A variant is built in a store in hetval's cache and packed as a build cache. It is checked and
 tested as installed from that build cache into a new store, which is how a user gets it.
@@ -14,29 +14,31 @@ from functools import cached_property
 from pathlib import Path
 
 from hetval.cache import cache_dir, cache_root
-from hetval.ecosystems.base import Inputs, Step
+from hetval.ecosystems.base import Backend, Inputs, Step
 from hetval.ecosystems.spack import bundle
 from hetval.ecosystems.spack.environment import Environment
 from hetval.ecosystems.spack.manifest import find_manifest
-from hetval.ecosystems.spack.prefix import read_packages
+from hetval.ecosystems.spack.packager import PACKAGE_PY
+from hetval.ecosystems.spack.prefix import prefix_target
 from hetval.ecosystems.spack.roots import Root, variants_of
 from hetval.ecosystems.spack.solution import Solution, judge, settled
 from hetval.ecosystems.spack.tool import Config, find_spack, isolated, run_spack, spack_error
 from hetval.errors import InputError, ToolError, UnsolvableError
 from hetval.files import digest, sha256_file, tree_digest
+from hetval.model.packager import Packager
 from hetval.model.recipe import Place
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Status, Variant
-from hetval.policy import FILE_NAME, Policy
+from hetval.policy import Policy
 
 # Spack can shorten the paths in a binary but not lengthen them, so it builds under a long one.
 PADDING = 256
 _UNPACK_MINUTES = 60
 
 
-class SpackBackend:
-    """The specs of one spack.yaml. See `hetval.backends.base.Backend`."""
+class SpackBackend(Backend):
+    """The specs of one spack.yaml."""
 
     def __init__(self, recipes: Path, *, conda_externals: bool = False):
         find_spack()
@@ -65,9 +67,8 @@ class SpackBackend:
         pins = digest(self._roots[variant.id].spec, self._environment.settings)
         return Inputs((folder, *links, *shared), pins)
 
-    def policy_file(self, variant: Variant) -> Path:
-        """Beside package.py."""
-        return Path(variant.recipe).with_name(FILE_NAME)
+    def packager(self, variant: Variant) -> Packager:
+        return PACKAGE_PY
 
     def resolve(self, variants: Sequence[Variant]) -> Report:
         """Concretize the variants, and apply the matrix rules."""
@@ -81,11 +82,8 @@ class SpackBackend:
             if solution.spec:
                 variant = settled(variant, solution)
                 status = "failed" if verdict.verdict == "fail" else "resolved"
-            report += replace(
-                verdict,
-                findings=tuple(replace(item, variants=(variant.id,)) for item in verdict.findings),
-                variants=(replace(variant, status=status),),
-            )
+            report += verdict.in_variant(variant.id)
+            report += Report(variants=(replace(variant, status=status),))
         return report
 
     def build_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
@@ -136,7 +134,7 @@ class SpackBackend:
             except ToolError as error:
                 raise ToolError(f"{error}: {spack_error(step.log)}") from error
             keys = (solution.root["hash"], *sorted(others))
-            yield [_target(next((work / "store").glob(f"*-{key}"))) for key in keys]
+            yield [prefix_target(next((work / "store").glob(f"*-{key}"))) for key in keys]
         finally:
             shutil.rmtree(work / "store", ignore_errors=True)
 
@@ -220,10 +218,3 @@ def _checksums(variants: Sequence[Variant]) -> list[str]:
 
 def _read_all(folder: Path, pattern: str) -> str:
     return "".join(file.read_text("utf-8", "replace") for file in sorted(folder.glob(pattern)))
-
-
-def _target(prefix: Path) -> Target:
-    packages = read_packages(prefix)
-    own = packages[0]
-    files = tuple(own.root / name for name in own.files)
-    return Target(own.name, "spack", own.root, files, packages, own, own.claims)

@@ -36,7 +36,7 @@ def list_roots(request: dict[str, Any]) -> None:
     entries = manifest["spack"].get("specs", [])
     parser = spack.environment.list.SpecListParser()
     parser.parse_definitions(data=spack.config.get("definitions", []))
-    listed = parser.parse_user_specs(name="specs", yaml_list=_ungrouped(entries))
+    listed = parser.parse_user_specs(name="specs", yaml_list=_unacross_variants(entries))
     roots = [spack.cmd.parse_specs(str(spec))[0] for spec in listed]  # expands toolchains
     answer = {
         "spack": spack.get_version(),
@@ -54,7 +54,7 @@ def list_roots(request: dict[str, Any]) -> None:
     _write(request["answer"], answer)
 
 
-def _ungrouped(entries: list[Any]) -> list[Any]:
+def _unacross_variants(entries: list[Any]) -> list[Any]:
     """Spack 1.2's groups of specs as one list."""
     groups = [entry for entry in entries if isinstance(entry, dict) and "group" in entry]
     if any("override" in group for group in groups):

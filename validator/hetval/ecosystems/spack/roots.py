@@ -9,6 +9,8 @@ from typing import Any
 
 from hetval.errors import InputError
 from hetval.files import digest
+from hetval.knowledge.gpus import names_of
+from hetval.knowledge.nvidia import NVIDIA
 from hetval.model.variant import Variant
 
 OPEN = "any"  # the value of an axis that the spec leaves to the concretizer
@@ -59,10 +61,7 @@ def cuda_release(version: str) -> str:
 def gpu_archs(cuda_arch: str | Sequence[str]) -> tuple[str, ...]:
     """The machine code that a `cuda_arch` value promises. PTX is the recipe's choice."""
     values = [cuda_arch] if isinstance(cuda_arch, str) else cuda_arch
-    archs = sorted(
-        (arch for arch in values if arch[0].isdigit()), key=lambda arch: (len(arch), arch)
-    )
-    return tuple(f"sm_{arch}" for arch in archs)
+    return names_of(filter(None, (NVIDIA.arch(f"sm_{value}") for value in values)))
 
 
 def variants_of(roots: Sequence[Root]) -> list[tuple[Variant, Root]]:

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from hetval.ecosystems.spack.packager import PACKAGE_PY
+from hetval.ecosystems.spack.prefix import Node, closure
 from hetval.ecosystems.spack.roots import OPEN, Root, compiler_family, cuda_release, gpu_archs
+from hetval.knowledge.gpus import arch_named
 from hetval.model.recipe import Place
 from hetval.model.report import Finding, Unchecked
 from hetval.model.variant import Variant
@@ -14,7 +17,6 @@ from hetval.rules.matrix.gpu_arch_unsupported import check_architectures
 from hetval.rules.matrix.host_compiler import check_host_compiler
 from hetval.rules.matrix.unsolvable import UNSOLVABLE
 
-Node = Mapping[str, Any]
 _MOST_REASONS = 6
 _AFTERMATH = "Cannot find a valid provider for virtual"
 
@@ -40,14 +42,7 @@ class Solution:
 
     def closure(self) -> list[Node]:
         """The root and all that it needs at run time."""
-        hashes = [self.root["hash"]]
-        for key in hashes:
-            for edge in self.nodes[key].get("dependencies", ()):
-                if {"link", "run"} & set(edge["parameters"]["deptypes"]) and edge[
-                    "hash"
-                ] not in hashes:
-                    hashes.append(edge["hash"])
-        return [self.nodes[key] for key in hashes]
+        return [self.nodes[key] for key in closure(self.nodes, self.root["hash"])]
 
     def direct(self, name: str, node: Node | None = None) -> Node | None:
         """A node's dependency of this name, or the one that provides this virtual."""
@@ -101,21 +96,13 @@ def judge(
 def _cuda_limits(
     variant: Variant, host: str, version: str, place: Place, *, certain: bool
 ) -> Iterator[Finding | Unchecked]:
-    yield from check_architectures(variant.package, variant.cuda, variant.gpu_archs, place)
-    if not host:
-        return
-    family = compiler_family(host)
-    fix = (
-        'In package.py, add `depends_on("gcc", type="build", when="+cuda")` and set CUDAHOSTCXX to '
-        "its g++ in `setup_build_environment`."
-        if family in ("intel", "icc")
-        else f"In spack.yaml, pair `^cuda@{variant.cuda}` with an older `%{host}`, or list this "
-        "pair under the matrix's `exclude:`."
-    )
-    for item in check_host_compiler(
-        variant.package, variant.cuda, family, version, forced=not certain, place=place
-    ):
-        yield replace(item, fix=fix) if isinstance(item, Finding) else item
+    name, cuda, archs = variant.package, variant.cuda, [*map(arch_named, variant.gpu_archs)]
+    yield from check_architectures(name, cuda, archs, place)
+    if host:
+        family = compiler_family(host)
+        yield from check_host_compiler(
+            name, cuda, family, version, PACKAGE_PY, place, forced=not certain
+        )
 
 
 def _unsolvable(variant: Variant, root: Root, error: str, place: Place) -> Finding:
@@ -131,6 +118,5 @@ def _unsolvable(variant: Variant, root: Root, error: str, place: Place) -> Findi
         evidence=[root.spec, *reasons[1:_MOST_REASONS]],
         fix="Change the pin in spack.yaml or the directive in package.py that Spack names, or "
         "list the spec under the matrix's `exclude:`.",
-        file=place.file,
-        line=place.line,
+        place=place,
     )

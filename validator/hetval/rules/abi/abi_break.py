@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from hetval.analysis.abi import names
-from hetval.analysis.abi.privacy import Privacy
 from hetval.analysis.abi.types import Cause, TypeWalk
+from hetval.analysis.excuses.inline_copy import INLINE_COPY
+from hetval.analysis.excuses.private_symbol import Privacy, private_symbols
 from hetval.analysis.loading.specs import dotted
-from hetval.analysis.symbols.names import demangle
+from hetval.analysis.symbols.names import demangle, listed
 from hetval.model.abi import Export, Library, Snapshot
-from hetval.model.report import Finding, Severity
-from hetval.model.rule import Rule
+from hetval.model.report import Excused, Finding, Severity
+from hetval.model.rule import Result, Rule
 
 ABI_BREAK = Rule(
     "abi-break",
@@ -38,7 +39,8 @@ class LibraryPair:
     def __init__(self, old: Library, new: Library, releases: tuple[Snapshot, Snapshot]):
         self._old, self._new, self._releases = old, new, releases
         self._privacy = Privacy(old, releases[0].types)
-        self._walk = TypeWalk(releases[0].types, releases[1].types, self._privacy)
+        self._walk = TypeWalk(releases[0].types, releases[1].types, self._privacy, new.path)
+        self._is_copy = self._privacy.copies.is_copy
         self._kept: list[tuple[Export, Export]] = []
         self._gone: list[Export] = []
         self._reversioned: list[Export] = []
@@ -48,13 +50,18 @@ class LibraryPair:
             else:
                 (self._reversioned if export.name in self._offered else self._gone).append(export)
 
-    def interface(self) -> list[Finding]:
+    def interface(self) -> list[Result]:
         """What changed in the symbols and their types."""
         if self._old.machine != self._new.machine:
             message = f"It was built for {self._old.machine}, and is now for {self._new.machine}."
             return [self._finding(message, fix="Compare builds for one platform.")]
         causes = self._causes()
-        return [*self._removed(), *self._redefined(causes), *self._type_findings(causes)]
+        return [
+            *self._removed(),
+            *self._redefined(causes),
+            *self._type_findings(causes),
+            *self._walk.excused,
+        ]
 
     def loading(self) -> Iterator[Finding]:
         """What changed in how it is found, and in what it needs."""
@@ -108,7 +115,7 @@ class LibraryPair:
         for old, new in self._kept:
             has_type = not old.name.startswith(("_ZT", "_ZG"))
             lacks = has_type and not _type_pairs(old, new)
-            if lacks and self._privacy.matters(old) and not self._privacy.is_copy(old):
+            if lacks and self._privacy.matters(old) and not self._is_copy(old):
                 yield old
 
     @cached_property
@@ -133,32 +140,57 @@ class LibraryPair:
         # An unversioned reference binds to the oldest version.
         return min(candidates, key=lambda item: item.default, default=None)
 
-    def _removed(self) -> Iterator[Finding]:
-        privacy = self._privacy
-        needed = [export for export in self._gone if not privacy.is_copy(export)]
-        internal = [e for e in needed if privacy.is_internal(e) or privacy.is_unpromised(e)]
-        if public := list(set(needed).difference(internal)):
+    def _removed(self) -> Iterator[Result]:
+        public, copies, private = self._by_audience(self._gone)
+        if public:
             yield self._finding(
                 f"{_symbols(public)} removed, so programs that use them won't run.",
                 self._with_replacements(public),
                 f"Keep them, if only as wrappers, {_OR_NEW_SONAME}",
+                names=_names(public),
             )
-        excused = (privacy.is_copy, privacy.is_internal, privacy.is_unpromised)
-        if moved := [e for e in self._reversioned if not any(test(e) for test in excused)]:
-            versions = ", ".join(sorted({export.version for export in moved})[:4])
+        yield from self._copies(copies, "removed")
+        yield from self._moved()
+        if private:
+            yield from private_symbols(self._new.path, private, "removed", "warning")
             yield self._finding(
-                f"{_symbols(moved)} moved out of version {versions}, which programs ask for.",
-                sorted(f"{demangle(export.name)}@{export.version}" for export in moved),
-                f"Keep each symbol in the version that first had it, {_OR_NEW_SONAME}",
-            )
-        if internal:
-            yield self._finding(
-                f"{_symbols(internal)} removed that no public header offered.",
-                sorted({demangle(export.name) for export in internal}),
+                f"{_symbols(private)} removed that no public header offered.",
+                sorted({demangle(export.name) for export in private}),
                 "Make sure that no other package uses them, and hide the rest of their kind with "
                 "-fvisibility=hidden or a version script.",
                 "warning",
+                _names(private),
             )
+
+    def _moved(self) -> Iterator[Result]:
+        public, copies, private = self._by_audience(self._reversioned)
+        if public:
+            versions = ", ".join(sorted({export.version for export in public})[:4])
+            yield self._finding(
+                f"{_symbols(public)} moved out of version {versions}, which programs ask for.",
+                sorted(f"{demangle(export.name)}@{export.version}" for export in public),
+                f"Keep each symbol in the version that first had it, {_OR_NEW_SONAME}",
+                names=_names(public),
+            )
+        yield from self._copies(copies, "moved to another version")
+        yield from private_symbols(self._new.path, private, "moved to another version")
+
+    def _by_audience(self, exports: list[Export]) -> list[list[Export]]:
+        """Those that programs need, those that they have a copy of, and those not for them."""
+        public, copies, private = found = [list[Export]() for _ in range(3)]
+        for export in exports:
+            if self._is_copy(export):
+                copies.append(export)
+            elif self._privacy.is_internal(export) or self._privacy.is_unpromised(export):
+                private.append(export)
+            else:
+                public.append(export)
+        return found
+
+    def _copies(self, exports: list[Export], fate: str) -> Iterator[Excused]:
+        if exports:
+            why = f"{fate}, but programs have their own: {listed(_names(exports))}"
+            yield INLINE_COPY.grant(self._new.path, ABI_BREAK.name, why)
 
     def _with_replacements(self, removed: list[Export]) -> list[str]:
         """Each name, with the new overload that took its place if there is just one."""
@@ -174,26 +206,38 @@ class LibraryPair:
             lines.add(demangle(export.name) + now)
         return sorted(lines)
 
-    def _redefined(self, causes: list[Cause]) -> Iterator[Finding]:
+    def _redefined(self, causes: list[Cause]) -> Iterator[Result]:
         explained = {cause.what.partition(" ")[2] for cause in causes if cause.breaks}
         explained |= {demangle(cause.way.step) for cause in causes if not cause.way.before}
-        kinds, sizes = [], []
-        changed = ((a, b) for a, b in self._kept if a.kind != b.kind or a.size != b.size)
-        for old, new in (pair for pair in changed if self._privacy.matters(pair[0])):
-            if old.kind != new.kind and "other" not in (old.kind, new.kind):
-                kinds.append(f"{demangle(old.name)} was {_KINDS[old.kind]}; now {_KINDS[new.kind]}")
-            elif old.size != new.size and old.size and new.size:
-                name = demangle(old.name)
-                table = old.name.startswith(_TABLES)
-                local = self._privacy.is_copy(old) and (not table or names.parse(old.name).template)
-                if not local and (name.partition(" for ")[2] if table else name) not in explained:
-                    sizes.append(f"{name} went from {old.size} to {new.size} bytes")
+        kinds, sizes, copies, private = {}, {}, [], []
+        for old, new in self._kept:
+            rekinded = old.kind != new.kind and "other" not in (old.kind, new.kind)
+            if not rekinded and (old.size == new.size or not (old.size and new.size)):
+                continue
+            name, is_table = demangle(old.name), old.name.startswith(_TABLES)
+            if self._privacy.is_internal(old):
+                private.append(old)
+            elif self._privacy.copies.is_borrowed(old) or (not rekinded and self._is_local(old)):
+                copies.append(old)
+            elif rekinded:
+                kinds[old] = f"{name} was {_KINDS[old.kind]}; now {_KINDS[new.kind]}"
+            elif (name.partition(" for ")[2] if is_table else name) not in explained:
+                sizes[old] = f"{name} went from {old.size} to {new.size} bytes"
         if kinds:
             message = "Symbols changed their kind, and programs reach each kind in its own way."
-            yield self._finding(message, sorted(kinds), f"Give them new names, {_OR_NEW_SONAME}")
+            fix = f"Give them new names, {_OR_NEW_SONAME}"
+            yield self._finding(message, sorted(kinds.values()), fix, names=_names(kinds))
         if sizes:
             message = "Variables or vtables changed size, and programs hold copies of the old size."
-            yield self._finding(message, sorted(sizes), f"Keep their sizes, {_OR_NEW_SONAME}")
+            fix = f"Keep their sizes, {_OR_NEW_SONAME}"
+            yield self._finding(message, sorted(sizes.values()), fix, names=_names(sizes))
+        yield from self._copies(copies, "changed kind or size")
+        yield from private_symbols(self._new.path, private, "changed kind or size")
+
+    def _is_local(self, export: Export) -> bool:
+        """A program's copy of a plain class's vtable must still fit the library's methods."""
+        is_table = export.name.startswith(_TABLES)
+        return self._is_copy(export) and (not is_table or names.parse(export.name).template)
 
     def _causes(self) -> list[Cause]:
         for old, new in self.typed:
@@ -220,16 +264,21 @@ class LibraryPair:
             first, *others = sorted(cause.differences, key=lambda item: not item.breaks)
             way = [f"reached from {cause.route}"] if cause.route else []
             details = dict.fromkeys(item.text for item in others if item.text != first.text)
-            yield self._finding(f"{cause.what} changed: {first.text}.", [*way, *details], fix)
+            yield self._finding(
+                f"{cause.what} changed: {first.text}.", [*way, *details], fix, names=[cause.name]
+            )
         if rest := breaks[len(alone) :]:
             message = f"{len(rest):,} more types and functions changed incompatibly."
-            yield self._finding(message, list(map(_summary, rest)), fix)
+            yield self._finding(
+                message, list(map(_summary, rest)), fix, names=[c.name for c in rest]
+            )
         if risks := [cause for cause in causes if not cause.breaks]:
             yield self._finding(
                 "Types changed in ways that are safe only if the library allows for old programs.",
                 list(map(_summary, risks)),
                 "Check that the library does not rely on what old programs never set.",
                 "warning",
+                [cause.name for cause in risks],
             )
 
     def _finding(
@@ -238,9 +287,11 @@ class LibraryPair:
         evidence: Sequence[str] = (),
         fix: str = "",
         severity: Severity = "error",
+        names: Iterable[str] = (),
     ) -> Finding:
-        subject = self._new.path
-        return ABI_BREAK.finding(subject, message, evidence=evidence, fix=fix, severity=severity)
+        return ABI_BREAK.finding(
+            self._new.path, message, evidence=evidence, fix=fix, severity=severity, names=names
+        )
 
 
 def _type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
@@ -259,6 +310,10 @@ def _type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
 def _summary(cause: Cause) -> str:
     details = "; ".join(dict.fromkeys(item.text for item in cause.differences))
     return f"{cause.what}: {details}" + (f" (from {cause.route})" if cause.route else "")
+
+
+def _names(exports: Iterable[Export]) -> list[str]:
+    return sorted({export.name for export in exports})
 
 
 def _symbols(exports: list[Export]) -> str:

@@ -25,21 +25,20 @@ def dropped_gpus(old: Snapshot, new: Snapshot) -> Iterator[Finding]:
     """A finding for each old binary that served more GPUs."""
     pairs = pair_by_name(old.gpu_code, new.gpu_code, lambda code: (code.path, code.path))
     # Kernels that left their binary may have moved to any other.
-    anywhere = gpus.sort_archs(arch for code in new.gpu_code for arch in code.archs)
+    anywhere = gpus.names_of(gpus.arch_named(name) for code in new.gpu_code for name in code.archs)
     for before, after in pairs:
         if before and (finding := _finding(before, after or GpuCode(before.path, anywhere))):
             yield finding
 
 
 def _finding(old: GpuCode, new: GpuCode) -> Finding | None:
-    lost = gpus.lost_gpus(old.archs, new.archs)
+    was, now = ([*map(gpus.arch_named, code.archs)] for code in (old, new))
     evidence = [f"old: {' '.join(old.archs)}", f"new: {' '.join(new.archs) or 'no GPU code'}"]
-    if lost:
+    if lost := gpus.lost_gpus(was, now):
         message = f"It no longer runs on {', '.join(lost)}."
         fix = f"Build for {lost[0]} again, or release under a new major version."
         return GPU_ARCH_DROPPED.finding(new.path, message, evidence=evidence, fix=fix)
-    was, now = (any(gpus.runs_on(a, gpus.FUTURE_GPU) for a in code.archs) for code in (old, new))
-    if was and not now:
+    if any(map(gpus.runs_on_future_gpus, was)) and not any(map(gpus.runs_on_future_gpus, now)):
         return GPU_ARCH_DROPPED.finding(
             new.path,
             "It lost its PTX, so GPUs newer than its machine code won't run it.",

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from hetval.analysis.logs.case import Case, group
+from hetval.analysis.logs.case import Case
 from hetval.analysis.logs.undeclared import undeclared
+from hetval.groups import group
 from hetval.knowledge.cuda_removals import FIELDS, FUNCTIONS, TAKE_A_LOCATION, Removal
 from hetval.knowledge.providers import CUDART, provider_of_symbol
 from hetval.model.log import Diagnostic

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from hetval.analysis.logs.case import Case, group
+from hetval.analysis.logs.case import Case
 from hetval.analysis.logs.undeclared import undeclared
+from hetval.groups import group
 from hetval.model.log import Diagnostic, Message
 from hetval.model.report import Finding
 from hetval.model.rule import Rule

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hetval.analysis.logs.case import Case, group
+from hetval.analysis.logs.case import Case
+from hetval.groups import group
 from hetval.knowledge import mpi
 from hetval.knowledge.providers import library_stem, provider_of_library
 from hetval.model.log import BuildLog, Message
@@ -12,7 +13,7 @@ from hetval.rules.package.missing_library import MISSING_LIBRARY
 from hetval.rules.package.mpi_mix import MPI_MIX
 from hetval.rules.package.path_leak import PATH_LEAK
 from hetval.rules.package.version_floor import VERSION_FLOOR
-from hetval.rules.symbols.diagnosis import diagnose_library, library_fix
+from hetval.rules.symbols.causes import diagnose_library, library_fix
 
 # A family of symbol versions: its library, and the conda package that carries it.
 _VERSIONED = {
@@ -144,13 +145,10 @@ def _numbers(version: str) -> tuple[bool, list[int]]:
 
 def _floor_fix(case: Case, library: str, versions: Sequence[str]) -> str:
     if library == "glibc":
-        recipe = " In a conda recipe that is c_stdlib_version, with {{ stdlib('c') }} in `build:`."
-        return "Build everything against a glibc no newer than the one that links and runs it." + (
-            recipe if case.packager == "conda" else ""
-        )
+        fix = "Build everything against a glibc no newer than the one that links and runs it."
+        return fix + case.packager.also("glibc-floor")
     package = _VERSIONED.get(versions[-1].partition("_")[0], ("", ""))[1]
-    recipe = f" In meta.yaml, raise the lower bound of `{package}`." if package else ""
     return (
         f"Use the {library} that it was built against, ahead of any older one on the search path, "
-        f"or rebuild it against the older one.{recipe if case.packager == 'conda' else ''}"
-    )
+        "or rebuild it against the older one."
+    ) + (package and case.packager.also("raise-bound", package=package))

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hetval.analysis.logs.case import Case, group
+from hetval.analysis.logs.case import Case
+from hetval.analysis.symbols.diagnosis import provider_of
 from hetval.analysis.symbols.evidence import Definer, Definitions
 from hetval.analysis.symbols.names import demangle
+from hetval.groups import group
 from hetval.knowledge import mpi
 from hetval.knowledge.providers import MPI, provider_of_library
 from hetval.model.log import Message
@@ -13,7 +15,7 @@ from hetval.model.report import Finding
 from hetval.rules.build.cuda_source import is_built_in
 from hetval.rules.build.libraries import ONE_MPI, lacks_version, unfound_dependencies
 from hetval.rules.package.mpi_mix import MPI_MIX
-from hetval.rules.symbols.diagnosis import diagnose_symbols, provider_of
+from hetval.rules.symbols.causes import diagnose_symbols
 from hetval.rules.symbols.undefined import UNDEFINED_SYMBOL
 
 

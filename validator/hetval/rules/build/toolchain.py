@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from hetval.analysis.logs.case import Case, group
+from hetval.analysis.logs.case import Case
+from hetval.groups import group
 from hetval.knowledge.toolkits import TOOLKITS
 from hetval.model.log import Message
 from hetval.model.report import Finding
@@ -10,17 +11,6 @@ from hetval.rules.matrix.gpu_arch_unsupported import GPU_ARCH_UNSUPPORTED
 from hetval.rules.matrix.host_compiler import HOST_COMPILER
 from hetval.rules.package.fortran_module import FORTRAN_MODULE
 from hetval.rules.package.gpu_arch import GPU_ARCH
-
-_HOST_PIN = {
-    "conda": " In conda_build_config.yaml, zip cxx_compiler_version with cuda_compiler_version.",
-    "spack": " In spack.yaml, require that compiler version for the specs with this CUDA.",
-    "none": "",
-}
-_ARCH_LIST = {
-    "conda": "CUDAARCHS or CMAKE_CUDA_ARCHITECTURES in the build script",
-    "spack": "cuda_arch",
-    "none": "-gencode, -arch or CMAKE_CUDA_ARCHITECTURES",
-}
 
 
 def check(case: Case) -> Iterator[Finding]:
@@ -49,12 +39,12 @@ def _host_compilers(case: Case) -> Iterator[Finding]:
             messages,
             f"nvcc refuses this {name} host compiler{limit}",
             "Give nvcc a g++ that this toolkit supports, with -ccbin (CUDAHOSTCXX for CMake), or "
-            f"use a CUDA release that supports this compiler.{_HOST_PIN[case.packager]}",
+            f"use a CUDA release that supports this compiler.{case.packager.also('pair-host')}",
         )
 
 
 def _architectures(case: Case) -> Iterator[Finding]:
-    where = _ARCH_LIST[case.packager]
+    where = case.packager.say("architecture-list")
     if refused := list(case.log.of("architecture")):
         names = sorted({message.name for message in refused})
         yield case.finding(
@@ -81,7 +71,7 @@ def _who_has(arch: str) -> str:
 
 
 def _gpu_code(case: Case) -> Iterator[Finding]:
-    where = _ARCH_LIST[case.packager]
+    where = case.packager.say("architecture-list")
     if no_kernel := list(case.log.of("no-kernel")):
         yield case.finding(
             GPU_ARCH,

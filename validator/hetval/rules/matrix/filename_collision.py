@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from hetval.model.packager import Packager
 from hetval.model.recipe import Output, Place, Rendering
 from hetval.model.report import Finding
 from hetval.model.rule import Rule
@@ -21,7 +22,9 @@ FILENAME_COLLISION = Rule(
 )
 
 
-def check_file_names(renderings: Mapping[str, Rendering], place: Place) -> Iterator[Finding]:
+def check_file_names(
+    renderings: Mapping[str, Rendering], packager: Packager, place: Place
+) -> Iterator[Finding]:
     """Judge one recipe's variants, given by id."""
     by_name: dict[str, list[tuple[str, Output]]] = defaultdict(list)
     for variant_id, rendering in renderings.items():
@@ -37,8 +40,8 @@ def check_file_names(renderings: Mapping[str, Rendering], place: Place) -> Itera
                 outputs[0].name,
                 f"Variants that differ in {differing} would get the same file name",
                 evidence=[name],
-                fix=f"Put the hash (`h{{{{ PKG_HASH }}}}`), or {differing}, into `build: string:`.",
-                file=place.file,
-                line=place.line,
+                fix=f"Put the hash (`{packager.say('hash')}`), or {differing}, into "
+                "`build: string:`.",
+                place=place,
             )
             yield replace(finding, variants=tuple(variant_id for variant_id, _ in builds))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from hetval.knowledge.gpus import number
+from hetval.knowledge.nvidia import target_of
 from hetval.knowledge.toolkits import Toolkit, toolkit
+from hetval.model.gpu import Arch
 from hetval.model.recipe import Place
 from hetval.model.report import Finding, Unchecked
 from hetval.model.rule import Rule
@@ -20,7 +21,7 @@ GPU_ARCH_UNSUPPORTED = Rule(
 
 
 def check_architectures(
-    subject: str, cuda: str, archs: Sequence[str], place: Place
+    subject: str, cuda: str, archs: Sequence[Arch], place: Place
 ) -> Iterator[Finding | Unchecked]:
     """Judge the architectures, such as `sm_70` or `compute_90a`, that a variant asks for."""
     limits = toolkit(cuda)
@@ -28,19 +29,18 @@ def check_architectures(
         why = f"CUDA {cuda} is unknown" if archs else "the recipe states no single list of them"
         yield Unchecked(subject, "GPU architectures", why)
     elif refused := [arch for arch in archs if not _compiles(limits, arch)]:
-        names = ", ".join(dict.fromkeys(f"sm_{arch.partition('_')[2]}" for arch in refused))
+        names = ", ".join(dict.fromkeys(f"sm_{target_of(arch)}" for arch in refused))
         yield GPU_ARCH_UNSUPPORTED.finding(
             subject,
             f"CUDA {cuda} can't compile for {names}",
             evidence=[f"CUDA {cuda} compiles for {', '.join(map(str, limits.archs))}"],
             fix=f"Take {names} out of the architectures for CUDA {cuda}.",
-            file=place.file,
-            line=place.line,
+            place=place,
         )
 
 
-def _compiles(limits: Toolkit, arch: str) -> bool:
+def _compiles(limits: Toolkit, arch: Arch) -> bool:
     # `a` targets exist from Hopper on; `f` targets from Blackwell on, and came with sm_103.
-    if arch.endswith("f") and 103 not in limits.archs:
+    if arch.family and 103 not in limits.archs:
         return False
-    return number(arch) in limits.archs and number(arch) >= {"a": 90, "f": 100}.get(arch[-1], 0)
+    return arch.number in limits.archs and arch.number >= {"a": 90, "f": 100}.get(arch.name[-1], 0)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hetval.knowledge.toolkits import TOOLKITS, Toolkit, toolkit
+from hetval.model.packager import Packager
 from hetval.model.recipe import Place
 from hetval.model.report import Finding, Unchecked
 from hetval.model.rule import Rule
@@ -21,7 +22,14 @@ HOST_COMPILER = Rule(
 
 
 def check_host_compiler(
-    subject: str, cuda: str, family: str, version: str, *, forced: bool, place: Place
+    subject: str,
+    cuda: str,
+    family: str,
+    version: str,
+    packager: Packager,
+    place: Place,
+    *,
+    forced: bool,
 ) -> Iterator[Finding | Unchecked]:
     """Judge nvcc's host compiler: `gcc`, `clang`, `intel` (icx) or `icc`, and its version."""
     limits = toolkit(cuda)
@@ -33,10 +41,7 @@ def check_host_compiler(
         return
     if _refused_outright(limits, family):
         message = f"CUDA {cuda} refuses {'icpx' if family == 'intel' else 'icpc'} as nvcc's host"
-        fix = (
-            f"Add `gxx_{{{{ target_platform }}}} {limits.newest_gcc}.*` to `build:` and give "
-            'nvcc that compiler: `export CUDAHOSTCXX="$GXX" NVCC_PREPEND_FLAGS=""`.'
-        )
+        fix = packager.say("other-host", newest=limits.newest_gcc)
     elif not (newest and major.isdigit()):
         if family != "icc":
             why = f"CUDA {cuda} states no limit that applies to {family} {version}".rstrip()
@@ -44,10 +49,7 @@ def check_host_compiler(
         return
     elif int(major) > newest:
         message = f"CUDA {cuda} accepts {family} up to {newest} as nvcc's host, not {major}"
-        fix = (
-            f"Pin `c_compiler_version` and `cxx_compiler_version` to {newest} for this CUDA, by "
-            "putting them in one `zip_keys` group with `cuda_compiler_version`."
-        )
+        fix = packager.say("older-host", newest=newest, cuda=cuda, family=family)
     else:
         return
     yield HOST_COMPILER.finding(
@@ -56,8 +58,7 @@ def check_host_compiler(
         fix=fix,
         evidence=[f"crt/host_config.h of CUDA {cuda}"],
         severity="warning" if forced else "error",
-        file=place.file,
-        line=place.line,
+        place=place,
     )
 
 

@@ -29,6 +29,5 @@ def unsolvable(
         ],
         fix=f"Change {'the pin of ' + named if named else 'the pin that the solver names'} "
         "to what the channels hold, or skip this variant.",
-        file=place.file,
-        line=place.line,
+        place=place,
     )

@@ -34,8 +34,7 @@ def check_flow_lists(file: str, text: str) -> Iterator[Finding]:
                 f"conda-build reads the brackets as a selector and silently drops {what}",
                 evidence=[line.strip()],
                 fix=f"Write one value on each line: {values}.",
-                file=file,
-                line=number,
+                place=Place(file, number),
             )
 
 
@@ -46,8 +45,7 @@ def uneven_zip(lengths: Mapping[str, int], place: Place) -> Finding:
         f"The zip_keys group of {', '.join(lengths)} has lists of different lengths",
         evidence=[f"{key}: {count} values" for key, count in lengths.items()],
         fix=f"Give each of these keys {max(lengths.values())} values, repeating one if need be.",
-        file=place.file,
-        line=place.line,
+        place=place,
     )
 
 
@@ -58,8 +56,7 @@ def unused_key(key: str, place: Place) -> Finding:
         f"`{key}` has several values but no recipe uses it, so only one is built",
         fix=f"Use `{{{{ {key} }}}}` or `${{{key}}}` in a recipe, check its spelling, or remove it.",
         severity="warning",
-        file=place.file,
-        line=place.line,
+        place=place,
     )
 
 
@@ -70,6 +67,5 @@ def refused_config(reason: str, place: Place) -> Finding:
         "The builder rejects the variant configuration",
         evidence=[line.strip()[:300] for line in reason.splitlines() if line.strip()],
         fix="Correct the keys named above; every key in `zip_keys` needs values of its own.",
-        file=place.file,
-        line=place.line,
+        place=place,
     )

@@ -4,11 +4,11 @@ import importlib
 import pkgutil
 from collections.abc import Iterator
 
-from hetval.model.report import Finding, Unchecked
+from hetval.model.rule import Result
 from hetval.model.scene import Scene
 
 
-def check_scene(scene: Scene) -> Iterator[Finding | Unchecked]:
+def check_scene(scene: Scene) -> Iterator[Result]:
     """What every rule has to say."""
     for module in pkgutil.iter_modules(__path__, f"{__name__}."):
         check = getattr(importlib.import_module(module.name), "check", None)

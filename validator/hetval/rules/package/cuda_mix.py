@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
 from hetval.knowledge.system import cuda_major
 from hetval.model.report import Finding
-from hetval.model.rule import Rule
+from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Process, Scene
 
 CUDA_MIX = Rule(
@@ -19,14 +19,8 @@ CUDA_MIX = Rule(
     "Build everything in the process with one CUDA major.",
 )
 
-_FIXES = {
-    "conda": " In meta.yaml, list `cuda-version {{ cuda_compiler_version }}` under `host:`.",
-    "spack": ' In package.py, have depends_on("cuda") in each package that links it.',
-    "none": "",
-}
 
-
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Fault]:
     """Compare the CUDA libraries of each process."""
 
     def describe(process: Process, rivals: Rivals) -> Finding:
@@ -34,7 +28,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             scene.subject(process.root),
             f"libraries of CUDA {' and '.join(sorted(rivals, key=int))} are loaded together",
             evidence=who_needs(scene, rivals),
-            fix=CUDA_MIX.remedy + _FIXES[scene.target.packager],
+            fix=CUDA_MIX.remedy + scene.target.packager.also("one-cuda"),
         )
 
     return mixes(scene, lambda needed, found: cuda_major(found) or cuda_major(needed), describe)

@@ -80,6 +80,7 @@ def _compare(subject: str, library: Binary, patterns: Sequence[str]) -> Iterator
             subject,
             "it lacks symbols that hetval.yaml promises",
             evidence=absent,
+            names=absent,
             fix="Define them with default visibility, and list them in the version script. "
             'A C function that is written in C++ needs extern "C".',
         )
@@ -88,6 +89,7 @@ def _compare(subject: str, library: Binary, patterns: Sequence[str]) -> Iterator
             subject,
             "it exports symbols that hetval.yaml doesn't promise",
             evidence=[*sorted(leaks[False]), *sorted(leaks[True])][:500],
+            names=[*leaks[False], *leaks[True]],
             fix="Hide them with -fvisibility=hidden, a version script that ends in `local: *;`, "
             "and -Wl,--exclude-libs,ALL for static libraries; or promise them.",
             severity="error" if leaks[False] else "warning",

@@ -3,14 +3,14 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from hetval.analysis.abi.spelling import spell
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.binary import Binary
 from hetval.model.prototypes import Prototypes
-from hetval.model.report import Finding, Unchecked
+from hetval.model.report import Finding, Part, Unchecked
 from hetval.model.rule import Rule
 from hetval.model.scene import Scene
 from hetval.model.types import INTEGERS, POINTERS, Member, Type, Types, plain
@@ -37,46 +37,59 @@ _RUNTIME_CALLS = ("_gfortran_", "for_", "_FortranA")
 
 def check(scene: Scene) -> Iterator[Finding | Unchecked]:
     """In a whole environment, only what loads a Fortran runtime is looked at."""
-    thorough = scene.target.package is not None or not scene.target.packages
-    # A compiler's runtime, such as OpenMP's, has its interfaces built into that compiler.
-    own = [item for item in scene.binaries if not is_runtime(item.name)]
-    binaries = [item for item in own if item.kind != "archive"]
-    for archive in (item for item in own if thorough and item.kind == "archive"):
-        binaries += archive.members if any(map(_DECORATED, archive.export_names)) else ()
-    defined = functools.cache(lambda binary: scene.type_source.defined(binary, _DECORATED))
+    thorough, source = not scene.target.is_environment, scene.type_source
+    binaries = _candidates(scene, thorough)
+    defined = functools.cache(lambda binary: source.defined(binary, _DECORATED))
     fortran = {binary: None for binary in binaries if _is_fortran(scene, binary, thorough)}
     calls = _calls(scene, list(fortran), binaries)
     for callee, callers in calls.items():
-        if scene.type_source.has_debug_information(callee):
+        if source.has_debug_information(callee):
             yield from _judge(scene, callee, defined(callee), callers)
     yield from _untyped(scene, calls)
     imported = functools.cache(lambda: {item.name for b in binaries for item in b.imports})
     for binary in binaries:
         suspect = binary in fortran or (thorough and any(map(_DECORATED, binary.export_names)))
-        if not suspect or not scene.type_source.has_debug_information(binary):
-            continue
-        prototypes = defined(binary)
-        if prototypes.problem and binary not in calls:
-            yield Unchecked(scene.subject(binary), FORTRAN_CALL.name, prototypes.problem)
-        uncalled = []
-        for name in sorted(prototypes.rows):
-            if name in calls.get(binary, ()) or not _is_faulty(scene, prototypes, name):
-                continue
-            languages = scene.type_source.callers(binary, name)
-            if languages and "fortran" in languages:
+        if suspect and source.has_debug_information(binary):
+            prototypes = defined(binary)
+            if prototypes.problem and binary not in calls:
+                yield Unchecked(scene.subject(binary), FORTRAN_CALL.name, prototypes.problem)
+            rest = sorted(prototypes.rows.keys() - calls.get(binary, ()))
+            yield from _within(scene, binary, prototypes, rest, binary in fortran, imported)
+
+
+def _candidates(scene: Scene, thorough: bool) -> list[Binary]:
+    """A compiler's runtime, such as OpenMP's, has its interfaces built into that compiler."""
+    own = [item for item in scene.binaries if not is_runtime(item.name)]
+    binaries = [item for item in own if item.kind != "archive"]
+    for archive in (item for item in own if thorough and item.kind == "archive"):
+        binaries += archive.members if any(map(_DECORATED, archive.export_names)) else ()
+    return binaries
+
+
+def _within(
+    scene: Scene,
+    binary: Binary,
+    prototypes: Prototypes,
+    names: list[str],
+    has_fortran: bool,
+    imported: Callable[[], set[str]],
+) -> Iterator[Finding]:
+    """Routines that no other binary's Fortran imports: the binary's own may call them."""
+    uncalled = []
+    for name in (name for name in names if _is_faulty(scene, prototypes, name)):
+        if languages := scene.type_source.callers(binary, name):
+            # C calls it with a prototype. Code without debug information may be Fortran.
+            if "fortran" in languages or (languages == {None} and has_fortran):
                 yield _finding(scene, binary, prototypes, name, binary)
-            elif languages and languages != {None}:
-                continue  # C calls it, with a prototype
-            elif languages and binary in fortran:
-                yield _finding(scene, binary, prototypes, name, binary)
-            elif not languages and name in binary.export_names and name not in imported():
-                uncalled.append(name)
-        # Outside a build folder, a name is too little to go on: C has other uses for it.
-        uncalled = [] if scene.target.packages else _named_for_fortran(binary, uncalled)
-        if uncalled:
-            finding = _finding(scene, binary, prototypes, uncalled[0], None)
-            others = (spell(prototypes.types, prototypes.rows[n], n) for n in uncalled[1:])
-            yield replace(finding, evidence=(*finding.evidence, *others))
+        elif name in binary.export_names and name not in imported():
+            uncalled.append(name)
+    # Outside a build folder, a name is too little to go on: C has other uses for it.
+    if not scene.target.packages and (uncalled := _named_for_fortran(binary, uncalled)):
+        finding = _finding(scene, binary, prototypes, uncalled[0], None)
+        others = (spell(prototypes.types, prototypes.rows[n], n) for n in uncalled[1:])
+        yield replace(
+            finding, evidence=(*finding.evidence, *others), parts=tuple(map(Part, uncalled))
+        )
 
 
 def _named_for_fortran(library: Binary, names: list[str]) -> list[str]:
@@ -187,6 +200,7 @@ def _finding(
         evidence=evidence,
         fix=f"Take {pointers}; or name it {name.rstrip('_')} and give Fortran a bind(C) interface "
         "with VALUE.",
+        names=[name],
         severity="error" if caller else "warning",
     )
 

@@ -25,7 +25,6 @@ FORTRAN_MODULE = Rule(
     "that was.",
 )
 
-_INSTALLED = re.compile(r"(gfortran|ifx|flang)(_impl)?(_(linux|osx)-\w+)?")
 _RUN_EXPORT = re.compile(r"libgfortran5 *>=(\d+)")
 _COMPILERS_OWN = re.compile(r"/lib(64)?/(gcc|clang)/")
 
@@ -84,11 +83,9 @@ def _readers(target: Target) -> list[_Reader]:
         return [_Reader(compiler, int(claim[2] or 0), "the pinned compiler")]
     found = []
     for package in target.packages:
-        release = int(re.sub(r"\D.*", "", package.version) or 0)
-        if installed := _INSTALLED.fullmatch(package.name):
-            found.append(_Reader(installed[1], release, "which is installed beside it"))
-        elif target.packager == "spack" and package.name == "gcc-runtime":
-            found.append(_Reader("gfortran", release, "the spec's compiler"))
+        if known := target.packager.fortran_compiler(package.name):
+            release = int(re.sub(r"\D.*", "", package.version) or 0)
+            found.append(_Reader(known[0], release, known[1]))
     for spec in target.package.depends if target.package and not found else ():
         if pinned := _RUN_EXPORT.match(spec):
             found.append(_Reader("gfortran", int(pinned[1]), f"which `{spec}` says is pinned"))

@@ -1,22 +1,24 @@
 """`missing-library`: the loader won't find a needed library."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from hetval.analysis.loading.merging import merged
+from hetval.analysis.excuses.optional_module import GUARDED, OPTIONAL_MODULE
+from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
+from hetval.analysis.excuses.search_path import SEARCH_PATH, supplied_by_host
+from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
 from hetval.analysis.loading.plugins import Plugins
-from hetval.analysis.loading.python_modules import GUARDED, UNUSED
 from hetval.analysis.symbols import evidence
+from hetval.groups import group
 from hetval.knowledge import system
 from hetval.knowledge.providers import library_stem, provider_of_library
 from hetval.model.binary import Binary
-from hetval.model.report import Finding
-from hetval.model.rule import Rule
+from hetval.model.report import Excused, Finding, Part, Severity
+from hetval.model.rule import Excuse, Fault, Rule
 from hetval.model.scene import Link, Process, Scene
-from hetval.rules.symbols.diagnosis import diagnose_library, library_fix
+from hetval.rules.symbols.causes import diagnose_library, library_fix
 
 MISSING_LIBRARY = Rule(
     "missing-library",
@@ -32,24 +34,21 @@ MISSING_LIBRARY = Rule(
     "in a position to supply the library.",
     "Depend on the package that has the library, or add its folder to the RPATH.",
 )
-_HELPERS = re.compile(r"(^|/)(libexec|lib(64)?/[^/]+)/")  # where no user's PATH leads
 
 
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Fault]:
     """Blame the binary that needs the library, or else the one of ours that loads that binary."""
     if scene.target.unsolved:
-        return iter(())
+        return
     case = _Case(scene)
     broken = sorted((p for p in scene.processes if p.missing), key=lambda p: len(p.loaded))
-    found, seen = [], set()
-    for is_direct in (True, False):
-        for process in broken:
-            for link in process.missing:
-                key = (link.needer, link.name)
-                if (link.needer is process.root) == is_direct and (is_direct or key not in seen):
-                    seen.add(key)
-                    found.append((process.root, case.finding(process, link)))
-    return merged(scene, found)
+    links = [(process, link) for process in broken for link in process.missing]
+    seen = set()
+    for process, link in sorted(links, key=lambda pair: pair[1].needer is not pair[0].root):
+        if link.needer is process.root or (link.needer, link.name) not in seen:
+            seen.add((link.needer, link.name))
+            finding, excused = case.judge(process, link)
+            yield scene.fault(process.root, replace(finding, parts=(Part(link.name),)), excused)
 
 
 class _Case:
@@ -57,69 +56,69 @@ class _Case:
         self.scene = scene
         self.plugins = Plugins(scene)
 
-    def finding(self, process: Process, link: Link) -> Finding:
-        scene, root, name = self.scene, process.root, link.name
-        subject = scene.subject(root)
-        looked = [f"looked in {self._shown(folder)}" for folder in link.tried]
-        if link.needer is not root:
-            looked.insert(0, f"needed by {scene.subject(link.needer)}")
-        if scene.target.package and scene.target.packager == "conda":
-            looked.append("this machine's libraries don't count: a user may not have them")
+    def judge(self, process: Process, link: Link) -> tuple[Finding, Excused | None]:
+        scene, root = self.scene, process.root
+        subject, lacks = scene.subject(root), f"{link.name} is not found"
+
+        def lowered(
+            item: Finding, excuse: Excuse, why: str, to: Severity
+        ) -> tuple[Finding, Excused]:
+            return item, excuse.grant(subject, item.rule, f"{lacks}; {why}", leaves=to)
+
         if link.path:
             return MISSING_LIBRARY.finding(
                 subject,
-                f"{name} is found, but is not a shared library that can be loaded",
+                f"{link.name} is found, but is not a shared library that can be loaded",
                 evidence=[f"the search ends at {self._shown(link.path)}"],
                 fix="Replace that file: it is truncated, corrupt, a linker script or a program.",
-            )
-        if self.plugins.may_lack(root, name):
-            return MISSING_LIBRARY.finding(
-                subject,
-                "an optional plugin is opened only where its libraries are installed",
-                evidence=[f"{name} is not found"],
-                fix="Nothing, unless the plugin should work without further packages.",
-                severity="note",
-            )
-        spare = scene.dormant.get(root.path)
-        if spare in (GUARDED, UNUSED) and self._is_absent(link):
-            return MISSING_LIBRARY.finding(
-                subject,
-                f"a Python module can't be imported without further libraries; {spare}",
-                evidence=[f"{name} is not found"],
-                fix="If it is optional, list the packages that have them under `run_constrained`; "
-                "if not, depend on them.",
-                severity="note" if spare == GUARDED else "warning",
-            )
-        context = evidence.Link(subject, scene.target.packager, macos=root.format == "macho")
-        finding = diagnose_library(context, name, looked) or MISSING_LIBRARY.finding(
-            subject, f"{name} is not found", evidence=looked, fix=""
+            ), None
+        if may_lack(self.plugins, root, link.name):
+            message = "an optional plugin is opened only where its libraries are installed"
+            fix = "Nothing, unless the plugin should work without further packages."
+            item = MISSING_LIBRARY.finding(subject, message, evidence=[lacks], fix=fix)
+            return lowered(item, OPTIONAL_PLUGIN, "it is opened on demand", "note")
+        if (why := scene.optional_modules.get(root.path)) and self._is_absent(link):
+            message = f"a Python module can't be imported without further libraries; {why}"
+            fix = scene.target.packager.say("optional")
+            item = MISSING_LIBRARY.finding(subject, message, evidence=[lacks], fix=fix)
+            return lowered(item, OPTIONAL_MODULE, why, "note" if why == GUARDED else "warning")
+        item = self._not_found(root, link)
+        if system.is_desktop(link.name) and scene.target.packager.self_contained:
+            return lowered(item, SYSTEM_LIBRARY, "every desktop has it", "warning")
+        excuse, why = self._mitigation(process, link)
+        if why:
+            return lowered(replace(item, message=f"{item.message}; {why}"), excuse, why, "warning")
+        return item, None
+
+    def _mitigation(self, process: Process, link: Link) -> tuple[Excuse, str]:
+        """Why the file may work for its users all the same, if it may."""
+        if any(may_lack(self.plugins, process.root, other.name) for other in process.missing):
+            return OPTIONAL_PLUGIN, "only the users of this optional plugin need it"
+        copies = [
+            b for b in self._libraries.get(library_stem(link.name), ()) if b.name == link.name
+        ]
+        return SEARCH_PATH, supplied_by_host(self.plugins, process.root, copies)
+
+    def _not_found(self, root: Binary, link: Link) -> Finding:
+        scene, target = self.scene, self.scene.target
+        looked = [f"looked in {self._shown(folder)}" for folder in link.tried]
+        if link.needer is not root:
+            looked.insert(0, f"needed by {scene.subject(link.needer)}")
+        if target.package and target.packager.self_contained:
+            looked.append("this machine's libraries don't count: a user may not have them")
+        context = evidence.Link(scene.subject(root), target.packager, macos=root.format == "macho")
+        finding = diagnose_library(context, link.name, looked) or MISSING_LIBRARY.finding(
+            context.subject, f"{link.name} is not found", evidence=looked, fix=""
         )
-        if system.is_desktop(name) and scene.target.packager == "conda":
-            finding = replace(finding, severity="warning")
-        elif remark := self._mitigation(process, link):
-            finding = replace(finding, severity="warning", message=f"{finding.message}; {remark}")
-        return replace(finding, fix=self._fix(root, link, library_fix(context, name)))
+        return replace(finding, fix=self._fix(root, link, library_fix(context, link.name)))
 
     def _is_absent(self, link: Link) -> bool:
         """Whether it is left out, and not misplaced, of another release, promised or a runtime."""
         provider = provider_of_library(link.name)
         promised = self.scene.target.claims.cuda not in (None, "none")
-        if provider and (provider.runtime or (promised and provider.spack == "cuda")):
+        if provider and (provider.runtime or (promised and provider.family == "cuda")):
             return False
         return library_stem(link.name) not in self._libraries
-
-    def _mitigation(self, process: Process, link: Link) -> str:
-        """Why the file may work for its users all the same."""
-        root = process.root
-        if any(self.plugins.may_lack(root, other.name) for other in process.missing):
-            return "only the users of this optional plugin need it"
-        copies = self._libraries.get(library_stem(link.name), ())
-        copies = [copy for copy in copies if copy.name == link.name]
-        if copies and root.kind == "executable" and _HELPERS.search(self.scene.subject(root)):
-            return "it runs only if the program that starts it sets the search path"
-        if any(self.plugins.may_be_opened_first(copy, root) for copy in copies):
-            return "it loads only if its host opens that first"
-        return ""
 
     def _fix(self, root: Binary, link: Link, known: str) -> str:
         needer, base = link.needer, link.name.rpartition("/")[2]
@@ -135,15 +134,7 @@ class _Case:
                 f"Only {', '.join(others)} is here. Rebuild against that, or require the release "
                 f"that has {base}."
             )
-        return (
-            known
-            or {
-                "conda": f"In meta.yaml, list the package that has {base} under `host:`, and under "
-                "`run:` too if it has no run_exports.",
-                "spack": f"In package.py, have depends_on() for the package that has {base}.",
-                "none": f"Install {base}, and link with -Wl,-rpath and its folder.",
-            }[self.scene.target.packager]
-        )
+        return known or self.scene.target.packager.say("find-library", library=base)
 
     def _rpath_fix(self, link: Link, library: Binary) -> str:
         needer = link.needer
@@ -161,15 +152,12 @@ class _Case:
 
     def _shown(self, path: str) -> str:
         root = str(self.scene.target.root)
-        is_temporary = self.scene.target.package and self.scene.target.packager == "conda"
+        is_temporary = self.scene.target.package and self.scene.target.packager.self_contained
         return (
             "$PREFIX" + path.removeprefix(root) if is_temporary and path.startswith(root) else path
         )
 
     @cached_property
     def _libraries(self) -> dict[str, list[Binary]]:
-        found: dict[str, list[Binary]] = {}
-        for binary in (*self.scene.binaries, *self.scene.surroundings()):
-            if binary.kind == "library":
-                found.setdefault(library_stem(binary.name), []).append(binary)
-        return found
+        nearby = (*self.scene.binaries, *self.scene.surroundings())
+        return group((b for b in nearby if b.kind == "library"), lambda b: library_stem(b.name))

@@ -2,23 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
-from hetval.analysis.symbols.evidence import Link
 from hetval.model.report import Finding
+from hetval.model.rule import Fault
 from hetval.model.scene import Process, Scene
-from hetval.rules.symbols.integer_width import mixed_layers
+from hetval.rules.symbols.integer_width import INTEGER_WIDTH
 
 
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Fault]:
     """Compare the interface layers of each process."""
 
     def describe(process: Process, rivals: Rivals) -> Finding:
-        loads = tuple(link.name for link in rivals.values())
-        finding = mixed_layers(Link(scene.subject(process.root), scene.target.packager, loads))
-        assert finding
-        return replace(finding, evidence=tuple(who_needs(scene, rivals)))
+        return INTEGER_WIDTH.finding(
+            scene.subject(process.root),
+            "both of MKL's interface layers, LP64 and ILP64, are loaded: the first takes every "
+            "call, so the other side's integers are misread",
+            evidence=who_needs(scene, rivals),
+            fix="Link everything with -lmkl_intel_lp64, or everything with -lmkl_intel_ilp64.",
+        )
 
     return mixes(scene, _width, describe)
 

@@ -1,14 +1,14 @@
 """`mpi-mix`: two MPI ABIs in one process."""
 
+import functools
 import re
 from collections.abc import Iterator
 
-from hetval.analysis.loading.merging import merged
 from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
 from hetval.knowledge.mpi import NAMES, Family, family_of_library, family_of_symbol
 from hetval.model.binary import Binary
 from hetval.model.report import Finding
-from hetval.model.rule import Rule
+from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Process, Scene
 
 MPI_MIX = Rule(
@@ -21,21 +21,16 @@ MPI_MIX = Rule(
     "Build everything in the process with one MPI's compiler wrappers.",
 )
 
-_FIXES = {
-    "conda": " In meta.yaml, pin each MPI-aware dependency: `hdf5 * mpi_{{ mpi }}_*`.",
-    "spack": ' In package.py, have depends_on("mpi") and compile with spec["mpi"].mpicc.',
-    "none": "",
-}
 # MPICH's mpi.h leaves no symbol behind, but makes MPI_COMM_WORLD the number 0x44000000.
 # These instructions load it as a call's first argument.
 _MPICH_WORLD = {"x86_64": rb"\xbf\x00\x00\x00\x44", "aarch64": rb"\x00\x80\xa8\x52"}
 
 
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Fault]:
     """Compare the libraries of a process with each other, then each binary's header with them."""
 
     def describe(process: Process, rivals: Rivals) -> Finding:
-        fix = MPI_MIX.remedy + _FIXES[scene.target.packager]
+        fix = MPI_MIX.remedy + scene.target.packager.also("one-mpi")
         if any("blacs" in link.name for link in rivals.values()):
             fix = "Link mkl_blacs_openmpi with Open MPI, and mkl_blacs_intelmpi with MPICH."
         return MPI_MIX.finding(
@@ -46,39 +41,34 @@ def check(scene: Scene) -> Iterator[Finding]:
         )
 
     yield from mixes(scene, _family, describe)
-    yield from merged(scene, _wrong_headers(scene))
+    yield from _wrong_headers(scene)
 
 
 def _family(needed: str, found: str) -> Family | None:
     return family_of_library(found) or family_of_library(needed)
 
 
-def _wrong_headers(scene: Scene) -> Iterator[tuple[Binary, Finding]]:
+def _wrong_headers(scene: Scene) -> Iterator[Fault]:
     names = {link.name for process in scene.processes for link in process.links}
     families = {name: family for name in names if (family := family_of_library(name))}
-    headers: dict[Binary, tuple[Family, list[str]] | None] = {}
+    header_of = functools.cache(_header_of)
     for process in scene.processes if families else ():
         loaded = {families[link.name]: link for link in process.links if link.name in families}
         if len(loaded) != 1:
             continue
         ((family, link),) = loaded.items()
         for binary in process.loaded:
-            if binary not in headers:
-                headers[binary] = _header_of(binary)
-            header = headers[binary]
-            if header and header[0] != family:
+            if (header := header_of(binary)) and header[0] != family:
                 blamed = binary if binary in scene.own else process.root
-                yield (
-                    blamed,
-                    MPI_MIX.finding(
-                        scene.subject(blamed),
-                        f"{binary.name} was compiled with {NAMES[header[0]]}'s mpi.h, but "
-                        f"{NAMES[family]}'s library is loaded",
-                        evidence=[*header[1], f"{scene.subject(link.needer)} needs {link.name}"],
-                        fix="Compile and link with the same mpicc, and look for a stray -I that "
-                        "finds the other mpi.h first.",
-                    ),
+                finding = MPI_MIX.finding(
+                    scene.subject(blamed),
+                    f"{binary.name} was compiled with {NAMES[header[0]]}'s mpi.h, but "
+                    f"{NAMES[family]}'s library is loaded",
+                    evidence=[*header[1], f"{scene.subject(link.needer)} needs {link.name}"],
+                    fix="Compile and link with the same mpicc, and look for a stray -I that "
+                    "finds the other mpi.h first.",
                 )
+                yield scene.fault(blamed, finding)
 
 
 def _header_of(binary: Binary) -> tuple[Family, list[str]] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
 from hetval.knowledge.system import openmp_runtime
 from hetval.model.report import Finding
-from hetval.model.rule import Rule
+from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Process, Scene
 
 OPENMP_MIX = Rule(
@@ -19,14 +19,8 @@ OPENMP_MIX = Rule(
     "Link one runtime. LLVM's and Intel's also serve code compiled by GCC.",
 )
 
-_FIXES = {
-    "conda": " In meta.yaml, require `_openmp_mutex * *_llvm` to make libgomp a link to libomp.",
-    "spack": " In spack.yaml, require one compiler for both packages.",
-    "none": "",
-}
 
-
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Fault]:
     """Compare the files that a process's OpenMP libraries lead to."""
 
     def describe(process: Process, rivals: Rivals) -> Finding:
@@ -35,7 +29,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             scene.subject(process.root),
             f"two OpenMP runtimes are loaded: {' and '.join(sorted(rivals))}",
             evidence=who_needs(scene, rivals),
-            fix=OPENMP_MIX.remedy + _FIXES[scene.target.packager],
+            fix=OPENMP_MIX.remedy + scene.target.packager.also("one-openmp"),
             severity="warning" if harmless else "error",
         )
 

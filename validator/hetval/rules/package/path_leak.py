@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from hetval.analysis.build_paths import BuildFolders, uses_in
 from hetval.model.devfiles import BuildFile
-from hetval.model.report import Finding, Severity
-from hetval.model.rule import Rule
+from hetval.model.report import Severity
+from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Process, Scene
 
 PATH_LEAK = Rule(
@@ -66,7 +66,7 @@ _BREAKS = _Cause("makes consumers' builds use a path in a build folder", _REWRIT
 _MISLEADS = _Cause("points consumers' builds at a build folder", _REWRITE, "warning")
 
 
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Fault]:
     """Look at every RPATH, and at the files that consumers' builds read."""
     folders = BuildFolders(scene.target)
     leaks = [
@@ -79,16 +79,16 @@ def check(scene: Scene) -> Iterator[Finding]:
         for file in scene.build_files
         for use in islice(uses_in(_without_idle(file), folders), _MOST_USES)
     ]
-    groups: dict[tuple[str, _Cause], list[tuple[str, str]]] = {}
     for file, cause, detail in leaks:
-        owner = scene.owner(file)
-        group = groups.setdefault((owner.name if owner else "", cause), [])
-        group.append((scene.subject(file), detail))
-    for (_, cause), group in groups.items():
-        evidence = dict.fromkeys(f"{subject}: {detail}" for subject, detail in group)
-        yield PATH_LEAK.finding(
-            group[0][0], cause.message, evidence=evidence, fix=cause.fix, severity=cause.severity
-        ).shown_by(subject for subject, _ in group)
+        subject = scene.subject(file)
+        finding = PATH_LEAK.finding(
+            subject,
+            cause.message,
+            evidence=[f"{subject}: {detail}"],
+            fix=cause.fix,
+            severity=cause.severity,
+        )
+        yield Fault(finding, (scene.owner(file), cause), others="")
 
 
 def _without_idle(file: BuildFile) -> BuildFile:

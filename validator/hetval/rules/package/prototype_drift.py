@@ -31,7 +31,7 @@ _LOOKUPS = ("dlsym", "dlvsym")
 
 def check(scene: Scene) -> Iterator[Finding | Unchecked]:
     """Only a library that loads the function's owner, or looks functions up, is a wrapper."""
-    thorough = scene.target.package is not None or not scene.target.packages
+    thorough = not scene.target.is_environment
     wrappable = [item for item in scene.binaries if item.kind == "library" and _is_api(item.name)]
     for process in scene.processes:
         wrapper = process.root
@@ -88,7 +88,7 @@ def _reaches(process: Process, name: str) -> bool:
 def _is_api(library: str) -> bool:
     """Whether it is one of the libraries that tools wrap: CUDA's and MPI's."""
     provider = provider_of_library(library)
-    return bool(mpi.family_of_library(library) or (provider and provider.spack == "cuda"))
+    return bool(mpi.family_of_library(library) or (provider and provider.family == "cuda"))
 
 
 @functools.cache
@@ -126,6 +126,7 @@ def _judge(scene: Scene, wrapper: Binary, names: set[str]) -> Iterator[Finding |
             f"It defines {functions[0]}{f' and {more} more' if more else ''} with another "
             f"prototype than {files} declares, so it was written for another version.",
             evidence=evidence,
+            names=functions,
             fix=f"Give the definition the prototype in {files}, and include that header in its "
             "source; or depend on the version that it was written for.",
         )

@@ -2,17 +2,18 @@
 
 import functools
 import os
-import re
 from collections.abc import Callable, Iterator
 
-from hetval.analysis.loading.merging import merged
+from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
+from hetval.analysis.excuses.recipe_output import RECIPE_OUTPUT, wholes_of
 from hetval.analysis.loading.plugins import Plugins
 from hetval.analysis.loading.specs import is_exact, spec_name
+from hetval.groups import reachable
 from hetval.knowledge import system
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.binary import Binary
-from hetval.model.report import Finding, Severity
-from hetval.model.rule import Rule
+from hetval.model.report import Excused, Severity
+from hetval.model.rule import Fault, Result, Rule
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Package
 
@@ -28,9 +29,14 @@ UNDECLARED_DEPENDENCY = Rule(
 )
 
 
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Result]:
     """Look at who owns each library that a package's binaries need."""
-    return merged(scene, _Case(scene).findings())
+    case = _Case(scene)
+    for process in scene.processes:
+        if user := scene.owner(process.root):
+            for link in process.direct:
+                if link.found and (result := case.judge(user, link, link.found)):
+                    yield result
 
 
 class _Case:
@@ -42,76 +48,76 @@ class _Case:
         self.reachable = functools.cache(lambda package: self._closure(package, lambda *_: True))
         self.has_libraries = functools.cache(_has_libraries)
 
-    def findings(self) -> Iterator[tuple[Binary, Finding]]:
-        for process in self.scene.processes:
-            user = self.scene.owner(process.root)
-            for link in process.direct if user else ():
-                if user and link.found and (finding := self._judge(user, link, link.found)):
-                    yield process.root, finding
-
-    def _judge(self, user: Package, link: Link, library: Binary) -> Finding | None:
+    def judge(self, user: Package, link: Link, library: Binary) -> Fault | Excused | None:
         scene = self.scene
         # With a switch such as libblas, the link and the file belong to different packages.
         owners = [owner for owner in (scene.owner(link.path), scene.owner(library)) if owner]
-        if not self.declared(user).isdisjoint(owners) or (
-            not owners and system.is_glibc(link.name)
+        if self._is_declared(user, link, library, owners):
+            return None
+        subject, rule = scene.subject(link.needer), UNDECLARED_DEPENDENCY.name
+        if may_lack(self.plugins, link.needer, link.name):
+            return OPTIONAL_PLUGIN.grant(
+                subject, rule, f"it is opened on demand, and loads {link.name}"
+            )
+        for whole in wholes_of(scene.target, user):
+            if not self.declared(whole).isdisjoint(owners):
+                return RECIPE_OUTPUT.grant(subject, rule, f"{whole.name} brings {link.name}")
+        if owners:
+            return self._from_another(user, link, library, owners)
+        return self._from_outside(user, link, library)
+
+    def _is_declared(
+        self, user: Package, link: Link, library: Binary, owners: list[Package]
+    ) -> bool:
+        target, declared = self.scene.target, self.declared(user)
+        if not declared.isdisjoint(owners) or (
+            target.packager.adds_runtimes and _is_runtime(link.name)
         ):
-            return None
-        if scene.target.packager == "spack" and _is_runtime(link.name):  # Spack's to declare
-            return None
-        if self.plugins.may_lack(link.needer, link.name):
-            return None
-        if not owners:
-            return self._from_outside(user, link, library)
-        if any(_also_ships(package, link.path) for package in self.declared(user)):
-            return None
-        # A part of a recipe, which users get through the output that pins it and completes it.
-        if any(not self.declared(whole).isdisjoint(owners) for whole in self._pinning(user)):
-            return None
-        owner = owners[0]
+            return True
+        if owners:
+            return any(_also_ships(package, link.path) for package in declared)
+        if system.is_glibc(link.name):
+            return True
+        externals = (package.root for package in self.reachable(user) if package.external)
+        return any(map(library.path.is_relative_to, (target.root, *externals)))
+
+    def _from_another(
+        self, user: Package, link: Link, library: Binary, owners: list[Package]
+    ) -> Fault:
         is_there = not self.reachable(user).isdisjoint(owners)
         how = "depends on only through other packages" if is_there else "doesn't depend on"
         # In a whole environment, what works and will go on working is not worth a warning each.
-        if_there: Severity = "warning" if scene.target.package else "note"
+        if_there: Severity = "warning" if self.scene.target.package else "note"
         # Nearly every environment has a runtime, and every desktop has OpenGL.
         is_there |= _is_runtime(link.name) or system.is_desktop(link.name)
-        return UNDECLARED_DEPENDENCY.finding(
-            scene.subject(link.needer),
-            f"it loads a library of {owner.name}, which {user.name} {how}",
-            evidence=[f"{link.name} is {scene.subject(library)}"],
-            fix=self._fix(owner.name),
-            severity=if_there if is_there else "error",
+        message = f"it loads a library of {owners[0].name}, which {user.name} {how}"
+        return self._fault(
+            link, library, message, owners[0].name, if_there if is_there else "error"
         )
 
-    def _from_outside(self, user: Package, link: Link, library: Binary) -> Finding | None:
-        target = self.scene.target
-        if library.path.is_relative_to(target.root):
-            return None
-        externals = (package.root for package in self.reachable(user) if package.external)
-        if any(map(library.path.is_relative_to, externals)):
-            return None
-        # Spack lets a package use the system, but would not install another prefix along with it.
-        in_spack = re.search(r"-[a-z2-7]{32}/", str(library.path))
-        is_fatal = in_spack if target.packager == "spack" else target.package
+    def _from_outside(self, user: Package, link: Link, library: Binary) -> Fault:
+        target, packager = self.scene.target, self.scene.target.packager
+        # Where a package may use the system, another package would still not come along with it.
+        is_fatal = (
+            target.package if packager.self_contained else packager.is_package_file(library.path)
+        )
         severity: Severity = "error" if is_fatal else "warning"
-        return UNDECLARED_DEPENDENCY.finding(
+        severity = "note" if system.is_desktop(link.name) else severity
+        message = f"it loads {link.name} from outside {user.name} and its dependencies"
+        return self._fault(link, library, message, f"the package that has {link.name}", severity)
+
+    def _fault(
+        self, link: Link, library: Binary, message: str, package: str, severity: Severity
+    ) -> Fault:
+        finding = UNDECLARED_DEPENDENCY.finding(
             self.scene.subject(link.needer),
-            f"it loads {link.name} from outside {user.name} and its dependencies",
-            evidence=[f"{link.name} is {library.path}"],
-            fix=self._fix(f"the package that has {link.name}"),
-            severity="note" if system.is_desktop(link.name) else severity,
+            message,
+            evidence=[f"{link.name} is {self.scene.subject(library)}"],
+            fix=self.scene.target.packager.say("declare", package=package),
+            severity=severity,
+            names=[link.name],
         )
-
-    def _pinning(self, part: Package) -> Iterator[Package]:
-        for package in self.scene.target.packages if not self.scene.target.package else ():
-            specs = (spec for spec in package.depends if spec_name(spec) == part.name)
-            if package.version == part.version and any(map(is_exact, specs)):
-                yield package
-
-    def _fix(self, name: str) -> str:
-        if self.scene.target.packager == "spack":
-            return f"In package.py, have depends_on() for {name}."
-        return f"In meta.yaml, list {name} under `host:`, and `run:` too if it has no run_exports."
+        return self.scene.fault(link.needer, finding)
 
     def _declared(self, user: Package) -> frozenset[Package]:
         pinned = {spec_name(spec) for spec in user.depends if is_exact(spec)}
@@ -127,14 +133,12 @@ class _Case:
         return self._closure(user, passes_on) | {package for package in optional if package}
 
     def _closure(self, user: Package, follow: Callable[[Package, str], bool]) -> frozenset[Package]:
-        found, seen = [user], {user}
-        for package in found:
+        def followed(package: Package) -> Iterator[Package]:
             for spec in package.depends:
-                dependency = self.by_name.get(spec_name(spec))
-                if dependency and dependency not in seen and follow(package, spec):
-                    seen.add(dependency)
-                    found.append(dependency)
-        return frozenset(found)
+                if (dependency := self.by_name.get(spec_name(spec))) and follow(package, spec):
+                    yield dependency
+
+        return frozenset(reachable([user], followed))
 
 
 def _also_ships(package: Package, path: str) -> bool:

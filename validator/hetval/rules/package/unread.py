@@ -1,12 +1,14 @@
 """`corrupt-binary`, and an account of the files that no rule looked at."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from hetval.analysis.loading.dormant import FOREIGN, TEST_DATA
+from hetval.analysis.excuses.dormant import FOREIGN, TEST_DATA, never_loaded
+from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
+from hetval.groups import group
+from hetval.knowledge import system
 from hetval.model.binary import CorruptBinaryError
-from hetval.model.report import Finding, Unchecked
-from hetval.model.rule import Rule
+from hetval.model.report import Unchecked
+from hetval.model.rule import Result, Rule
 from hetval.model.scene import Scene
 
 CORRUPT_BINARY = Rule(
@@ -19,7 +21,7 @@ CORRUPT_BINARY = Rule(
 )
 
 
-def check(scene: Scene) -> Iterator[Finding | Unchecked]:
+def check(scene: Scene) -> Iterator[Result]:
     """Report what could not be read, and list what is never loaded."""
     for path, error in scene.damaged.items():
         if isinstance(error, CorruptBinaryError):
@@ -27,19 +29,30 @@ def check(scene: Scene) -> Iterator[Finding | Unchecked]:
             yield CORRUPT_BINARY.finding(scene.subject(path), message, fix=CORRUPT_BINARY.remedy)
         else:
             yield Unchecked(scene.subject(path), "everything", str(error), required=True)
-    supplied = {link.name for p in scene.processes for link in p.direct if link.system}
+    yield from _supplied(scene)
+    yield from _dormant(scene)
+
+
+def _supplied(scene: Scene) -> Iterator[Result]:
+    links = [link for process in scene.processes for link in process.direct if link.system]
+    for link in links:
+        if link.needer.format == "elf" and not system.is_glibc(link.name):
+            why = f"the user's system is taken to supply {link.name}"
+            yield SYSTEM_LIBRARY.grant(scene.subject(link.needer), "missing-library", why)
+    supplied = {link.name for link in links}
     if scene.target.unsolved:
         what = "libraries and symbols"
         yield Unchecked(scene.target.label, what, scene.target.unsolved, required=True)
     elif names := sorted(name.rpartition("/")[2] for name in supplied):
         why = f"the user's system supplies {', '.join(names[:6])}{' and others' * bool(names[6:])}"
         yield Unchecked(scene.target.label, "symbols of system libraries", why)
-    by_reason: dict[str, list[Path]] = {}
+
+
+def _dormant(scene: Scene) -> Iterator[Result]:
     examined = {binary.path for binary in scene.binaries}  # a fat file may be so in part
-    for path, reason in scene.dormant.items():
-        if path not in examined:
-            by_reason.setdefault(reason, []).append(path)
-    for reason, (first, *rest) in by_reason.items():
+    paths = (path for path in scene.dormant if path not in examined)
+    for reason, (first, *rest) in group(paths, scene.dormant.__getitem__).items():
+        yield from (never_loaded(scene.subject(path), reason) for path in (first, *rest))
         subject = scene.subject(first) + (f" and {len(rest)} more" if rest else "")
         was_asked = len(scene.target.files) == 1 or (
             reason in (FOREIGN, TEST_DATA) and not scene.target.package

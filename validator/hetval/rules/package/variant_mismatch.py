@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hetval.analysis.abi.names import is_fortran
+from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN
+from hetval.analysis.excuses.other_language import OTHER_LANGUAGE, is_other_language
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.specs import lower_bound, spec_name
 from hetval.knowledge import mpi
@@ -12,7 +13,7 @@ from hetval.knowledge.providers import provider_of_library, provider_of_symbol
 from hetval.knowledge.system import cuda_major
 from hetval.model.binary import Binary
 from hetval.model.report import Finding, Severity, Unchecked
-from hetval.model.rule import Rule
+from hetval.model.rule import Result, Rule
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Claims, Package
 
@@ -38,7 +39,7 @@ class _Claim(NamedTuple):
     unused: Severity | None  # how bad it is if nothing uses it
 
 
-def check(scene: Scene) -> Iterator[Finding | Unchecked]:
+def check(scene: Scene) -> Iterator[Result]:
     """Hold each package's binaries against what is claimed of them."""
     groups: dict[Package | None, list[Process]] = {}
     for process in scene.processes:
@@ -51,7 +52,7 @@ def check(scene: Scene) -> Iterator[Finding | Unchecked]:
     yield from _unlinked(scene)
 
 
-def _unlinked(scene: Scene) -> Iterator[Finding | Unchecked]:
+def _unlinked(scene: Scene) -> Iterator[Result]:
     """An archive or an object shows that it uses CUDA, but not which libraries it will get."""
     unlinked = [binary for binary in scene.binaries if binary.kind in ("archive", "object")]
     for axis in ("cuda", "mpi", "compiler") if unlinked else ():
@@ -70,12 +71,11 @@ def _claim(scene: Scene, package: Package | None, axis: str) -> _Claim | None:
     if package is None:
         return None
     if value := getattr(package.claims, axis):
-        if scene.target.packager == "spack":
-            return _Claim(value, f"{package.name}'s spec", "error")
-        unused: Severity | None = (
-            "warning" if scene.target.package and not scene.target.unsolved else None
-        )
-        return _Claim(value, f"{package.name}'s build string {package.build}", unused)
+        source = scene.target.packager.say("claim", package=package.name, build=package.build)
+        if scene.target.packager.claims_bind:
+            return _Claim(value, source, "error")
+        is_whole = scene.target.package and not scene.target.unsolved
+        return _Claim(value, source, "warning" if is_whole else None)
     for spec in package.depends:
         name, source = spec_name(spec), f"{package.name}'s dependency `{spec}`"
         if axis == "mpi" and mpi.family_of_package(name):
@@ -86,12 +86,14 @@ def _claim(scene: Scene, package: Package | None, axis: str) -> _Claim | None:
     return None
 
 
-def _cuda(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator[Finding]:
+def _cuda(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator[Result]:
     major = claim.value.partition(".")[0]
     fix = "Point CUDACXX and CUDAToolkit_ROOT at the variant's toolkit, in a clean build folder."
     if major == "none":
         wrong = {p.root: sign for p in processes if (sign := _sign_of_cuda(p.root))}
-        wrong = {b: sign for b, sign in wrong.items() if not roles.is_private(b, scene.target)}
+        for plugin in [binary for binary in wrong if roles.is_private(binary, scene.target)]:
+            why = f"it {wrong.pop(plugin)}, but is private"
+            yield OPTIONAL_PLUGIN.grant(scene.subject(plugin), VARIANT_MISMATCH.name, why)
         yield from _finding(scene, claim, "no CUDA", "it uses CUDA", wrong, _CUDA_OFF)
         return
     uses = ((p.root, *use) for p in processes for use in _majors(scene, p.root, claim))
@@ -112,7 +114,7 @@ def _majors(scene: Scene, binary: Binary, claim: _Claim) -> list[tuple[str, str]
         return linked
     # With a static cudart, only its kernels tell. Older ones may come from a static library.
     images = (image for unit in scene.fatbins(binary) for image in unit.images)
-    majors = [image.cuda[0] for image in images if image.arch.startswith("compute_")]
+    majors = [image.cuda[0] for image in images if image.arch.portable]
     if section := binary.section(".nv_fatbin"):
         majors += map(int, re.findall(rb"tools, release (\d\d)\.", section.data[: 1 << 20]))
     newest = max(majors, default=0)
@@ -130,13 +132,15 @@ def _uses_cuda(scene: Scene, processes: Sequence[Process]) -> bool:
 def _sign_of_cuda(binary: Binary) -> str:
     for name in binary.needed:
         provider = provider_of_library(name)
-        if provider and provider.spack == "cuda":
+        if provider and provider.family == "cuda":
             return f"needs {name}"
     if {".nv_fatbin", "__nv_relfatbin"} & set(binary.section_names):
         return "holds GPU code"
     calls = (symbol.name for symbol in binary.imports if symbol.name.startswith("cu"))
     owned = ((name, provider_of_symbol(name)) for name in calls)  # LAPACK has cunmqr_
-    return next((f"calls {name}" for name, by in owned if by and by.spack in ("cuda", "cudnn")), "")
+    return next(
+        (f"calls {name}" for name, by in owned if by and by.family in ("cuda", "cudnn")), ""
+    )
 
 
 def _mpi(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator[Finding]:
@@ -165,9 +169,7 @@ def _uses_mpi(binary: Binary) -> bool:
     )
 
 
-def _compiler(
-    scene: Scene, claim: _Claim, processes: Sequence[Process]
-) -> Iterator[Finding | Unchecked]:
+def _compiler(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator[Result]:
     wanted = _COMPILERS.get(claim.value, claim.value)
     if wanted == "none":
         return
@@ -176,8 +178,10 @@ def _compiler(
         why = "no binary says who compiled it" if wanted in _MARKS else f"{wanted} leaves no mark"
         yield Unchecked(scene.target.label, "compiler", why)
         return
-    # nvcc hands host code to GCC, and Fortran has a compiler of its own.
-    wrong = {b: mark for b, mark in marks.items() if mark != wanted and not _is_other_language(b)}
+    wrong = {binary: mark for binary, mark in marks.items() if mark != wanted}
+    for binary in list(filter(is_other_language, wrong)):
+        why = f"it has the mark of {wrong.pop(binary)}, and holds CUDA or Fortran code"
+        yield OTHER_LANGUAGE.grant(scene.subject(binary), VARIANT_MISMATCH.name, why)
     if wanted == "gcc" and len(wrong) < len(marks):
         for binary, mark in wrong.items():
             why = f"it has the mark of {mark}, which a static library may have brought along"
@@ -202,13 +206,6 @@ def _compiler_of(binary: Binary) -> str | None:
     found = next((name for name, mark in _MARKS.items() if re.search(mark, comment.data)), None)
     providers = map(provider_of_library, binary.needed)
     return "intel" if any(p and p.name.startswith("Intel's") for p in providers) else found
-
-
-def _is_other_language(binary: Binary) -> bool:
-    if "libgfortran" in " ".join(binary.needed) or ".nv_fatbin" in binary.section_names:
-        return True
-    names = [name for name in binary.export_names if not name.startswith("_") or "_MOD_" in name]
-    return binary.kind == "library" and bool(names) and all(map(is_fortran, names))
 
 
 def _loaded(scene: Scene, processes: Sequence[Process]) -> list[Binary]:

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection, Iterator
 
-from hetval.analysis.loading.merging import merged
 from hetval.analysis.loading.specs import dotted, lower_bound, spec_name
 from hetval.analysis.symbols.names import demangle
+from hetval.groups import distinct
 from hetval.knowledge import system
 from hetval.knowledge.symbol_versions import OLDEST_GLIBC, Floor, floor_of
-from hetval.model.binary import Binary
-from hetval.model.report import Finding, Severity
-from hetval.model.rule import Rule
+from hetval.model.binary import Binary, Symbol
+from hetval.model.packager import Topic
+from hetval.model.report import Finding
+from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Package
 
@@ -26,14 +27,14 @@ VERSION_FLOOR = Rule(
 )
 
 
-def check(scene: Scene) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Fault]:
     """Hold each needed version against the library found, then against the metadata."""
-    yield from merged(scene, _against_providers(scene))
-    if scene.target.packager == "conda":
+    yield from _against_providers(scene)
+    if scene.target.packager.self_contained:
         yield from _against_metadata(scene)
 
 
-def _against_providers(scene: Scene) -> Iterator[tuple[Binary, Finding]]:
+def _against_providers(scene: Scene) -> Iterator[Fault]:
     seen = set()
     links = [(p.root, link) for p in scene.processes for link in p.direct]
     links += [(p.root, link) for p in scene.processes for link in p.links]
@@ -42,12 +43,15 @@ def _against_providers(scene: Scene) -> Iterator[tuple[Binary, Finding]]:
         if key in seen or not link.found:
             continue
         seen.add(key)
-        is_conda = scene.target.packager == "conda"
-        if is_conda and system.is_glibc(link.name) and scene.owner(link.needer):
+        if (
+            scene.target.packager.self_contained
+            and system.is_glibc(link.name)
+            and scene.owner(link.needer)
+        ):
             continue  # the user's glibc counts, not this machine's
         lacking = set(link.needer.versions_needed.get(link.name, ())) - link.found.versions_defined
         if lacking:
-            yield root, _too_old(scene, root, link, link.found, lacking)
+            yield scene.fault(root, _too_old(scene, root, link, link.found, lacking))
 
 
 def _too_old(scene: Scene, root: Binary, link: Link, found: Binary, lacking: set[str]) -> Finding:
@@ -61,9 +65,10 @@ def _too_old(scene: Scene, root: Binary, link: Link, found: Binary, lacking: set
     has = f"goes up to {max(same, key=_natural)}" if same else "has no such version"
     floor, owner = floor_of(link.name, newest), scene.owner(found)
     fix = f"Use a {link.name} that has {newest}, or build against the older one."
-    if floor and scene.target.packager == "conda":
-        fix += f" In meta.yaml, require `{floor.packages[0]} >={dotted(floor.release)}`."
-    elif owner and scene.target.packager != "none":
+    packager = scene.target.packager
+    if floor and packager.self_contained:
+        fix += packager.also("require", package=floor.packages[0], release=dotted(floor.release))
+    elif owner:
         fix += f" Require a newer {owner.name} than {owner.version}."
     through = [] if link.needer is root else [f"needed by {scene.subject(link.needer)}"]
     return VERSION_FLOOR.finding(
@@ -71,13 +76,14 @@ def _too_old(scene: Scene, root: Binary, link: Link, found: Binary, lacking: set
         f"it needs {newest}, but {scene.subject(found)} {has}",
         evidence=[*through, *_symbols(link.needer, lacking)],
         fix=fix,
+        names=[symbol.name for symbol in _using(link.needer, lacking)],
         # Of a library that defines no versions the loader complains, but goes on. If that library
         # needs none either, it has no version table, and the loader aborts at the first use.
         severity="warning" if found.versions_needed and not found.versions_defined else "error",
     )
 
 
-def _against_metadata(scene: Scene) -> Iterator[Finding]:
+def _against_metadata(scene: Scene) -> Iterator[Fault]:
     """One finding for each package and runtime, on the binary that needs the most."""
     excess: dict[tuple[Package, str], list[tuple[Floor, Binary, str]]] = {}
     for process in scene.processes:
@@ -91,7 +97,7 @@ def _against_metadata(scene: Scene) -> Iterator[Finding]:
                     key = (owner, floor.packages[0])
                     excess.setdefault(key, []).append((floor, binary, version))
     for (owner, _), needs in excess.items():
-        yield _bound_too_low(scene, owner, needs)
+        yield from _bound_too_low(scene, owner, needs)
 
 
 def _declared(package: Package, floor: Floor) -> tuple[int, ...]:
@@ -104,33 +110,33 @@ def _assumed(floor: Floor) -> tuple[int, ...]:
     return OLDEST_GLIBC if floor.packages[0] == "__glibc" else floor.release
 
 
-def _bound_too_low(scene: Scene, owner: Package, needs: list[tuple[Floor, Binary, str]]) -> Finding:
+def _bound_too_low(
+    scene: Scene, owner: Package, needs: list[tuple[Floor, Binary, str]]
+) -> Iterator[Fault]:
     floor, binary, version = max(needs, key=lambda need: (need[0].release, _natural(need[2])))
     name, release, declared = floor.packages[0], dotted(floor.release), _declared(owner, floor)
-    severity: Severity = "error" if declared else "warning"
     admits = f"admits {name} {dotted(declared)}" if declared else f"has no bound on {name}"
-    fix = f"In meta.yaml, require `{name} >={release}` under `run:`, or use an older compiler."
-    if name == "__glibc":
-        fix = (
-            "In meta.yaml, list `{{ stdlib('c') }}` under `build:` and compile against that "
-            f"sysroot, not the machine's; or set c_stdlib_version to {release} or later."
+    topic: Topic = "raise-glibc" if name == "__glibc" else "raise-runtime"
+    fix = scene.target.packager.say(topic, package=name, release=release)
+    for file in distinct([binary], (other for _, other, _ in needs)):
+        versions = {version for _, other, version in needs if other is file}
+        finding = VERSION_FLOOR.finding(
+            scene.subject(file),
+            f"it needs {version} ({name} {release}), but {owner.name} {admits}",
+            evidence=_symbols(file, versions) if file is binary else (),
+            fix=fix,
+            severity="error" if declared else "warning",
+            names=[symbol.name for symbol in _using(file, versions)],
         )
-    others = dict.fromkeys(other for _, other, _ in needs if other is not binary)
-    return VERSION_FLOOR.finding(
-        scene.subject(binary),
-        f"it needs {version} ({name} {release}), but {owner.name} {admits}",
-        evidence=[
-            *_symbols(binary, {version for _, other, version in needs if other is binary}),
-            *(f"also in {scene.subject(other)}" for other in others),
-        ],
-        fix=fix,
-        severity=severity,
-    ).shown_by(map(scene.subject, others))
+        yield Fault(finding, (owner, name))
+
+
+def _using(binary: Binary, versions: Collection[str]) -> list[Symbol]:
+    return [symbol for symbol in binary.imports if symbol.version in versions]
 
 
 def _symbols(binary: Binary, versions: Collection[str]) -> list[str]:
-    found = (symbol for symbol in binary.imports if symbol.version in versions)
-    return sorted(f"{demangle(symbol.name)}@{symbol.version}" for symbol in found)[:50]
+    return sorted(f"{demangle(s.name)}@{s.version}" for s in _using(binary, versions))[:50]
 
 
 def _natural(version: str) -> list[int]:

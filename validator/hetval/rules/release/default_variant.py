@@ -31,6 +31,5 @@ def check_default(
         evidence=[f"promised: {' '.join(f'{key}={value}' for key, value in wanted.items())}"],
         fix="Give the promised variant a higher `build: number:` than the others"
         + (", and put `__cuda` in `run:` of the CUDA builds only." if wrong_cuda else "."),
-        file=place.file,
-        line=place.line,
+        place=place,
     )

@@ -57,5 +57,6 @@ def loose_bound(
         package,
         f"`{', '.join(specs)}` admits {oldest}, which lacks what {package} uses.",
         evidence=[f"{need.user} needs {demangle(need.name)}" for need in sorted(shown)],
+        names=(need.name for need in shown),
         fix=f"Add `{bound}` to `run:`, or build against the oldest version that you support.",
     )

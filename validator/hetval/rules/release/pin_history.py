@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hetval.model.release import Succession
-from hetval.model.report import Finding, Report
+from hetval.model.report import Finding
 from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE
 from hetval.rules.release.version_bump import numbers, promised_parts
 
@@ -28,12 +28,12 @@ def recommended_parts(steps: Sequence[Succession]) -> int:
     return max([*breaks, promised - 1 if promised in harmless else promised, 1])
 
 
-def loose_pin(step: Succession, comparison: Report, line: str) -> Finding | None:
+def loose_pin(step: Succession, line: str) -> Finding | None:
     """A published pin that admitted the break which followed it."""
     old, new = step.old, step.new
     if not (step.breaking and old.pins and old.admits(new.version, new.build)):
         return None
-    breaks = [item for item in comparison.findings if item.severity == "error"]
+    breaks = step.comparison.errors
     return PIN_TOO_LOOSE.finding(
         old.package,
         f"Packages built against {old.version} admit {new.version}, which breaks them.",

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from hetval.model.packager import Packager
 from hetval.model.release import Release, Succession
 from hetval.model.report import Finding, Severity
-from hetval.model.rule import Rule
+from hetval.model.rule import Rule, waiver_for
 from hetval.rules.release.version_bump import (
     bumped,
     pinned_parts,
@@ -25,12 +26,11 @@ PIN_TOO_LOOSE = Rule(
 )
 
 
-def pin_line(package: str, parts: int, recipe: str | None = None) -> str:
+def pin_line(package: str, parts: int, packager: Packager) -> str:
     """The `run_exports` entry that holds this many leading numbers; 0 holds the exact build."""
-    is_v1 = (recipe or "").endswith("recipe.yaml")
-    keyword = "upper_bound" if is_v1 else "max_pin"
-    bound = f"{keyword}='{'.'.join('x' * parts)}'" if parts else "exact=True"
-    return f"{'$' * is_v1}{{{{ pin_subpackage('{package}', {bound}) }}}}"
+    return packager.say(
+        "pin" if parts else "exact-pin", package=package, bound=".".join("x" * parts)
+    )
 
 
 def check(step: Succession) -> Iterator[Finding]:
@@ -38,22 +38,16 @@ def check(step: Succession) -> Iterator[Finding]:
     old, new = step.old, step.new
     if not step.breaking:
         return
-    line = pin_line(new.package, pinned_parts(new.version), step.recipe.file)
+    line = pin_line(new.package, pinned_parts(new.version), step.packager)
     later = bumped(new.version, promised_parts(new.version) or 1)
     tighten = f"set `run_exports` to `{line}`"
 
     def finding(release: Release, message: str, fix: str, severity: Severity) -> Finding:
         evidence = [f"{release.version} exports `{pin}`" for pin in release.pins]
-        file, number = step.recipe
-        return PIN_TOO_LOOSE.finding(
-            new.package,
-            message,
-            evidence=evidence,
-            fix=fix,
-            severity=severity,
-            file=file,
-            line=number,
+        found = PIN_TOO_LOOSE.finding(
+            new.package, message, evidence=evidence, fix=fix, severity=severity, place=step.recipe
         )
+        return step.because_of_breaks(found)
 
     if old.pins and old.admits(new.version, new.build):
         message = f"Packages built against {old.version} admit {new.version}, which breaks them."
@@ -61,10 +55,11 @@ def check(step: Succession) -> Iterator[Finding]:
         if old.admits(version, new.build):
             fix = (
                 f"No version is outside the published pin. Cap those packages at <{new.version} "
-                f"with a repodata patch, waive this finding, and {tighten}."
+                f"with a repodata patch, {tighten}, and waive this finding: "
+                f"`{waiver_for(finding(old, message, '', 'error'))}`"
             )
         else:
-            line = pin_line(new.package, pinned_parts(version), step.recipe.file)
+            line = pin_line(new.package, pinned_parts(version), step.packager)
             fix = f"Release it as {version}, outside that pin, with `run_exports` of `{line}`."
         yield finding(old, message, fix, "error")
     elif new.pins and new.admits(old.version, old.build):

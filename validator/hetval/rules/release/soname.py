@@ -36,8 +36,9 @@ def check(step: Succession) -> Iterator[Finding]:
             continue
         name = (library.new_soname or library.new).rpartition("/")[2]
         if name == (library.old_soname or library.old).rpartition("/")[2]:
-            yield SONAME.finding(
+            finding = SONAME.finding(
                 library.new,
                 f"Its ABI broke since {step.old.version}, but programs still load it as {name}.",
                 fix=f"Give it the SONAME {next_soname(name)} (its SOVERSION), or undo the break.",
             )
+            yield step.because_of_breaks(finding, library.new)

@@ -31,6 +31,5 @@ def loose_variant_pin(
         evidence=[f"{variant.id} installs with {paired.id}", *(f"depends: {pin}" for pin in pins)],
         fix=f"Add a build-string glob that names the CUDA and the MPI to {need.package}'s "
         f"`run_exports`, or to {variant.package}'s `run:` line for it.",
-        file=place.file,
-        line=place.line,
+        place=place,
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from hetval.model.recipe import Place
 from hetval.model.release import Release, Succession
 from hetval.model.report import Finding
 from hetval.model.rule import Rule
@@ -75,4 +76,5 @@ def check(step: Succession) -> Iterator[Finding]:
         return
     if step.breaking:
         fix = f"Release it as {version_for_break(old)}, or undo the break."
-        yield VERSION_BUMP.finding(new.package, message, fix=fix, file=step.recipe.file)
+        finding = VERSION_BUMP.finding(new.package, message, fix=fix, place=Place(step.recipe.file))
+        yield step.because_of_breaks(finding)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hetval.analysis.symbols.evidence import Definition, Definitions, Link, pairs
+from hetval.analysis.symbols.evidence import Definition, Link, pairs
 from hetval.analysis.symbols.names import demangle, fortran_stem, is_cxx
 from hetval.model.report import Finding
 from hetval.model.rule import Rule
@@ -19,16 +19,6 @@ FORTRAN_MANGLING = Rule(
 )
 
 
-def find(name: str, definitions: Definitions) -> Definition | None:
-    """A definition of which this name, or the reverse, could be the Fortran decoration."""
-    if is_cxx(name):
-        return None
-    candidates = [
-        found for found in definitions.spellings(name) if _could_be_fortran(name, found.name)
-    ]
-    return min(candidates, key=lambda c: (is_cxx(c.name), c.definer.rank, c.name), default=None)
-
-
 def finding(link: Link, found: Mapping[str, Definition]) -> Finding:
     """One finding for the names that one file spells differently."""
     name, other = next(iter(found.items()))
@@ -39,12 +29,6 @@ def finding(link: Link, found: Mapping[str, Definition]) -> Finding:
         evidence=pairs(found),
         fix=_fix(name, other),
     )
-
-
-def _could_be_fortran(wanted: str, defined: str) -> bool:
-    if is_cxx(defined):
-        return wanted.endswith("_")
-    return "%" in fortran_stem(wanted) or any(n.islower() or n.isupper() for n in (wanted, defined))
 
 
 def _fix(wanted: str, other: Definition) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hetval.analysis.symbols.evidence import Definer, Definition, Link, pairs
 from hetval.analysis.symbols.names import demangle, is_cxx
+from hetval.analysis.symbols.spellings import depends_on_abi
 from hetval.knowledge.cuda_removals import Removal
 from hetval.knowledge.providers import LATECOMERS, Provider, library_stem, provider_of_library
 from hetval.model.report import Finding
 from hetval.model.rule import Rule
-from hetval.rules.symbols import string_abi
 
 UNDEFINED_SYMBOL = Rule(
     "undefined-symbol",
@@ -38,12 +38,7 @@ _AFTER = "to the link line, after the objects that use it"
 
 def recipe_line(link: Link, provider: Provider) -> str:
     """A sentence on how the recipe asks for a provider; empty if there is no recipe."""
-    if link.packager == "conda":
-        return f" In meta.yaml, list `{provider.conda}` under `{provider.section}:`."
-    if link.packager == "spack":
-        kind = ', type="build"' if provider.runtime else ""
-        return f' In package.py, have depends_on("{provider.spack}"{kind}).'
-    return ""
+    return link.packager.asks_for(provider.flag, provider.family, provider.runtime)
 
 
 def not_linked(
@@ -90,10 +85,7 @@ def defined_in(link: Link, names: Sequence[str], definer: Definer) -> Finding:
     name = definer.basename
     is_library = re.fullmatch(r"lib.+\.(a|dylib|so(\..*)?)", name)
     fix = f"Add {f'-l{library_stem(name)}' if is_library else name} {_AFTER}."
-    if definer.package and link.packager == "conda":
-        fix += f" In meta.yaml, list `{definer.package}` under `host:`."
-    if definer.package and link.packager == "spack":
-        fix += f' In package.py, have depends_on("{definer.package}").'
+    fix += definer.package and link.packager.also("depend", package=definer.package)
     provider = provider_of_library(name)
     return (MISSING_RUNTIME if provider and provider.runtime else UNDEFINED_SYMBOL).finding(
         link.subject,
@@ -110,21 +102,17 @@ def removed(link: Link, removals: Mapping[str, Removal]) -> Finding:
     version = removals[names[0]].version
     listed = ", ".join(names[:3]) + (" and others" if names[3:] else "")
     steps = [f"For {name}, {removals[name].replacement}." for name in names[:8]]
-    major = version.partition(".")[0]
-    pin = {
-        "conda": f" with `cuda-version <{major}` under `host:`",
-        "spack": f' with depends_on("cuda@:{int(major) - 1}")',
-        "none": "",
-    }
+    major = int(version.partition(".")[0])
+    pin = link.packager.also("older-cuda", major=major, previous=major - 1)
     return UNDEFINED_SYMBOL.finding(
         link.subject,
         f"{listed} {'were' if names[1:] else 'was'} removed in CUDA {version}",
         evidence=names,
-        fix=f"{' '.join(steps)} Or link a cudart older than {version}{pin[link.packager]}.",
+        fix=f"{' '.join(steps)} Or link a cudart older than {version}{pin}.",
     )
 
 
-def other_linkage(link: Link, found: Mapping[str, Definition]) -> Finding:
+def linkage(link: Link, found: Mapping[str, Definition]) -> Finding:
     """The finding for functions that have C linkage on one side and C++ linkage on the other."""
     name, other = next(iter(found.items()))
     side = "in the header that the C++ caller includes" if is_cxx(name) else "where it is defined"
@@ -156,7 +144,7 @@ def unknown(link: Link, names: Sequence[str], searched: bool) -> Finding:
         fix += " No file that was searched does, under any spelling."
     elif link.log:
         fix += " To find it, or another spelling, run again with --search and the build folder."
-        if all(map(string_abi.depends_on_abi, names)):
+        if all(map(depends_on_abi, names)):
             fix += " That also shows whether it was built for another _GLIBCXX_USE_CXX11_ABI."
     return UNDEFINED_SYMBOL.finding(
         link.subject,

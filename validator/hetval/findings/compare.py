@@ -1,10 +1,13 @@
 """Two releases in, one report out."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 
 from hetval.analysis.abi.pairing import pair_by_name
 from hetval.analysis.symbols.names import bare, demangle
+from hetval.errors import InputError
+from hetval.findings.ledger import settle
+from hetval.groups import distinct
 from hetval.model.abi import Library, LibraryChange, Snapshot
 from hetval.model.report import Change, Finding, Report, Unchecked
 from hetval.rules.abi.abi_break import ABI_BREAK, LibraryPair
@@ -13,11 +16,19 @@ from hetval.rules.abi.gpu_arch_dropped import dropped_gpus
 
 def compare_releases(old: Snapshot, new: Snapshot) -> Report:
     """The findings, the overall change, and each library's under `details["libraries"]`."""
+    try:
+        return _compare_releases(old, new)
+    except RecursionError as error:
+        message = f"the types of {old.label} or {new.label} contain themselves, or nest too deeply"
+        raise InputError(message) from error
+
+
+def _compare_releases(old: Snapshot, new: Snapshot) -> Report:
     gpu_findings = list(dropped_gpus(old, new))
     gpus_differ = {code.archs for code in old.gpu_code} != {code.archs for code in new.gpu_code}
     report = Report(
         findings=tuple(gpu_findings),
-        unchecked=tuple(dict.fromkeys(old.unchecked + new.unchecked)),
+        unchecked=distinct(old.unchecked, new.unchecked),
         binaries=old.binaries + new.binaries,
         change=_change(gpu_findings, gpus_differ),
     )
@@ -48,19 +59,19 @@ def _compare(
     before: Library, after: Library, old: Snapshot, new: Snapshot
 ) -> tuple[Report, LibraryChange]:
     pair = LibraryPair(before, after, (old, new))
-    interface = pair.interface()
-    findings = [*pair.loading(), *interface]
-    change = _change(findings, not findings and pair.grew())
+    interface = settle(pair.interface())
+    report = Report.of(pair.loading()) + interface + Report.of(_gaps(pair, before, after))
+    change = _change(report.findings, not report.findings and pair.grew())
     outcome = LibraryChange(
         before.path,
         after.path,
         before.soname,
         after.soname,
         change,
-        interface_broke=_change(interface, False) == "breaking",
+        interface_broke=bool(interface.errors),
         compared="types" if pair.typed else "symbols",
     )
-    return Report(tuple(findings), tuple(_gaps(pair, before, after)), change=change), outcome
+    return replace(report, change=change), outcome
 
 
 def _gaps(pair: LibraryPair, before: Library, after: Library) -> Iterator[Unchecked]:
@@ -96,7 +107,7 @@ def _unpaired(before: Library | None, after: Library | None) -> tuple[Report, Li
     return Report(change="compatible"), outcome
 
 
-def _change(findings: list[Finding], differs: bool) -> Change:
+def _change(findings: Sequence[Finding], differs: bool) -> Change:
     if any(finding.severity == "error" for finding in findings):
         return "breaking"
     return "compatible" if findings or differs else "none"

@@ -7,8 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hetval.analysis.loading.roles import is_python_extension
+from hetval.groups import reachable
 from hetval.model.binary import Binary
+from hetval.model.rule import Excuse
 from hetval.model.scene import Process
+
+OPTIONAL_MODULE = Excuse(
+    "optional-module",
+    "A Python module lacks a library that is nowhere here, and its package has modules that work. "
+    "It remains a note if the package imports it under `except ImportError`, and a warning if the "
+    "package never imports it.",
+)
 
 GUARDED = "its package is written to do without it"
 UNUSED = "its package never imports it"
@@ -58,7 +67,9 @@ def _spare(
         return {link.name for name in modules.keys() & names for link in modules[name].missing}
 
     starts = [_name(package, path) for path in sources if path.name == "__init__.py"]
-    essential = lacked_by(_reached(starts, files))
+    essential = lacked_by(
+        reachable(starts, lambda name: files[name].plain if name in files else ())
+    )
     guarded = lacked_by(name for file in files.values() for name in file.guarded) - essential
     used = lacked_by(name for file in files.values() for name in file.plain | file.late)
     unused = lacked_by(modules) - used - essential
@@ -73,15 +84,6 @@ def _helpers(broken: list[Process], modules: Iterable[Process]) -> set[Binary]:
     """The modules and what they load. A wheel holds a copy of a library for each of its names."""
     names = {binary.name for module in modules for binary in module.loaded}
     return {process.root for process in broken if process.root.name in names}
-
-
-def _reached(starts: list[str], files: Mapping[str, _Imports]) -> set[str]:
-    queue, seen = list(starts), set(starts)
-    for name in queue:
-        new = files[name].plain - seen if name in files else set()
-        seen |= new
-        queue += new
-    return seen
 
 
 def _name(package: Path, path: Path) -> str:

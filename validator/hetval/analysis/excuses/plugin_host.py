@@ -1,0 +1,73 @@
+"""A plugin borrows symbols from the process that opens it."""
+
+from collections.abc import Iterator
+
+from hetval.analysis.loading.bindings import defined_in, not_in, without
+from hetval.analysis.loading.hosts import Hosts, Loan, unknown
+from hetval.model.binary import Binary, Symbols
+from hetval.model.rule import Excuse
+from hetval.model.scene import Process
+
+PLUGIN_HOST = Excuse(
+    "plugin-host",
+    "A process that could open the plugin defines the symbol, or another plugin beside it does. It "
+    "is proven where one program's process has them all, and the program itself exports some. "
+    "A plugin that binds at load, and that no single host satisfies, is still reported.",
+)
+
+Lacks = dict[Process, Symbols]  # what each host leaves undefined
+
+
+def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
+    """What its hosts define. A function bound at its first call need be only in the caller's."""
+    lacks = hosts.once(_lacks, hosts, library, symbols)
+    for host, left in lacks.items():
+        if not left:
+            exports = host.root.kind == "executable" and bool(defined_in([host.root], symbols))
+            yield Loan(PLUGIN_HOST, symbols, hosts.defines(host, symbols), proven=exports)
+            return
+    for host, left in lacks.items():
+        lent = without(symbols, left)
+        yield Loan(PLUGIN_HOST, lent, hosts.defines(host, lent))
+    yield Loan(
+        PLUGIN_HOST,
+        _from_other_plugins(hosts, library, _nowhere(lacks)),
+        "a plugin beside it defines",
+    )
+
+
+def divided_hosts(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
+    """What each host lacks at load, if every symbol is somewhere and yet no host will do."""
+    lacks = hosts.once(_lacks, hosts, plugin, symbols)
+    nowhere = _nowhere(lacks)
+    if without(nowhere, _from_other_plugins(hosts, plugin, nowhere)):
+        return {}
+    at_load = {s for s in without(symbols, nowhere) if hosts.bindings.at_load(plugin, s)}
+    needed = {host: tuple(s for s in left if s in at_load) for host, left in lacks.items()}
+    return needed if all(needed.values()) else {}
+
+
+def _lacks(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
+    """Up to the first host that lacks nothing."""
+    lacks: Lacks = {}
+    for host in hosts.openers(plugin, symbols):
+        if host not in lacks:
+            lacks[host] = not_in(host.loaded, symbols)
+            if not lacks[host]:
+                break
+    return lacks
+
+
+def _nowhere(lacks: Lacks) -> Symbols:
+    return tuple(sorted(set.intersection(*map(set, lacks.values())))) if lacks else ()
+
+
+def _from_other_plugins(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Symbols:
+    """One plugin may use another, which the host opens first with RTLD_GLOBAL."""
+    beside = (
+        other
+        for other in hosts.lenders(unknown(symbols))
+        if other.kind == "library" and other.path.parent == plugin.path.parent
+        if not other.path.name.startswith("lib")
+    )
+    return defined_in(beside, unknown(symbols))

@@ -1,0 +1,90 @@
+"""A library that isn't found by itself is found where the file is used."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from hetval.analysis.loading import roles
+from hetval.analysis.loading.plugins import Plugins
+from hetval.binary.loader.ldso import Loader
+from hetval.model.binary import Binary
+from hetval.model.rule import Excuse
+from hetval.model.scene import Process, Scene
+from hetval.model.target import Target
+
+SEARCH_PATH = Excuse(
+    "search-path",
+    "The file can't load alone, but does with the RPATH of a program that needs it, which is "
+    "proven; or with that of one that could open it, or through a link in another folder, or with "
+    "this machine's libraries. It remains a warning if the library is here and its host must set "
+    "the path, or open it first.",
+)
+
+_HELPERS = re.compile(r"(^|/)(libexec|lib(64)?/[^/]+)/")  # where no user's PATH leads
+
+
+class Way(NamedTuple):
+    """One way to load a file."""
+
+    process: Process
+    how: str
+    proven: bool = False
+
+
+def other_ways(
+    alone: Process,
+    target: Target,
+    openers: Sequence[Process],
+    folders: Iterable[str],
+    loaders: tuple[Loader, Loader],
+) -> Iterator[Way]:
+    """For an ELF file that no user of it rescues. The second loader may use the machine's files."""
+    root, (loader, lenient) = alone.root, loaders
+    is_here = target.packager.self_contained and not target.package  # a package is used anywhere
+    if root.kind == "library":
+        for folder in sorted(set(folders) - {str(root.path.parent)}):
+            inside = os.path.relpath(folder, target.root)
+            yield Way(loader.load(root, origin=folder), f"through its link in {inside}")
+        # Whoever loads a library of such an environment has an RPATH to its folder.
+        home = [str(root.path.parent)] if target.packager.self_contained else []
+        for host in (host for host in openers if roles.may_open(host.root, alone, target)):
+            rpath, how = (
+                home if host.root.kind == "library" else [],
+                f"if {host.root.name} opens it",
+            )
+            yield Way(loader.load(root, host, rpath=rpath), how)
+            if is_here and host.missing:
+                yield Way(lenient.load(root, host, rpath=rpath), f"on this machine, {how}")
+    if is_here:
+        yield Way(lenient.load(root), "on this machine")
+
+
+def supplied_by_host(plugins: Plugins, root: Binary, copies: Sequence[Binary]) -> str:
+    """How the file may get one of these copies of the library that it lacks; empty if it can't."""
+    if copies and root.kind == "executable" and _HELPERS.search(plugins.scene.subject(root)):
+        return "it runs only if the program that starts it sets the search path"
+    if any(_may_be_opened_first(plugins, copy, root) for copy in copies):
+        return "it loads only if its host opens that first"
+    return ""
+
+
+def _may_be_opened_first(plugins: Plugins, library: Binary, plugin: Binary) -> bool:
+    """Nothing links either, and they lie in a private folder with a host, or both link one."""
+    scene, folder = plugins.scene, plugin.path.parent
+    if library.path.parent != folder or plugins.tops[library] or plugins.tops[plugin]:
+        return False
+    if not roles.is_private(library, scene.target) or roles.is_python_extension(plugin):
+        return False
+    linked = set(library.needed) & set(plugin.needed)
+    return any(
+        (host.path.parent == folder and plugins.tops[host]) or host.soname in linked
+        for host in plugins.openers
+        if host not in (library, plugin) and _one_release(scene, host, plugin)
+    )
+
+
+def _one_release(scene: Scene, one: Binary, other: Binary) -> bool:
+    """Whether they ship together, or in what look like outputs of one recipe."""
+    owner, others = scene.owner(one), scene.owner(other)
+    return owner.version == others.version if owner and others else roles.related(scene, one, other)

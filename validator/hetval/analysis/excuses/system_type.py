@@ -1,0 +1,27 @@
+"""The C and C++ libraries rearrange their own types."""
+
+import re
+
+from hetval.analysis.abi.names import in_runtime_scope
+from hetval.analysis.abi.spelling import stem_of
+from hetval.model.rule import Excuse
+from hetval.model.types import Type
+
+SYSTEM_TYPE = Excuse(
+    "system-type",
+    "A record from the system's or the compiler's headers kept its name and size, and changed "
+    "inside. Those libraries do that compatibly.",
+)
+
+SYSTEM_HEADER = re.compile(
+    r"^/usr/include/|/sysroot/|/(gcc|clang)/.*/include|/include/c\+\+/|<built-in>"
+)
+
+
+def is_systems(was: Type, now: Type, in_cxx_runtime: bool) -> bool:
+    """Whether it is one such record in both releases, whatever inline namespaces surround it."""
+    same_end = was.name.rpartition(":")[2] == now.name.rpartition(":")[2]
+    if not same_end or stem_of(was) != stem_of(now) or was.size != now.size:
+        return False
+    own = in_cxx_runtime and in_runtime_scope(was.name)
+    return not own and any(SYSTEM_HEADER.search(row.file) for row in (was, now))

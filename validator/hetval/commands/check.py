@@ -1,0 +1,124 @@
+"""`hetval check`."""
+
+import glob
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from hetval import ecosystems
+from hetval.commands import Location, Paths, command, texts
+from hetval.ecosystems.targets import open_target
+from hetval.errors import InputError, UnavailableError
+from hetval.findings.check import check_target
+from hetval.findings.waivers import unused_waivers, waive
+from hetval.knowledge.nvidia import parse_archs
+from hetval.model.report import Excused, Finding, Report
+from hetval.model.target import Claims, Target
+from hetval.policy import FILE_NAME, Policy, Waiver, load_policy
+from hetval.rules.catalog import all_rules
+
+
+@command
+def check(
+    target: Location,
+    *more: Location,
+    channels: Paths = (),
+    platform: str | None = None,
+    policy: Location | None = None,
+    ld_library_path: bool = False,
+    lower_bounds: bool = False,
+    cuda: str | None = None,
+    compiler: str | None = None,
+    mpi: str | None = None,
+    gpu_arch: str | None = None,
+    fortran: str | None = None,
+) -> Report:
+    """Check binaries, folders, prefixes, packages or specs, each by itself."""
+    targets, channels = texts([target, *more]), texts(channels)
+    rules, report = _policy(policy, targets), Report()
+    if cuda and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
+        raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
+    archs = parse_archs(gpu_arch, bare="real") if gpu_arch else None
+    asked = {"cuda": cuda, "mpi": mpi, "compiler": compiler, "GPU architectures": gpu_arch}
+    folders = _library_path() if ld_library_path else ()
+    # `lib/*.so*` names a library once for each link to it.
+    for text in {os.path.realpath(text): text for text in targets}.values():
+        try:
+            with open_target(text, channels, platform, partial=True) as opened:
+                promised = opened.claims.gpu_archs if archs is None else archs
+                claims = Claims(cuda and cuda.lower(), compiler, mpi, promised, fortran)
+                part = check_target(replace(opened, claims=claims, library_path=folders), rules)
+                part = _insisting(part, asked)
+                if lower_bounds:
+                    part += ecosystems.named(opened.packager.name).lower_bounds(opened, channels)
+                report += (_labelled(part, opened.label) if more else part) + _summary(opened)
+        except UnavailableError as error:
+            report += Report.incomplete(text, "everything", error)
+    if rules.waivers:
+        report = _waived(report, rules, targets)
+    return report + Report.saying(f"Applied {rules.path}.") if rules.path else report
+
+
+def _policy(given: Location | None, targets: Sequence[str]) -> Policy:
+    only = Path(targets[0] if len(targets) == 1 else ".")
+    homes = (only.parent if os.path.isfile(only) else only, Path())
+    beside = (home / FILE_NAME for home in homes if os.path.isfile(home / FILE_NAME))
+    path = next(beside, None) if given is None else Path(given)
+    return load_policy(path, all_rules()) if path else Policy()
+
+
+def _library_path() -> tuple[str, ...]:
+    text = os.environ.get("LD_LIBRARY_PATH", "").replace(";", ":")
+    return tuple(map(os.path.abspath, text.split(":"))) if text else ()
+
+
+def _insisting(report: Report, asked: Mapping[str, str | None]) -> Report:
+    """A claim that the user made was asked for, so leaving it unchecked is no pass."""
+    gaps = (replace(gap, required=True) if asked.get(gap.what) else gap for gap in report.unchecked)
+    return replace(report, unchecked=tuple(gaps))
+
+
+def _summary(target: Target) -> Report:
+    own = target.package
+    return Report.saying(f"Checked {own.name} {own.version} {own.build}.") if own else Report()
+
+
+_Entry = TypeVar("_Entry", Finding, Excused)
+
+
+def _labelled(report: Report, label: str) -> Report:
+    """With several targets, two may hold a file of one name."""
+
+    def labelled(item: _Entry) -> _Entry:
+        if item.subject == label:
+            return item
+        return replace(item, evidence=(*item.evidence, f"in {label}"))
+
+    findings, excused = map(labelled, report.findings), map(labelled, report.excused)
+    return replace(report, findings=tuple(findings), excused=tuple(excused))
+
+
+def _waived(report: Report, policy: Policy, targets: Sequence[str]) -> Report:
+    """A subject may start at the policy's folder, of which the targets may be only a part.
+
+    A waiver for a file that was left out is not unused, and nor is one for a variant.
+    """
+    home = Path(policy.path or "").resolve().parent
+    paths = [Path(target).resolve() for target in targets]
+    roots = (path if path.is_dir() else path.parent for path in paths)
+    prefixes = [f"{root.relative_to(home)}/" for root in roots if home in root.parents]
+
+    def rebased(waiver: Waiver) -> Waiver:
+        prefix = max(filter(waiver.subject.startswith, prefixes), key=len, default="")
+        return replace(waiver, subject=waiver.subject.removeprefix(prefix))
+
+    def is_for_others(waiver: Waiver) -> bool:
+        files = ((home / name).resolve() for name in glob.iglob(waiver.subject, root_dir=home))
+        return any(not any(map(file.is_relative_to, paths)) for file in files)
+
+    own = [waiver for waiver in policy.waivers if not waiver.variant]
+    report = waive(report, {"": replace(policy, waivers=tuple(map(rebased, own)))})
+    decided = tuple(rebased(waiver) for waiver in own if not is_for_others(waiver))
+    return report + unused_waivers(report, replace(policy, waivers=decided), ["package"])

@@ -1,0 +1,57 @@
+"""A package's published releases, each compared with the next."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from hetval.ecosystems.conda.axes import spec_name
+from hetval.ecosystems.conda.comparisons import Comparer, Side
+from hetval.ecosystems.conda.published import Build, Version, versions_of
+from hetval.ecosystems.conda.run_exports import KINDS, exports_of
+from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, match_spec
+from hetval.errors import InputError, UnavailableError
+from hetval.model.release import Succession
+from hetval.model.report import Report
+
+
+def walk(
+    spec: str, channels: Sequence[str], platform: str | None, releases: int
+) -> tuple[list[Succession], Report]:
+    """The steps between the last `releases` versions in one variant, and those that failed."""
+    solver = Solver(channels or DEFAULT_CHANNELS, platform or PLATFORM)
+    versions = versions_of(solver.search(spec))
+    if not versions:
+        raise InputError(f"the channels have no package {spec!r} for {solver.platform}")
+    steps, gaps, comparer = [], Report(), Comparer(solver)
+    for before, after in pairwise(list(_one_variant(versions))[:releases][::-1]):
+        label = f"{after.name} {before.record.version} to {after.record.version}"
+        print(f"Comparing {label}", file=sys.stderr)
+        try:
+            steps.append(comparer.succession(_side(before, solver), _side(after, solver)))
+        except (UnavailableError, InputError) as error:
+            gaps += Report.incomplete(label, "its ABI", error)
+    return steps, gaps
+
+
+def _one_variant(versions: Sequence[Version]) -> Iterator[Build]:
+    """Newest first: the build that a solver prefers, then the likest build of each version.
+
+    Only build strings are compared, so that no package is downloaded to choose it.
+    """
+    chosen = max(versions[-1].builds, key=lambda build: build.record)
+    for version in reversed(versions):
+        label = chosen.label
+        chosen = min(reversed(version.builds), key=lambda build: len(build.label ^ label))
+        yield chosen
+
+
+def _side(build: Build, solver: Solver) -> Side:
+    """A package of headers, such as zlib, stands for the library that it exports: libzlib."""
+    exports = exports_of(build.record)
+    names = {spec_name(spec) for kind in KINDS for spec in exports.get(kind, ())}
+    for spec in () if build.name in names else build.record.depends:
+        if spec_name(spec) in names:
+            found = [r for r in solver.search(spec_name(spec)) if match_spec(spec).matches(r)]
+            if same := [record for record in found if record.version == build.record.version]:
+                return Side(Build(same[-1]), (build,))
+    return Side(build)

@@ -1,0 +1,64 @@
+"""The part of an ecosystem that rules see: what its packages promise, and how it words a fix."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from string import Template
+from typing import Literal
+
+# What a fix may ask an ecosystem to put in its own terms. The phrases show each topic's values.
+Topic = Literal[
+    "add-architectures", "architecture-list", "claim", "declare", "depend", "exact-pin",
+    "find-library", "glibc-floor", "hash", "ilp64", "one-cuda", "one-mpi", "one-openmp",
+    "older-cuda", "older-host", "optional", "other-host", "pair-host", "pin", "raise-bound",
+    "raise-glibc", "raise-runtime", "require",
+]  # fmt: skip
+
+_PLAIN: Mapping[Topic, str] = {
+    "add-architectures": "Add `$cmake` to CMAKE_CUDA_ARCHITECTURES, or `$nvcc` to every nvcc "
+    "command.",
+    "architecture-list": "-gencode, -arch or CMAKE_CUDA_ARCHITECTURES",
+    "find-library": "Install $library, and link with -Wl,-rpath and its folder.",
+    "optional": "If it is optional, list the packages that have them under `run_constrained`; "
+    "if not, depend on them.",
+}
+
+
+class Packager:
+    """This one stands for loose files, which no package manager installed."""
+
+    name = "none"  # as `--backend` and `--packager` spell it
+    title = ""  # as a sentence does
+    owns_files = False  # it records the package of each file
+    # Its packages take only glibc and the driver from the machine, state the versions that they
+    # need, and are installed into one folder, wherever the user likes.
+    self_contained = False
+    adds_runtimes = False  # it gives a package its compilers' runtimes unasked
+    claims_bind = False  # a package's `claims` decided its build, and are not just its name
+    phrases: Mapping[Topic, str] = {}
+
+    def say(self, topic: Topic, **values: object) -> str:
+        """Its phrase for a topic; empty if it has none."""
+        return Template(self.phrases.get(topic, _PLAIN.get(topic, ""))).substitute(values)
+
+    def also(self, topic: Topic, **values: object) -> str:
+        """The same, to follow other text."""
+        return f" {self.say(topic, **values)}".rstrip()
+
+    def asks_for(self, flag: str, family: str, runtime: bool) -> str:
+        """A sentence, to follow other text, on how a recipe asks for a well-known library."""
+        return ""
+
+    def is_package_file(self, path: Path) -> bool:
+        """Whether a file that is outside the target's packages is in another of its packages."""
+        return False
+
+    def fortran_compiler(self, package: str) -> tuple[str, str] | None:
+        """The Fortran compiler that an installed package stands for, and why it counts."""
+        return None
+
+    def compiler(self) -> list[str] | None:
+        """A C and C++ compiler of its own, to read headers with on a machine that has none."""
+        return None
+
+
+LOOSE = Packager()
