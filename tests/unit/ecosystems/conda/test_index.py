@@ -79,3 +79,21 @@ def test_a_channel_that_keeps_its_files_elsewhere_is_refused(tmp_path):
     index_file(tmp_path).write_text(json.dumps({"info": {"base_url": "../../files/"}}))
     with pytest.raises(InputError, match="--upload-with"):
         add(path, tmp_path)
+
+
+def test_an_index_keeps_what_hetval_does_not_know(tmp_path):
+    path = make_package(tmp_path, "a")
+    stored = {"signatures": {"x": None}, "packages": {"b-1-0.tar.bz2": {"note": "\ud800"}}}
+    index_file(tmp_path).write_text(json.dumps(stored), encoding="utf-8-sig")
+    add(path, tmp_path)
+    assert stored.items() <= json.loads(index_file(tmp_path).read_bytes()).items()
+
+
+@pytest.mark.parametrize(
+    "text", ["[]", "{", '{"packages": {"a": 1}}', '{"v3": {"conda": []}}', '{"removed": null}']
+)
+def test_a_malformed_index_is_refused(tmp_path, text):
+    path = make_package(tmp_path, "a")
+    index_file(tmp_path).write_text(text)
+    with pytest.raises(InputError, match="not a channel index"):
+        add(path, tmp_path)

@@ -87,7 +87,7 @@ def link(name, target):
         ({"info": {"paths.json": {"paths": 3}}}, "metadata"),
         ({"info": {"link.json": {"noarch": {"entry_points": ["../../x = a:b"]}}}}, "lead out"),
         ({"info": {"index.json": {"name": "a", "version": "1", "build": "../0"}}}, "lead out"),
-        ({"info": {"index.json": []}}, "not a JSON object"),
+        ({"info": {"index.json": []}}, "index.json is malformed: Expected `object`"),
     ],
 )
 def test_unsafe_packages_are_refused_before_anything_is_written(tmp_path, suffix, options, words):

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given, strategies
 from rattler import Version, VersionSpec
@@ -20,12 +21,12 @@ from tests.support import ROOT
 
 RECORDED = Path(__file__).with_name("recorded")
 RECIPES = ROOT / "recipes"
-ROOTS = [Root(**fields) for fields in json.loads((RECORDED / "roots.json").read_text())]
+ROOTS = msgspec.json.decode((RECORDED / "roots.json").read_bytes(), type=list[Root])
 LISTED = {variant.id: (variant, root) for variant, root in variants_of(ROOTS)}
 
 
 def solution(name):
-    return Solution(**json.loads((RECORDED / f"solution-{name}.json").read_text()))
+    return msgspec.json.decode((RECORDED / f"solution-{name}.json").read_bytes(), type=Solution)
 
 
 def judged(variant_id, answer):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from filelock import FileLock
 
 from hetval.ecosystems.conda.index import add_entry, index_entry, listed_entry, repodata
@@ -29,6 +30,20 @@ _DERIVED = (
     "current_repodata.json.bz2",
     "repodata_shards.msgpack.zst",
 )
+
+
+class _Entry(msgspec.Struct, gc=False):
+    """A listed package. Any object will do."""
+
+
+class _Index(msgspec.Struct, rename={"conda": "packages.conda"}):
+    """The parts of repodata.json that publishing relies on."""
+
+    info: dict[str, Any] = {}
+    packages: dict[str, _Entry] = {}
+    conda: dict[str, _Entry] = {}
+    v3: dict[str, dict[str, _Entry]] = {}
+    removed: list[Any] = []
 
 
 class _Package(NamedTuple):
@@ -113,22 +128,25 @@ def _read_index(folder: Path) -> dict[str, Any]:
     """The existing index. It is added to, never rebuilt: a stray file must not get listed."""
     file = folder / "repodata.json"
     try:
-        index: dict[str, Any] = repodata(folder.name, {}) | json.loads(file.read_bytes())
-        sections = [index["packages"], index["packages.conda"], *index.get("v3", {}).values()]
-        if not all(isinstance(entry, dict) for entries in sections for entry in entries.values()):
-            raise ValueError("an entry is not an object")
-        if not isinstance(index.get("removed", []), list):
-            raise ValueError("`removed` is not a list")
-        if elsewhere := index["info"].get("base_url"):  # CEP 15
-            raise InputError(
-                f"{file} says that its packages are at {elsewhere}, so no client would find one "
-                "copied beside it: publish with --upload-with"
-            )
+        stored: dict[str, Any] = _parse(file.read_bytes())
+        known = msgspec.convert(stored, _Index)
     except FileNotFoundError:
         return repodata(folder.name, {})
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"{file} is not a channel index: {error}") from error
-    return index
+    if elsewhere := known.info.get("base_url"):  # CEP 15
+        raise InputError(
+            f"{file} says that its packages are at {elsewhere}, so no client would find one "
+            "copied beside it: publish with --upload-with"
+        )
+    return repodata(folder.name, {}) | stored
+
+
+def _parse(text: bytes) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError):  # json is slower, but takes a BOM or NaN
+        return json.loads(text)
 
 
 def _withdrawn(name: str, artifact: Artifact) -> Finding:

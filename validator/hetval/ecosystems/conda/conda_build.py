@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from hetval.ecosystems.base import Step
@@ -25,6 +26,7 @@ from hetval.ecosystems.conda.recipes import config_files, locate, read_text
 from hetval.ecosystems.conda.solver import tool_environment
 from hetval.errors import InputError, ToolError, UnavailableError
 from hetval.model.recipe import Output, Recipe, Rendering
+from hetval.model.report import Finding
 from hetval.processes import last_lines, run_logged
 from hetval.rules.matrix import variant_config
 
@@ -33,6 +35,26 @@ _OLDEST = (25, 1)
 SPECS = ("conda-build >=26.3,<27", "conda", "python >=3.12")
 _TEST_SCRIPTS = {"sh": [], "py": ["python"], "pl": ["perl"], "lua": ["lua"], "r": ["r-base"]}
 _NOT_SOLVED = re.compile("DependencyNeedsBuildingError|Unsatisfiable dependencies|PackagesNotFound")
+
+
+class _UnevenZip(msgspec.Struct):
+    file: str
+    lengths: dict[str, int]
+
+
+class _Render(msgspec.Struct):
+    name: str
+    outputs: list[Output]
+    varying: list[list[str]]
+
+
+class _Answer(msgspec.Struct):
+    """What probe.py writes. It has a render for each list of variant files, or else an error."""
+
+    uneven: list[_UnevenZip]
+    renders: list[_Render]
+    config_error: str | None = None
+    error: str | None = None
 
 
 class CondaBuild:
@@ -54,30 +76,20 @@ class CondaBuild:
             for finding in variant_config.check_flow_lists(str(file), read_text(file))
         ]
         answer = self._probe(recipe, channels)
-        for zipped in answer["uneven"]:
-            files = [f for f in config_files(recipe) if f.samefile(zipped["file"])]
-            shortest = min(zipped["lengths"], key=zipped["lengths"].get)
-            place = locate(rf"^{re.escape(shortest)}\s*:", files)
-            findings.append(variant_config.uneven_zip(zipped["lengths"], place))
-        if "config_error" in answer and not findings:
+        findings += [_uneven_zip(recipe, zipped) for zipped in answer.uneven]
+        if answer.config_error is not None and not findings:
             place = locate("^zip_keys", config_files(recipe))
-            findings.append(variant_config.refused_config(answer["config_error"], place))
-        if "error" in answer and not findings:
-            raise InputError(f"{recipe.file} can't be rendered: {answer['error'].strip()}")
-        renderings: list[Rendering] = []
-        varying: list[list[str]] = []
-        for index, result in enumerate(answer["renders"]):
-            outputs = [_output(fields) for fields in result["outputs"]]
-            if not recipe.feedstock:
-                renderings, varying = (
-                    group_outputs(recipe, result["name"], outputs),
-                    result["varying"],
-                )
-            elif outputs:
-                renderings.append(
-                    whole_file(recipe, result["name"], outputs, recipe.configs[index])
-                )
-        return Rendered(renderings, findings, varying)
+            findings.append(variant_config.refused_config(answer.config_error, place))
+        if answer.error is not None and not findings:
+            raise InputError(f"{recipe.file} can't be rendered: {answer.error.strip()}")
+        if not answer.renders:
+            return Rendered([], findings)
+        if recipe.feedstock:
+            renders = zip(answer.renders, recipe.configs, strict=True)
+            variants = [whole_file(recipe, r.name, r.outputs, f) for r, f in renders if r.outputs]
+            return Rendered(variants, findings)
+        (only,) = answer.renders
+        return Rendered(group_outputs(recipe, only.name, only.outputs), findings, only.varying)
 
     def build(self, rendering: Rendering, supply: Supply, step: Step) -> Path:
         """Build one variant, untested."""
@@ -143,7 +155,7 @@ class CondaBuild:
             command, step.log, minutes=step.minutes, cwd=step.work, env=env | pinned.path(self._bin)
         )
 
-    def _probe(self, recipe: Recipe, channels: Sequence[str]) -> dict[str, Any]:
+    def _probe(self, recipe: Recipe, channels: Sequence[str]) -> _Answer:
         configs = [str(file.absolute()) for file in recipe.configs]
         if not read_text(recipe.file).strip():  # also refuses a file past the size limit
             raise InputError(f"{recipe.file} is empty")
@@ -163,8 +175,10 @@ class CondaBuild:
                 run_logged(command, log, minutes=RENDER_MINUTES, env=pinned.path(self._bin))
             except ToolError as error:
                 raise UnavailableError(f"{error}: {' '.join(last_lines(log, 3))}") from error
-            result: dict[str, Any] = json.loads(answer.read_bytes())
-        return result
+            try:
+                return msgspec.convert(json.loads(answer.read_bytes()), _Answer)
+            except msgspec.ValidationError as error:
+                raise InputError(f"{recipe.file} can't be rendered: {error}") from error
 
 
 def _version(prefix: Path) -> tuple[int, ...]:
@@ -173,11 +187,10 @@ def _version(prefix: Path) -> tuple[int, ...]:
     return ()
 
 
-def _output(fields: dict[str, Any]) -> Output:
-    frozen: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
-    }
-    return Output(**frozen)
+def _uneven_zip(recipe: Recipe, zipped: _UnevenZip) -> Finding:
+    files = [file for file in config_files(recipe) if file.samefile(zipped.file)]
+    shortest = min(zipped.lengths, key=lambda key: zipped.lengths[key])
+    return variant_config.uneven_zip(zipped.lengths, locate(rf"^{re.escape(shortest)}\s*:", files))
 
 
 def _variant_file(rendering: Rendering) -> dict[str, Any]:

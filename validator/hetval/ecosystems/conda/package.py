@@ -12,8 +12,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
 
+import msgspec
 import zstandard
 
 from hetval.cache import cache_dir
@@ -22,6 +23,8 @@ from hetval.files import sha256_file
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
+
+Shape = TypeVar("Shape")
 
 SUFFIXES = (".conda", ".tar.bz2")
 
@@ -38,6 +41,25 @@ _DAMAGE = (
     *(EOFError, OSError, ValueError, RuntimeError, NotImplementedError),
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, zstandard.ZstdError),
 )
+
+
+class _Index(msgspec.Struct):
+    name: str
+    version: str
+    build: str
+    python_site_packages_path: Any = None  # any empty value means none
+
+
+class _Link(msgspec.Struct):
+    noarch: dict[str, Any] = {}
+
+
+class _Entry(msgspec.Struct):
+    _path: str
+
+
+class _Paths(msgspec.Struct):
+    paths: list[_Entry]
 
 
 def is_package(path: Path) -> bool:
@@ -62,19 +84,19 @@ def read_info(path: Path, *names: str) -> dict[str, bytes]:
 def read_json(path: Path, name: str) -> dict[str, Any]:
     """A JSON file under `info/`, such as `index.json`; empty if the package has none."""
     with _reading(path):
-        return _json_object(read_info(path, name), name)
+        return _decode(read_info(path, name), name, dict[str, Any])
 
 
 def run_exports(path: Path) -> dict[str, tuple[str, ...]]:
     """The package's run exports by kind: `weak`, `strong`, `weak_constrains` and so on."""
     with _reading(path):
         name = "run_exports.json"
-        text = read_info(path, name).get(name, b"{}")
-        if text.lstrip().startswith(b"["):  # CEP 34: a bare list is the weak ones
-            text = b'{"weak": %b}' % text
-        kinds = _json_object({name: text}, name)
+        stated = _decode(read_info(path, name), name, object)
+        if isinstance(stated, list):  # CEP 34: a bare list is the weak ones
+            stated = {"weak": stated}
+        kinds = _convert(stated, name, dict[str, Any])
         kinds.pop("schema_version", None)
-        return {kind: tuple(_strings(specs)) for kind, specs in kinds.items()}
+        return _convert(kinds, name, dict[str, tuple[str, ...]])
 
 
 def record_for(path: Path) -> "RepoDataRecord":
@@ -149,22 +171,19 @@ def _refuse_writing_through_links(kinds: dict[str, bytes]) -> None:
 
 def _listed_paths(info: dict[str, bytes]) -> list[str]:
     """The files that the installer will link. The other names that it makes paths of are vetted."""
-    index = _json_object(info, "index.json")
-    if not index:
+    if "index.json" not in info:
         raise ValueError("it has no info/index.json")
-    try:
-        scripts = _json_object(info, "link.json").get("noarch", {}).get("entry_points") or []
-        words = [index["name"], index["version"], index["build"], *scripts]
-        for word in _strings(words):
-            if "/" in word:
-                raise ValueError(f"{word!r} in its metadata would lead out of its folder")
-        _inside(index.get("python_site_packages_path") or ".")
-        if "paths.json" not in info:
-            return [line for line in info.get("files", b"").decode().splitlines() if line]
-        entries = _json_object(info, "paths.json")["paths"]
-        return _strings([entry["_path"] for entry in entries])
-    except (AttributeError, KeyError, TypeError) as error:
-        raise ValueError(f"its metadata lacks a field or has a wrong one: {error}") from error
+    index = _decode(info, "index.json", _Index)
+    scripts = _decode(info, "link.json", _Link).noarch.get("entry_points") or []
+    if not isinstance(scripts, str | dict):  # as a recipe may have given them
+        scripts = _convert(scripts, "link.json", list[str])
+    for word in (index.name, index.version, index.build, *scripts):
+        if "/" in word:
+            raise ValueError(f"{word!r} in its metadata would lead out of its folder")
+    _inside(_convert(index.python_site_packages_path or ".", "index.json", str))
+    if "paths.json" not in info:
+        return [line for line in info.get("files", b"").decode().splitlines() if line]
+    return [entry._path for entry in _decode(info, "paths.json", _Paths).paths]
 
 
 def _inside(name: str) -> str:
@@ -175,20 +194,18 @@ def _inside(name: str) -> str:
     return posixpath.normpath(name)
 
 
-def _strings(value: object) -> list[str]:
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise ValueError("its metadata has something else where a list of strings belongs")
-    return value
-
-
-def _json_object(info: dict[str, bytes], name: str) -> dict[str, Any]:
+def _decode(info: dict[str, bytes], name: str, shape: type[Shape]) -> Shape:
     text = info.get(name, b"{}")
     if text.count(b",") > 10 * MAX_FILES:  # each value takes far more memory than its text
         raise ValueError(f"info/{name} has more entries than {MAX_FILES:,} files would need")
-    value = json.loads(text)
-    if not isinstance(value, dict):
-        raise ValueError(f"info/{name} is not a JSON object")
-    return value
+    return _convert(json.loads(text), name, shape)  # msgspec's own parser refuses a BOM or NaN
+
+
+def _convert(value: object, name: str, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"its metadata in info/{name} is malformed: {error}") from error
 
 
 def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:

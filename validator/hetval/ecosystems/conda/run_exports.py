@@ -1,9 +1,9 @@
 """The run exports of published packages, read where possible without downloading them."""
 
 import asyncio
-import json
 from collections.abc import Mapping, Sequence
 
+import msgspec
 import rattler
 from filelock import FileLock
 from rattler import RepoDataRecord
@@ -25,8 +25,7 @@ def exports_of(record: RepoDataRecord) -> Exports:
     if not saved.exists():
         with FileLock(saved.parent / "lock"):
             write_json(saved, _download(record))
-    exports: Exports = json.loads(saved.read_bytes())
-    return exports
+    return msgspec.json.decode(saved.read_bytes(), type=dict[str, list[str]])
 
 
 def _download(record: RepoDataRecord) -> Exports:

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from hetval.cache import cache_dir
 from hetval.ecosystems.spack.externals import TOOLS, conda_externals
 from hetval.ecosystems.spack.manifest import Manifest
@@ -22,6 +24,18 @@ _MATRIX = ("definitions", "specs")
 _MINUTES_EACH = 15  # Spack's first start fetches and indexes its recipes
 _SOLVES_PER_PROCESS = 4  # fewer don't pay for loading the recipes again
 _MOST_PROCESSES = 4  # each may take a gigabyte
+
+
+class _Listing(msgspec.Struct):
+    """probe.py's answer to `list`."""
+
+    spack: str
+    host: str
+    config: dict[str, Any]
+    repos: dict[str, str]  # folders by namespace
+    develop: list[str]
+    autopush: dict[str, dict[str, Any]]  # the mirrors that have it
+    roots: list[Root]
 
 
 class Environment:
@@ -38,13 +52,14 @@ class Environment:
         self._solving = threading.Lock()
         try:
             request = {"folder": str(file.parent), "tools": list(TOOLS)}
-            self._listing = ask("list", request, file, minutes=_MINUTES_EACH)
+            answer = ask("list", request, file, minutes=_MINUTES_EACH)
         except ToolError as error:
             raise InputError(f"Spack could not read {file}: {error}") from error
-        self.roots = [Root(**root) for root in self._listing["roots"]]
+        self._listing = msgspec.convert(answer, _Listing)
+        self.roots = self._listing.roots
         if not self.roots:
             raise InputError(f"{file} lists no specs")
-        if developed := self._listing["develop"]:
+        if developed := self._listing.develop:
             raise InputError(
                 f"{file}: `develop:` builds {', '.join(developed)} in place under a hash that "
                 "ignores the source. Give package.py a version with a checksum or a commit"
@@ -52,13 +67,9 @@ class Environment:
 
     def config(self) -> Config:
         """What hetval turns off in the user's configuration for a build."""
-        return {
-            # A mirror with `autopush` would publish each build before it is checked.
-            "mirrors": {
-                name: {**mirror, "autopush": False}
-                for name, mirror in self._listing["autopush"].items()
-            },
-        }
+        # A mirror with `autopush` would publish each build before it is checked.
+        pushing = self._listing.autopush
+        return {"mirrors": {name: mirror | {"autopush": False} for name, mirror in pushing.items()}}
 
     def solve(self, roots: Sequence[Root]) -> list[Solution]:
         """Each root's solution, as `unify: false` and `--fresh` give it."""
@@ -68,7 +79,7 @@ class Environment:
             if missing:
                 self._run(missing)
             for job in jobs:
-                self._solutions[job["spec"]] = Solution(**_read(Path(job["answer"])))
+                self._solutions[job["spec"]] = _read(Path(job["answer"]))
         return [self._solutions[root.spec] for root in roots]
 
     def _job(self, root: Root) -> dict[str, Any]:
@@ -77,7 +88,7 @@ class Environment:
         above = [Path(other.file).parent.name for other in self.roots if root.name in other.depends]
         repos = [
             tree_digest(Path(folder) / part, ignore=above)
-            for name, folder in self._listing["repos"].items()
+            for name, folder in self._listing.repos.items()
             if name != "builtin"
             for part in ("packages", "build_systems")
         ]
@@ -88,11 +99,13 @@ class Environment:
     @cached_property
     def _shared_key(self) -> str:
         # Spack's 8,000 recipes are told by their sizes and times, which is ten times faster.
-        builtin = self._listing["repos"].get("builtin")
+        builtin = self._listing.repos.get("builtin")
         files = sorted(Path(builtin).glob("**/*.py")) if builtin else []
         stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
         probe = sha256_file(Path(__file__).with_name("probe.py"))
-        return digest([self._listing[key] for key in ("spack", "host", "config")], stamps, probe)
+        return digest(
+            [self._listing.spack, self._listing.host, self._listing.config], stamps, probe
+        )
 
     def _run(self, jobs: list[dict[str, Any]]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
@@ -109,12 +122,12 @@ class Environment:
             raise UnavailableError(f"Spack's concretizer could not run: {error}") from error
 
 
-def _read(answer: Path) -> dict[str, Any]:
-    return dict(json.loads(answer.read_bytes()))
+def _read(answer: Path) -> Solution:
+    return msgspec.convert(json.loads(answer.read_bytes()), Solution)
 
 
 def _lasting(answer: Path) -> bool:
     try:
-        return bool(_read(answer)["lasting"])
-    except (OSError, ValueError, KeyError):
+        return _read(answer).lasting
+    except (OSError, ValueError, msgspec.ValidationError):
         return False
