@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rattler import BuildString, PackageRecord
 
+from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda.solver import PLATFORM, match_spec
 from hetval.errors import InputError
 from hetval.files import digest
+from hetval.groups import group, reachable
 from hetval.model.recipe import Output, Rendering
 
 CUDA_KEYS = ("cuda_compiler_version", "cuda_version", "cudatoolkit", "cuda")
@@ -31,11 +33,6 @@ def first_value(keys: Mapping[str, str], names: Iterable[str]) -> str | None:
 def compiler_family(name: str) -> str:
     """`gcc`, `intel` or `clang` for their compilers' packages; any other name stays."""
     return next((family for family, names in _FAMILIES.items() if name in names), name)
-
-
-def spec_name(spec: str) -> str:
-    """The package that a spec is about."""
-    return re.split(r"[\s=<>!~\[]", spec.rpartition("::")[2].strip(), maxsplit=1)[0].lower()
 
 
 def axes(rendering: Rendering) -> tuple[str, str, str]:
@@ -65,16 +62,11 @@ def axis_values(cuda: str | None, compiler: str | None, mpi: str | None) -> tupl
 
 def assign_ids(renderings: Sequence[Rendering]) -> dict[str, Rendering]:
     """Name each variant by its axes, and by other keys where those don't tell it apart."""
-    alike: dict[str, list[Rendering]] = defaultdict(list)
-    for rendering in renderings:
-        cuda, compiler, mpi = axes(rendering)
-        parts = [f"cuda{cuda}".replace("cudanone", "cpu"), compiler, mpi.replace("none", "nompi")]
-        alike["-".join([rendering.name, *(p for p in parts if p != "none")])].append(rendering)
     named: dict[str, Rendering] = {}
-    for base, group in alike.items():
-        keys = sorted({key for rendering in group for key in rendering.keys})
-        differing = [key for key in keys if len({r.keys.get(key) for r in group}) > 1]
-        for rendering in group:
+    for base, alike in group(renderings, _id_by_axes).items():
+        keys = sorted({key for rendering in alike for key in rendering.keys})
+        differing = [key for key in keys if len({r.keys.get(key) for r in alike}) > 1]
+        for rendering in alike:
             words = [f"{key}_{rendering.keys.get(key, 'none')}" for key in differing]
             name = re.sub(r"[^\w.-]+", "_", "-".join([base, *words]), flags=re.ASCII)
             if len(name) > _LONGEST_ID or name in named:
@@ -82,6 +74,12 @@ def assign_ids(renderings: Sequence[Rendering]) -> dict[str, Rendering]:
                 name = f"{name[: _LONGEST_ID - 9]}-{digest(rendering.keys, file.name)[:8]}"
             named[name] = rendering
     return named
+
+
+def _id_by_axes(rendering: Rendering) -> str:
+    cuda, compiler, mpi = axes(rendering)
+    parts = [f"cuda{cuda}".replace("cudanone", "cpu"), compiler, mpi.replace("none", "nompi")]
+    return "-".join([rendering.name, *(part for part in parts if part != "none")])
 
 
 def planned_record(output: Output, depends: Sequence[str] = ()) -> PackageRecord:
@@ -108,9 +106,7 @@ def find_needs(renderings: Mapping[str, Rendering]) -> dict[str, tuple[str, ...]
             offered[output.name.lower()].append((variant_id, output))
 
     def providers(rendering: Rendering, specs: Iterable[str]) -> Iterator[str]:
-        wanted: dict[str, list[str]] = defaultdict(list)
-        for spec in specs:
-            wanted[spec_name(spec)].append(spec)
+        wanted = group(specs, spec_name)
         own = {output.name.lower() for output in rendering.packages}
         for name in sorted(wanted.keys() & offered.keys() - own):
             fits = [
@@ -127,16 +123,9 @@ def find_needs(renderings: Mapping[str, Rendering]) -> dict[str, tuple[str, ...]
     }
     for name, one in renderings.items():  # a test may well use a package that is built later
         for other in providers(one, (spec for output in one.outputs for spec in output.test)):
-            if not _reaches(needs, other, name):
+            if name not in reachable([other], lambda one: needs[one]):
                 needs[name].add(other)
     return _in_build_order({name: tuple(sorted(found)) for name, found in needs.items()})
-
-
-def _reaches(needs: Mapping[str, set[str]], start: str, goal: str) -> bool:
-    seen, edge = {start}, {start}
-    while edge := {need for name in edge for need in needs[name]} - seen:
-        seen |= edge
-    return goal in seen
 
 
 def _in_build_order(needs: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:

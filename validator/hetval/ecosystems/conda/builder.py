@@ -1,7 +1,7 @@
 """What conda-build and rattler-build have in common."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +10,7 @@ from rattler import RepoDataRecord
 
 from hetval.ecosystems.base import Step
 from hetval.errors import InputError
+from hetval.groups import group
 from hetval.model.recipe import Output, Recipe, Rendering
 from hetval.model.report import Finding
 
@@ -58,22 +59,25 @@ class Builder(Protocol):
 
 def group_outputs(recipe: Recipe, name: str, outputs: Sequence[Output]) -> list[Rendering]:
     """Join the outputs that agree on the keys they share into variants, each one build."""
-    by_name: dict[tuple[str, bool], list[dict[str, str]]] = defaultdict(list)
-    for output in outputs:
-        by_name[output.name, output.packaged].append(own_keys(output))
+    items = [(output, own_keys(output).items()) for output in outputs]
+    renderings = [
+        Rendering(recipe, name, tuple(out for out, own in items if own <= keys.items()), keys)
+        for keys in _joined_keys(recipe, outputs)
+    ]
+    return [rendering for rendering in renderings if rendering.packages]
+
+
+def _joined_keys(recipe: Recipe, outputs: Sequence[Output]) -> Iterable[dict[str, str]]:
+    by_name = group(outputs, lambda output: (output.name, output.packaged))
     joined: list[dict[str, str]] = []
-    for choices in sorted(by_name.values(), key=len, reverse=True):
+    for same in sorted(by_name.values(), key=len, reverse=True):
+        choices = list(map(own_keys, same))
         pairs = [(a, b) for a in joined for b in choices if _agree(a, b)]
         paired = {id(keys) for pair in pairs for keys in pair}
         joined = [a | b for a, b in pairs] + [k for k in joined + choices if id(k) not in paired]
         if len(joined) > MOST_VARIANTS:
             raise InputError(f"{recipe.file} has more than the limit of {MOST_VARIANTS} variants")
-    items = [(output, own_keys(output).items()) for output in outputs]
-    renderings = [
-        Rendering(recipe, name, tuple(out for out, own in items if own <= keys.items()), keys)
-        for keys in {tuple(sorted(keys.items())): keys for keys in joined}.values()
-    ]
-    return [rendering for rendering in renderings if rendering.packages]
+    return {frozenset(keys.items()): keys for keys in joined}.values()
 
 
 def whole_file(recipe: Recipe, name: str, outputs: Sequence[Output], file: Path) -> Rendering:

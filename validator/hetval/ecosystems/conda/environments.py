@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from rattler import RepoDataRecord
 
-from hetval.ecosystems.conda.axes import planned_record, spec_name
+from hetval.analysis.loading.specs import spec_name
+from hetval.ecosystems.conda.axes import planned_record
 from hetval.ecosystems.conda.run_exports import Exports, exports_of
 from hetval.ecosystems.conda.solver import NEWEST, Solver, this_machine
 from hetval.errors import UnsolvableError

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from rattler import RepoDataRecord, Version
 
+from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda import artifacts
-from hetval.ecosystems.conda.axes import planned_record, spec_name
+from hetval.ecosystems.conda.axes import planned_record
 from hetval.ecosystems.conda.matrix import Matrix
 from hetval.ecosystems.conda.recipes import locate
 from hetval.ecosystems.conda.solver import match_spec
@@ -90,25 +91,27 @@ def _defaults(
 ) -> Iterator[Finding]:
     package = group[0].package
     owners = {a.build: v for v in group for a in v.artifacts if a.package == package}
-    toolkits = sorted({variant.cuda for variant in group} - {"none"}, key=Version)
+    solver = matrix.environments(group[0]).solver
     for case, promise in policy.default.items():
-        drivers: list[str | None] = [None]
-        if case == "with-driver":  # each toolkit's own driver, where the promise holds for it
-            pinned = promise.get("cuda", "newest")
-            drivers = [
-                v for v in toolkits if pinned not in toolkits or Version(v) >= Version(pinned)
-            ]
-        for driver in drivers:
+        place = Place(policy.path, policy.lines.get(("default", case)))
+        for driver in _drivers(group, promise) if case == "with-driver" else [None]:
             try:
-                solver = matrix.environments(group[0]).solver
                 chosen = solver.solve([package], system={"__cuda": driver}, extra=offered)
             except UnsolvableError:
                 chosen = []
             got = next((owners.get(str(r.build)) for r in chosen if r.name.source == package), None)
-            wanted = {k: (driver or "none") if v == "newest" else v for k, v in promise.items()}
-            if wanted.get("mpi") == "nompi":
-                wanted["mpi"] = "none"
             machine = f"With a driver for CUDA {driver}" if driver else "Without a CUDA driver"
-            place = Place(policy.path, policy.lines.get(("default", case)))
-            if finding := check_default(package, machine, wanted, got, place):
+            if finding := check_default(package, machine, _wanted(promise, driver), got, place):
                 yield finding
+
+
+def _drivers(group: Sequence[Variant], promise: Mapping[str, str]) -> Sequence[str | None]:
+    """Each toolkit's own driver, where the promise holds for it."""
+    toolkits = sorted({variant.cuda for variant in group} - {"none"}, key=Version)
+    pinned = promise.get("cuda", "newest")
+    return [v for v in toolkits if pinned not in toolkits or Version(v) >= Version(pinned)]
+
+
+def _wanted(promise: Mapping[str, str], driver: str | None) -> dict[str, str]:
+    wanted = {k: (driver or "none") if v == "newest" else v for k, v in promise.items()}
+    return wanted | {"mpi": "none"} if wanted.get("mpi") == "nompi" else wanted
