@@ -50,6 +50,7 @@ class _Package(NamedTuple):
     artifact: Artifact
     entry: dict[str, Any]  # for the index
     file: Path  # in the channel
+    name: str  # its subdir and file name
 
 
 def publish(artifacts: Sequence[Artifact], destination: Path, *, dry_run: bool) -> Report:
@@ -69,25 +70,14 @@ def _publish(artifacts: Sequence[Artifact], destination: Path, dry_run: bool) ->
     packages = [_place(artifact, destination) for artifact in artifacts]
     folders = dict.fromkeys([destination / "noarch", *(one.file.parent for one in packages)])
     indexes = {folder: _read_index(folder) for folder in folders}
+    conflicts = (_conflict(one, indexes[one.file.parent]) for one in packages)
+    if found := list(filter(None, conflicts)):
+        return Report.of(found)
     new: list[str] = []
     present: list[str] = []
-    conflicts = []
-    for artifact, entry, file in packages:
-        name = f"{file.parent.name}/{file.name}"
-        listed = listed_entry(indexes[file.parent], file.name)
-        if not listed and file.name in indexes[file.parent].get("removed", ()):
-            conflicts.append(_withdrawn(name, artifact))
-            continue
-        stored = sha256_file(file) if file.exists() else None
-        others = {f"sha256 {one}" for one in (listed.get("sha256"), stored) if one}
-        others -= {f"sha256 {artifact.sha256}"}
-        if not others and (listed.get("md5") or entry["md5"]) != entry["md5"]:
-            others = {f"md5 {listed['md5']}"}
-        if others:
-            conflicts.append(_conflict(name, others, artifact, bool(listed)))
-        (present if listed and stored else new).append(name)
-    if conflicts:
-        return Report.of(conflicts)
+    for _, _, file, name in packages:
+        is_there = listed_entry(indexes[file.parent], file.name) and file.exists()
+        (present if is_there else new).append(name)
     if not dry_run:
         _write(packages, indexes)
     return Report(details={"published": new, "already_there": present})
@@ -99,11 +89,12 @@ def _place(artifact: Artifact, destination: Path) -> _Package:
         raise InputError(f"{artifact.path} changed while it was being published")
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", subdir := entry.get("subdir", "")):
         raise InputError(f"{artifact.path} is for no platform: its subdir is {subdir!r}")
-    return _Package(artifact, entry, destination / subdir / Path(artifact.path).name)
+    name = f"{subdir}/{Path(artifact.path).name}"
+    return _Package(artifact, entry, destination / name, name)
 
 
 def _write(packages: Sequence[_Package], indexes: dict[Path, dict[str, Any]]) -> None:
-    for artifact, _, file in packages:
+    for artifact, _, file, _ in packages:
         if not file.exists():
             with replacing(file) as partial:
                 shutil.copyfile(artifact.path, partial)
@@ -116,7 +107,7 @@ def _write(packages: Sequence[_Package], indexes: dict[Path, dict[str, Any]]) ->
     for folder, group in itertools.groupby(packages, lambda one: one.file.parent):
         index = indexes[folder]
         new = [one for one in group if not listed_entry(index, one.file.name)]
-        for _, entry, file in new:
+        for _, entry, file, _ in new:
             add_entry(index, file.name, entry | {"indexed_timestamp": time.time_ns() // 10**6})
         if new:
             for name in _DERIVED:
@@ -149,16 +140,19 @@ def _parse(text: bytes) -> Any:
         return json.loads(text)
 
 
-def _withdrawn(name: str, artifact: Artifact) -> Finding:
-    return FILENAME_COLLISION.finding(
-        artifact.package,
-        "The channel has withdrawn a file of this name",
-        evidence=[name],
-        fix="Raise `build: number:` or the version, or take the name off the index's `removed`.",
-    )
-
-
-def _conflict(name: str, others: set[str], artifact: Artifact, listed: bool) -> Finding:
+def _conflict(package: _Package, index: dict[str, Any]) -> Finding | None:
+    """Why the channel can't take this file under its name, if it can't."""
+    artifact, entry, file, name = package
+    listed = listed_entry(index, file.name)
+    if not listed and file.name in index.get("removed", ()):
+        return _withdrawn(name, artifact)
+    stored = sha256_file(file) if file.exists() else None
+    others = {f"sha256 {one}" for one in (listed.get("sha256"), stored) if one}
+    others -= {f"sha256 {artifact.sha256}"}
+    if not others and (listed.get("md5") or entry["md5"]) != entry["md5"]:
+        others = {f"md5 {listed['md5']}"}
+    if not others:
+        return None
     return FILENAME_COLLISION.finding(
         artifact.package,
         "The channel already has this file name with other bytes",
@@ -169,4 +163,13 @@ def _conflict(name: str, others: set[str], artifact: Artifact, listed: bool) -> 
         ],
         fix="Raise `build: number:` or the version. A published file is never replaced."
         + ("" if listed else " The index doesn't list this one: remove it if it is left over."),
+    )
+
+
+def _withdrawn(name: str, artifact: Artifact) -> Finding:
+    return FILENAME_COLLISION.finding(
+        artifact.package,
+        "The channel has withdrawn a file of this name",
+        evidence=[name],
+        fix="Raise `build: number:` or the version, or take the name off the index's `removed`.",
     )
