@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from hetval.groups import group
 from hetval.model.variant import Variant
 from hetval.report.digest import axis_label, distinguishing_keys
 
@@ -25,9 +26,7 @@ def lay_out(variants: Sequence[Variant]) -> Grid:
     across = ["compiler", "mpi"]
     while len({_heading(variant, across) for variant in variants}) > MOST_COLUMNS:
         down.append(across.pop(0))
-    cells: dict[tuple[Heading, Heading], list[Variant]] = {}
-    for variant in variants:
-        cells.setdefault((_heading(variant, down), _heading(variant, across)), []).append(variant)
+    cells = group(variants, lambda variant: (_heading(variant, down), _heading(variant, across)))
     rows, columns = (sorted({cell[side] for cell in cells}, key=_order) for side in (0, 1))
     return Grid(rows, columns, cells)
 

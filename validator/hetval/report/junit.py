@@ -1,10 +1,10 @@
 """The report as JUnit XML, which most CI services display."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from hetval.groups import group
 from hetval.model.report import Finding, Report
 from hetval.model.variant import Variant
 from hetval.report import digest
@@ -38,16 +38,14 @@ def render(report: Report) -> str:
 
 
 def _cases(report: Report) -> Iterator[_Case]:
-    known = {variant.id for variant in report.variants}
-    by_variant = defaultdict(list)
-    by_subject = defaultdict(list)
+    by_variant: dict[str, list[Finding]] = {variant.id: [] for variant in report.variants}
     for finding in report.findings:
-        for name in known.intersection(finding.variants):
+        for name in by_variant.keys() & finding.variants:
             by_variant[name].append(finding)
-        if known.isdisjoint(finding.variants):
-            by_subject[finding.rule, finding.subject].append(finding)
     for variant in report.variants:
         yield _variant_case(variant, by_variant[variant.id])
+    others = (one for one in report.findings if by_variant.keys().isdisjoint(one.variants))
+    by_subject = group(others, lambda finding: (finding.rule, finding.subject))
     for (rule, subject), findings in by_subject.items():
         error = _first_error(findings)
         yield _Case(rule, subject, "failure" if error else "", error, _details(findings))

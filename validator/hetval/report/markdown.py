@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from hetval.groups import group
 from hetval.model.report import Report
 from hetval.model.variant import Variant
 from hetval.report import digest
@@ -109,9 +110,8 @@ def _matrix(variants: Sequence[Variant]) -> str:
             rows.append([prose(", ".join(row)), *cells])
         if _size(lines := _table(rows)) <= 20_000:
             return "\n".join(lines)
-    packages: dict[str, list[Variant]] = {}
-    for variant in sorted(variants, key=lambda variant: variant.status in ("passed", "resolved")):
-        packages.setdefault(variant.package, []).append(variant)
+    worst_first = sorted(variants, key=lambda variant: variant.status in ("passed", "resolved"))
+    packages = group(worst_first, lambda variant: variant.package)
     rows = [["Package", "Variants"], *([prose(name), _tally(of)] for name, of in packages.items())]
     return "\n".join(_fitting(_table(rows), 10_000, "package"))
 

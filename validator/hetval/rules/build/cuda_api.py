@@ -18,7 +18,6 @@ _NO_MEMBER = re.compile(
     re.A,
 )
 _TEXTURE = re.compile(r"texture is not a template|no template named 'texture'")
-_TEXTURE_REMOVAL = FUNCTIONS["cudaBindTexture"]
 
 
 def check(case: Case) -> Iterator[Finding]:
@@ -56,7 +55,7 @@ def _removal(error: Diagnostic) -> tuple[str, Removal] | None:
     if (match := _NO_MEMBER.match(error.text)) and (name := match[1] or match[2]) in FIELDS:
         return f"cudaDeviceProp.{name}", FIELDS[name]
     if _TEXTURE.match(error.text):
-        return "texture<>", _TEXTURE_REMOVAL
+        return "texture<>", FUNCTIONS["cudaBindTexture"]
     return None
 
 

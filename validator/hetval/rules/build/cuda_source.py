@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hetval.analysis.logs.case import Case
 from hetval.analysis.logs.undeclared import undeclared
-from hetval.groups import group
+from hetval.groups import distinct, group
 from hetval.model.log import Diagnostic, Message
 from hetval.model.report import Finding
 from hetval.model.rule import Rule
@@ -29,6 +29,7 @@ _SYMBOL = re.compile(rf"{_BUILT_IN}(?:\(.*)?")
 _ECHOED = re.compile(rf"expected (?:constructor|'=').{{0,80}}? before '\w+'[\d |]*{_BUILT_IN}")
 _FOREIGN = re.compile(rf"[^']{{0,60}}' ?{_BUILT_IN} ?'")
 _SYNTAX = re.compile(r"(?:expected (?:an? |primary-)?expression|(?:syntax|parse) error)")
+_AT_ANGLE = re.compile(r"[^'|]{0,60}?\W([<>])(?:'|\W* token)[^|]*$")
 _LAUNCH = "<<<...>>>"
 
 
@@ -46,8 +47,8 @@ def check(case: Case) -> Iterator[Finding]:
             signs.setdefault(errors[0], _LAUNCH)
     if not signs:
         return
-    files = list(dict.fromkeys(error.file for error in signs if error.file))
-    names = ", ".join(dict.fromkeys(signs.values()))
+    files = distinct(error.file for error in signs if error.file)
+    names = ", ".join(distinct(signs.values()))
     yield case.finding(
         CUDA_SOURCE,
         list(signs),
@@ -79,11 +80,7 @@ def _is_launch(errors: list[Diagnostic]) -> bool:
         return True
     # Without the source echoed, a launch is an error at `<` and then one at `>`. The kernel's own
     # name may be unknown too, since its definition was refused.
-    tokens = [
-        m[1]
-        for text in syntax
-        if (m := re.match(r"[^'|]{0,60}?\W([<>])(?:'|\W* token)[^|]*$", text))
-    ]
+    tokens = [match[1] for match in map(_AT_ANGLE.match, syntax) if match]
     others = [error for error in errors if error.text not in syntax]
     return all(map(undeclared, others)) and tokens[:2] == ["<", ">"]
 

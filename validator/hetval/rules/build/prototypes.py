@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from hetval.analysis.logs.case import Case
+from hetval.groups import distinct
 from hetval.knowledge.providers import provider_of_symbol
 from hetval.model.log import Diagnostic
 from hetval.model.report import Finding
@@ -88,13 +89,12 @@ def _prototype(case: Case, name: str, side: Diagnostic) -> str:
     text = side.text
     if side.quote and "incompatible with" in text:  # what it quotes is the other side
         text = text.partition(")'")[2]
-    found = _declarations(name, text) or _declarations(
-        name, case.source(side.file, side.source_line)
-    )
+    found = _declarations(name, text)
+    found = found or _declarations(name, case.source(side.file, side.source_line))
     return found[0] if found else ""
 
 
-def _declarations(name: str, text: str) -> list[str]:
+def _declarations(name: str, text: str) -> tuple[str, ...]:
     """Each different `TYPE name(PARAMETERS)` in a text."""
     pattern = rf"\b[A-Za-z_]\w{{0,80}}[ *]+(?:[A-Z_]{{3,40}} )?{name} ?\((?:[^()]|\([^()]*\))*+\)"
-    return list(dict.fromkeys(re.findall(pattern, " ".join(text.split()))))
+    return distinct(re.findall(pattern, " ".join(text.split())))
