@@ -62,11 +62,11 @@ class CondaBuild:
 
     def __init__(self) -> None:
         found = shutil.which("conda-build")
-        self._prefix = Path(found).resolve().parents[1] if found else None
-        if not self._prefix or _version(self._prefix) < _OLDEST:
-            self._prefix = tool_environment("conda-build", SPECS)
-        self._bin = self._prefix / "bin"
-        self.version = f"conda-build {_version(self._prefix)}"
+        prefix = Path(found).resolve().parents[1] if found else None
+        if not prefix or _version(prefix) < _OLDEST:
+            prefix = tool_environment("conda-build", SPECS)
+        self._bin = prefix / "bin"
+        self.version = f"conda-build {_version(prefix)}"
 
     def render(self, recipe: Recipe, channels: Sequence[str]) -> Rendered:
         """The recipe's variants, from conda-build's own rendering."""

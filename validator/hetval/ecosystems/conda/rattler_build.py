@@ -154,15 +154,15 @@ def _name(written: Any, recipe: Recipe, outputs: Sequence[Output]) -> str:
     return str(stated) if stated and "${{" not in stated else recipe.folder.resolve().name
 
 
-def _specs(items: Iterable[Any] | None) -> list[str]:
+def _specs(items: Iterable[Any] | None) -> tuple[str, ...]:
     """Pins to other packages are settled only by the build; until then they are bare names."""
-    return [
+    return tuple(
         item if isinstance(item, str) else next(iter(item.values()))["name"] for item in items or ()
-    ]
+    )
 
 
 def _test_specs(test: dict[str, Any]) -> list[str]:
-    return _specs(test.get("requirements", {}).get("run"))
+    return list(_specs(test.get("requirements", {}).get("run")))
 
 
 def _output(item: dict[str, Any]) -> Output:
@@ -182,11 +182,11 @@ def _output(item: dict[str, Any]) -> Output:
         build_number=build.get("number", 0),
         keys={key: str(value) for key, value in config.items()},
         config=config,
-        build=tuple(_specs(needs.get("build"))),
-        host=tuple(_specs(needs.get("host"))),
-        run=tuple(_specs(needs.get("run"))),
-        run_constraints=tuple(_specs(needs.get("run_constraints"))),
-        run_exports={kind: tuple(_specs(v)) for kind, v in needs.get("run_exports", {}).items()},
+        build=_specs(needs.get("build")),
+        host=_specs(needs.get("host")),
+        run=_specs(needs.get("run")),
+        run_constraints=_specs(needs.get("run_constraints")),
+        run_exports={kind: _specs(v) for kind, v in needs.get("run_exports", {}).items()},
         ignored_exports=tuple(ignored.get("by_name", ())),
         ignored_exporters=tuple(ignored.get("from_package", ())),
         noarch=bool(build.get("noarch")),

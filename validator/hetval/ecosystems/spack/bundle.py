@@ -48,9 +48,8 @@ def hashes(bundles: Iterable[Path]) -> set[str]:
     found: set[str] = set()
     for bundle in bundles:
         with tarfile.open(bundle, "r:") as archive:
-            found.update(
-                match[1] for match in map(_MANIFEST.fullmatch, archive.getnames()) if match
-            )
+            matches = map(_MANIFEST.fullmatch, archive.getnames())
+            found.update(match[1] for match in matches if match)
     return found
 
 
@@ -61,12 +60,8 @@ def unpack(bundle: Path, cache: Path) -> None:
             for member in archive:
                 blob = _BLOB.fullmatch(member.name)
                 known = blob or member.name == LAYOUT or _MANIFEST.fullmatch(member.name)
-                content = (
-                    archive.extractfile(member)
-                    if known and member.type == tarfile.REGTYPE
-                    else None
-                )
-                if content is None:
+                content = archive.extractfile(member) if member.type == tarfile.REGTYPE else None
+                if not known or content is None:
                     raise InputError(f"{bundle}: {member.name!r} is no part of a build cache")
                 file = cache / member.name
                 file.parent.mkdir(parents=True, exist_ok=True)

@@ -40,7 +40,8 @@ class Manifest:
             for definition in self.data.get("definitions") or ():
                 for name in set(definition) - {"when"}:
                     specs = self._expand(definition[name])
-                    self._lists[name] = self._limited(self._lists.get(name, []), specs)
+                    self._lists.setdefault(name, []).extend(specs)
+                    self._refuse_over_limit(len(self._lists[name]))
                     self.conditional += " ".join(specs) if "when" in definition else ""
             self.specs = self._expand(self.data.get("specs") or ())  # with those it excludes
         except (TypeError, KeyError, AttributeError) as error:
@@ -51,7 +52,8 @@ class Manifest:
             raise TypeError(items)
         specs: list[str] = []
         for item in items:
-            specs = self._limited(specs, list(self._specs(item)))
+            specs += self._specs(item)
+            self._refuse_over_limit(len(specs))
         return specs
 
     def _specs(self, item: Any) -> Iterator[str]:
@@ -69,10 +71,6 @@ class Manifest:
             yield from (sigil + spec for spec in self._lists.get(name, [item]))
         else:
             yield item
-
-    def _limited(self, first: list[str], second: list[str]) -> list[str]:
-        self._refuse_over_limit(len(first) + len(second))
-        return first + second
 
     def _refuse_over_limit(self, count: int) -> None:
         if count > MOST_SPECS:
