@@ -218,13 +218,17 @@ def checked(run):
 _DOWNLOADS = ("packages", "repodata", "tools", "run-exports")
 
 
+def empty_cache(folder, sharing=_DOWNLOADS):
+    """An empty cache that shares only downloads with the real one."""
+    folder.mkdir()
+    for name in sharing:
+        (folder / name).symlink_to(cache_dir(name))
+    return folder
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    """An empty cache that shares only downloads with the real one."""
-    folder = tmp_path / "cache"
-    folder.mkdir()
-    for name in _DOWNLOADS:
-        (folder / name).symlink_to(cache_dir(name))
+    folder = empty_cache(tmp_path / "cache")
     monkeypatch.setenv("HETVAL_CACHE", str(folder))
     return folder
 
