@@ -7,14 +7,15 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hetval.cli.main import main
-from tests.support.toolchains import toolchain
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
-pytest_plugins = [f"tests.support.{name}" for name in ("packages", "mesh", "project", "shop")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("quick", "packages", "mesh", "project", "shop")
+]
 
 
 def pytest_addoption(parser):
@@ -23,7 +24,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     """Some tests call `cc` and binutils by name, which a machine need not have."""
-    if not shutil.which("cc"):
+    from tests.support.toolchains import toolchain  # after pytest has loaded its plugins
+
+    if config.getoption("--quick"):
+        if missing := [name for name in ("cc", "gcc", "g++") if not shutil.which(name)]:
+            raise pytest.UsageError(f"--quick needs {', '.join(missing)} on PATH")
+    elif not shutil.which("cc"):
         os.environ["PATH"] += f"{os.pathsep}{toolchain('gnu').prefix}/bin"
 
 

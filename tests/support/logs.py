@@ -34,12 +34,17 @@ class Build:
     def __init__(self, folder, tools, files):
         self.folder = folder
         self.tools = toolchain(tools)
-        self.cuda = self.tools.prefix / "targets/x86_64-linux"
         for name, text in files.items():
             (folder / name).write_text(textwrap.dedent(text))
 
+    @property
+    def cuda(self):
+        return self.tools.prefix / "targets/x86_64-linux"
+
     def run(self, command, check=True):
-        env = {"CUDA": str(self.cuda), "PREFIX": str(self.tools.prefix), "LC_ALL": "C.UTF-8"}
+        env = {"LC_ALL": "C.UTF-8"}
+        if "$CUDA" in command or "$PREFIX" in command:
+            env.update(CUDA=str(self.cuda), PREFIX=str(self.tools.prefix))
         return self.tools.run(command, cwd=self.folder, check=check, env=env)
 
     def log(self, command, fails=True):

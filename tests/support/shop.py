@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 
+from tests.support import quick
 from tests.support.toolchains import toolchain
 
 
@@ -17,9 +18,8 @@ class Shop:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         self.write("../source", source)
-        # conda-forge's GCC has a specs file that adds its own folder to the RPATH.
         command = (
-            f"gcc -specs={_builtin_specs(self.tools)} -w -fPIC "
+            f"gcc {_without_own_rpath(self.tools)} -w -fPIC "
             f"-fpermissive -fno-builtin -x {language} ../source -x none -o {shlex.quote(name)} "
             f"-Wl,--no-as-needed,--allow-shlib-undefined {flags}"
         )
@@ -44,13 +44,16 @@ class Shop:
         return self.tools.run(command, cwd=self.root, **options)
 
 
-def _builtin_specs(tools):
+def _without_own_rpath(tools):
+    """conda-forge's GCC has a specs file that adds its own folder to the RPATH."""
+    if quick.enabled:
+        return ""
     path = tools.prefix / "builtin.specs"
     if not path.exists():
         partial = path.with_suffix(f".{os.getpid()}")
         partial.write_text(tools.run("gcc -dumpspecs").stdout)
         partial.replace(path)
-    return shlex.quote(str(path))
+    return shlex.quote(f"-specs={path}")
 
 
 @pytest.fixture

@@ -1,12 +1,20 @@
-"""Real compilers for the tests, installed from conda-forge into hetval's cache on first use."""
+"""Real compilers for the tests, installed from conda-forge into hetval's cache on first use.
 
+Under `--quick` there is only "gnu", and it is this machine's gcc, g++ and binutils.
+"""
+
+import atexit
 import functools
 import os
+import re
+import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from hetval.ecosystems.conda.solver import tool_environment
+from tests.support import quick
 
 GNU = ("gcc 14.*", "gxx 14.*", "gfortran 14.*", "binutils", "cmake", "ninja", "pkg-config")
 NVCC = ("cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cuobjdump")
@@ -20,6 +28,9 @@ TOOLCHAINS = {
     "icx": (*GNU, "dpcpp_impl_linux-64 2025.3.*"),
     "ifx": (*GNU, "ifx_impl_linux-64 2026.2.0.*"),
 }
+
+# What "gnu" has and a machine with gcc need not have.
+BEYOND_GCC = re.compile(r"(?<![\w./-])(gfortran|cmake|ninja|pkg-config)(?![\w./-])")
 
 # Open MPI stays off the network, and accepts root and more ranks than cores.
 MPI_SETTINGS = {
@@ -44,7 +55,19 @@ class Toolchain:
     @property
     def env(self):
         path = f"{self.prefix}/bin:{self.prefix}/nvvm/bin:{os.environ['PATH']}"
-        return {**os.environ, **MPI_SETTINGS, "PATH": path}
+        return {**os.environ, **MPI_SETTINGS, **self._linker_settings, "PATH": path}
+
+    @functools.cached_property
+    def _linker_settings(self):
+        """Have gcc and clang link through linker/ld."""
+        linker = next(self.prefix.glob("bin/*-conda-*-ld"), None)
+        if not linker or not self.prefix.name.startswith("test-"):
+            return {}
+        return {
+            "COMPILER_PATH": str(Path(__file__).with_name("linker")),
+            "TOOLS_LD": str(linker),
+            "TOOLS_LINK": str(_tools_link(self.prefix.parent.resolve())),
+        }
 
     def run(self, command, cwd=None, check=True, env=None):
         """Run a shell command line or an argument list. Both outputs are in `.stdout`."""
@@ -63,7 +86,46 @@ class Toolchain:
         return result
 
 
+class MachineToolchain(Toolchain):
+    """This machine's gcc. A test that asks for more is left out of the quick run."""
+
+    def __init__(self):
+        pass
+
+    def __repr__(self):
+        return "MachineToolchain()"
+
+    @property
+    def prefix(self):
+        quick.leave_out("it uses the toolchain's own files")
+
+    @property
+    def env(self):
+        return dict(os.environ)
+
+    def run(self, command, *arguments, **options):
+        if tool := BEYOND_GCC.search(str(command)):
+            quick.leave_out(f"it needs {tool[0]}")
+        return super().run(command, *arguments, **options)
+
+
+@functools.cache
+def _tools_link(tools):
+    """A name for the toolchains' folder that says nothing about where the cache is.
+
+    conda-forge's compilers and MPI wrappers write their own prefix into every RPATH. Under /tmp
+    or a folder named `build`, that is a true `path-leak`, but not the fault that a test planted.
+    """
+    folder = tempfile.mkdtemp(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
+    atexit.register(shutil.rmtree, folder)
+    link = Path(folder, "toolchains")
+    link.symlink_to(tools)
+    return link
+
+
 @functools.cache
 def toolchain(name, *specs):
     """One of TOOLCHAINS, or an environment of the given specs cached under this name."""
+    if quick.enabled:
+        return MachineToolchain() if name == "gnu" else quick.leave_out(f"it needs {name}")
     return Toolchain(tool_environment(f"test-{name}", specs or TOOLCHAINS[name]))
