@@ -23,9 +23,11 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    """Some tests call `cc` and binutils by name, which a machine need not have."""
     from tests.support.toolchains import toolchain  # after pytest has loaded its plugins
 
+    if cache := os.environ.get("HETVAL_CACHE"):  # tests change the working folder
+        os.environ["HETVAL_CACHE"] = os.path.abspath(cache)
+    # Some tests call `cc` and binutils by name, which a machine need not have.
     if config.getoption("--quick"):
         if missing := [name for name in ("cc", "gcc", "g++") if not shutil.which(name)]:
             raise pytest.UsageError(f"--quick needs {', '.join(missing)} on PATH")
