@@ -52,7 +52,7 @@ class Output:
     script_env: Mapping[str, str]
     sources: tuple[Mapping[str, Any], ...]
     test: tuple[str, ...] = ()  # what its tests require
-    downstreams: tuple[str, ...] = ()  # other packages whose tests the recipe asks for
+    downstreams: tuple[Any, ...] = ()  # other packages whose tests the recipe asks for
     packaged: bool = True  # a multi-output recipe's top level is built, but gives no package
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hetval.ecosystems.conda.axes import spec_name
+from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda.comparisons import Comparer, Side
 from hetval.ecosystems.conda.published import Build, Version, versions_of
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of

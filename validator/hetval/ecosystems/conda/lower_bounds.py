@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from rattler import PrefixRecord, RepoDataRecord, Version
 
+from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.base import LOWER_BOUNDS
-from hetval.ecosystems.conda.axes import spec_name
 from hetval.ecosystems.conda.comparisons import installed
 from hetval.ecosystems.conda.prefix import META
 from hetval.ecosystems.conda.published import Build, indexed_channel

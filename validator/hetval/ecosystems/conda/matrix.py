@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from rattler import RepoDataRecord
 
+from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda import nvcc
-from hetval.ecosystems.conda.axes import assign_ids, axes, find_needs, spec_name
+from hetval.ecosystems.conda.axes import assign_ids, axes, find_needs
 from hetval.ecosystems.conda.builder import MOST_VARIANTS, Rendered
 from hetval.ecosystems.conda.environments import ConflictError, Environments, Solved
 from hetval.ecosystems.conda.packager import packager_for

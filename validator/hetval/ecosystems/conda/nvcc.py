@@ -7,7 +7,8 @@ from pathlib import Path
 
 from rattler import RepoDataRecord
 
-from hetval.ecosystems.conda.axes import COMPILER_KEYS, axes, first_value, spec_name
+from hetval.analysis.loading.specs import spec_name
+from hetval.ecosystems.conda.axes import COMPILER_KEYS, axes, first_value
 from hetval.ecosystems.conda.packager import packager_for
 from hetval.ecosystems.conda.recipes import locate, locate_key, read_text
 from hetval.errors import InputError

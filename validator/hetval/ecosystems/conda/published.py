@@ -14,6 +14,7 @@ import rattler
 from rattler import RepoDataRecord
 
 from hetval import stored
+from hetval.analysis.loading.specs import spec_name
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
 from hetval.ecosystems.conda.axes import (
@@ -22,7 +23,6 @@ from hetval.ecosystems.conda.axes import (
     MPI_KEYS,
     axis_values,
     first_value,
-    spec_name,
 )
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
 from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec

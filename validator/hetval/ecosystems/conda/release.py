@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.base import LAST_ABI, SAME_ABI
 from hetval.ecosystems.conda import artifacts
-from hetval.ecosystems.conda.axes import spec_name
 from hetval.ecosystems.conda.comparisons import Comparer, Side
 from hetval.ecosystems.conda.package import is_package
 from hetval.ecosystems.conda.packager import packager_for
