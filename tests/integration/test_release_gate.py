@@ -75,7 +75,10 @@ def test_a_break_is_stopped_until_it_is_announced(hetval, validate, tmp_path):
     assert errors(publish()) == stopped
     assert (channel / "linux-64/repodata.json").read_bytes() == before
 
-    assert validate("2.0.0", "--against", channel, members="double h;", soname=2).status == 0
+    result = validate("2.0.0", "--against", channel, members="double h;", soname=2)
+    announced = [(x["excuse"], x["leaves"], x["variants"]) for x in result.json["excused"]]
+    assert (result.status, announced) == (0, [("announced-break", "note", ["mesh-cpu-nompi"])])
+    assert hetval("report", tmp_path / "run").json["excused"] == result.json["excused"]
     assert publish().status == publish().status == 0
 
 
@@ -90,6 +93,42 @@ def test_a_lost_variant_needs_a_waiver(hetval, validate, tmp_path):
     waiver = "waivers: [{rule: variant-lost, subject: mesh, reason: b is retired}]"
     assert validate("1.1.0", "--against", channel, policy=waiver).status == 0
     assert hetval("publish", tmp_path / "run", "--to", channel).status == 0
+
+
+def test_the_suggested_waiver_retires_one_variant_and_no_other(hetval, validate, tmp_path):
+    channel = tmp_path / "channel"
+    assert validate("1.0.0", flavours="abc").status == 0
+    assert hetval("publish", tmp_path / "run", "--to", channel).status == 0
+    (lost,) = validate("1.1.0", "--against", channel, flavours="ab").findings("variant-lost")
+    policy = f"waivers: [{lost['fix'].split('`')[1]}]"
+    assert validate("1.1.0", "--against", channel, flavours="ab", policy=policy).status == 0
+    assert validate("1.1.0", flavours="a", policy=policy).status == 0
+    (lost,) = hetval("publish", tmp_path / "run", "--to", channel).findings("variant-lost")
+    assert lost["severity"] == "error"
+    assert [line for line in lost["evidence"] if "not waived" in line] == [
+        "not waived in mesh: flavour=b cuda=none compiler=none mpi=none"
+    ]
+
+
+def test_a_waiver_for_one_struct_covers_no_other_break(hetval, validate, tmp_path):
+    channel, extra = tmp_path / "channel", "int mesh_extra(void) { return 1; }"
+    assert validate("1.0.0", source=extra).status == 0
+    assert hetval("publish", tmp_path / "run", "--to", channel).status == 0
+    rules = {"abi-break", "soname", "version-bump", "pin-too-loose"}
+    waivers = (f"\n- {{rule: {rule}, subject: '*', match: mesh, reason: unused}}" for rule in rules)
+    grown = {"members": "double h;", "policy": "waivers:" + "".join(waivers)}
+    assert errors(validate("1.0.1", "--against", channel, **grown)) == rules
+    assert validate("1.0.1", "--against", channel, source=extra, **grown).status == 0
+    assert hetval("publish", tmp_path / "run", "--to", channel).status == 0
+
+
+def test_a_fix_speaks_of_the_recipe_that_there_is(hetval, validate, tmp_path):
+    result = validate(
+        "1.0.0", source="int MPI_Finalize(void); int f(void) { return MPI_Finalize(); }"
+    )
+    (package,) = (tmp_path / "run").glob("packages/*/*")
+    for (finding,) in result.findings(), hetval("check", package).findings():
+        assert "In recipe.yaml, list `${{ mpi }}` under `host:`" in finding["fix"]
 
 
 def test_same_abi_is_held_across_variants(validate):

@@ -1,5 +1,8 @@
 """The Python API and the help texts."""
 
+import subprocess
+import sys
+
 import pytest
 
 import hetval
@@ -63,3 +66,19 @@ def test_one_folder_to_search_needs_no_list(tmp_path):
 def test_an_option_that_would_be_ignored_is_refused(words, tmp_path, capsys):
     assert main(["validate", str(tmp_path), "--out", str(tmp_path / "run"), *words]) == 2
     assert words[-2] in capsys.readouterr().err
+
+
+def test_the_command_line_calls_it(monkeypatch, capsys):
+    def check(*targets, **options):
+        return hetval.Report(summary=(f"{targets} for CUDA {options['cuda']}",))
+
+    monkeypatch.setattr(hetval, "check", check)
+    assert main(["check", "a", "b", "--cuda", "12.9"]) == 0
+    assert "('a', 'b') for CUDA 12.9" in capsys.readouterr().out
+
+
+def test_it_needs_no_command_line(tmp_path):
+    write(tmp_path, {"log": "all is well\n"})
+    code = "import hetval, sys; hetval.explain('log'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert "hetval.commands.explain" in loaded and "hetval.cli" not in loaded

@@ -59,6 +59,10 @@ def test_everything_is_optional(load, text):
         ("- exports", "hetval.yaml must hold 'key: value' pairs"),
         ("exports: {libx.so: [*_x]}", "to write a glob, quote it"),
         ("exports: {libx.so: }", "'libx.so' has no value"),
+        ("waivers: [{rule: exports, subject: x, reason: y, match: []}]", "'match' has no value"),
+        ("waivers: [{rule: exports, subject: x, reason: y, variant: }]", "'variant' has no value"),
+        ("waivers: [{rule: exports, subject: x, reason: y, variant: {}}]", "must be plain text"),
+        ("waivers: [{rule: exports, subject: x, reason: y, variants: a}]", "mean 'variant'?"),
         ("waivers: {rule: exports}", "waivers must be a list"),
         ("waivers:\n- {rule: path-leak, subject: x}", ":2: this waiver has no reason"),
         ("waivers:\n- {rule: path-leak, subject: x, reason: ' '}", ":2: 'reason' has no value"),
@@ -77,3 +81,12 @@ def test_all_mistakes_are_reported_together(load):
     with pytest.raises(InputError) as caught:
         load("export: {}\nlimit: {}")
     assert re.findall(r":(\d): ", str(caught.value)) == ["1", "2"]
+
+
+@pytest.mark.parametrize("variant", ["mpi=mpich cuda = 12.9", "{mpi: mpich, cuda: 12.9}"])
+def test_a_narrow_waiver(load, variant):
+    text = (
+        f"waivers:\n- rule: exports\n  subject: x\n  reason: y\n  Match: f*\n  variant: {variant}"
+    )
+    (waiver,) = load(text).waivers
+    assert (waiver.variant, waiver.match) == (("mpi=mpich cuda=12.9",), ("f*",))

@@ -1,5 +1,6 @@
 """Rules and excuses, each with the one explanation that `hetval rules` and the docs print."""
 
+import functools
 import json
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -10,8 +11,6 @@ from hetval.model.recipe import NOWHERE, Place
 from hetval.model.report import Excused, Finding, Part, Severity, Unchecked
 
 Stage = Literal["matrix", "build", "package", "release"]
-
-_MOST_SUGGESTED = 12
 
 
 @dataclass(frozen=True)
@@ -73,11 +72,12 @@ Result = Finding | Fault | Excused | Unchecked  # what a rule yields
 
 def waiver_for(finding: Finding) -> str:
     """The narrowest waiver that accepts a finding, as a line of hetval.yaml."""
+    text = functools.partial(json.dumps, ensure_ascii=False)
     variants = distinct(part.variant for part in finding.parts if part.variant) or finding.variants
     names = distinct(part.name for part in finding.parts)
-    fields = [f"rule: {finding.rule}", f"subject: {json.dumps(finding.subject)}"]
+    fields = [f"rule: {finding.rule}", f"subject: {text(finding.subject)}"]
     if variants:
-        fields.append(f"variant: {json.dumps(variants)}")
+        fields.append(f"variant: {text(variants)}")
     if names and all(names):
-        fields.append(f"match: {json.dumps(names[:_MOST_SUGGESTED])}")
+        fields.append(f"match: {text(names)}")
     return f"{{{', '.join(fields)}, reason: WHY}}"

@@ -11,7 +11,7 @@ FORMATS = ("text", "json", "markdown", "sarif", "junit", "html")
 
 def render(report: Report, format_name: str, verbose: bool = False) -> str:
     """The report in one of `FORMATS`. Only that format's libraries are imported."""
-    if format_name == "text":
+    if format_name in ("text", "markdown"):  # the others have no use for brevity
         report = _with_waivers(report) if verbose else replace(report, excused=())
     text: str = importlib.import_module(f"hetval.report.{format_name}").render(report)
     return text

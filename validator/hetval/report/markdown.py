@@ -43,6 +43,9 @@ def render(report: Report) -> str:
     closing = []
     if gaps := digest.gaps(report.unchecked):
         closing = ["### Not checked", "\n".join(_fitting(map(_gap, gaps), 10_000, "reason"))]
+    if excuses := digest.excuses(report.excused):
+        listed = (f"- {prose(title)}: {_names(lines)}" for title, lines in excuses.items())
+        closing += ["### Excused", "\n".join(_fitting(listed, 10_000, "excuse"))]
     new = [_cause(cause, matrix) for cause in causes if not cause.finding.in_base]
     old = [_cause(cause, matrix) for cause in causes if cause.finding.in_base]
     compared = any(finding.in_base is not None for finding in report.findings)
