@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from hetval.binary.elf import read as elf
+from hetval.binary import magic
+from hetval.binary.elf.read import read_elf
 from hetval.binary.mapped import mapped
 from hetval.model.binary import Binary, Contents, CorruptBinaryError, Symbol
 
-MAGIC, THIN = b"!<arch>\n", b"!<thin>\n"
 _HEADER = struct.Struct("16s32x10s2s")  # name, size, end mark
 _INDEX_WORD = {b"/": "I", b"/SYM64/": "Q"}  # GNU's index is a count, offsets, then names
 _BSD_INDEX = b"__.SYMDEF"
@@ -37,7 +37,7 @@ class _ArchiveContents(Contents):
         self._index: _Entry | None = None
         self._entries: list[_Entry] = []
         data = mapped(path, offset, size)
-        self._thin = data[: len(THIN)] == THIN
+        self._thin = data[: len(magic.THIN_ARCHIVE)] == magic.THIN_ARCHIVE
         try:
             for entry in _entries(data, self._thin):
                 if entry.name not in _INDEX_WORD and not entry.name.startswith(_BSD_INDEX):
@@ -84,8 +84,6 @@ class _ArchiveContents(Contents):
 
     def _read_members(self) -> Iterator[Binary]:
         """The ELF and Mach-O members. Others, such as LLVM bitcode, are known by the index."""
-        from hetval.binary.macho import read as macho
-
         data = mapped(self._path)
         for entry in self._entries:
             name = os.fsdecode(entry.name)
@@ -97,14 +95,16 @@ class _ArchiveContents(Contents):
                     raise CorruptBinaryError(self._path, reason)
             size = None if self._thin else entry.size
             start = bytes((mapped(path) if self._thin else data)[offset:][: min(entry.size, 4)])
-            if start == elf.MAGIC:
-                yield elf.read_elf(path, offset, size, name)
-            elif start in macho.MAGICS:
-                yield macho.read_slice(path, offset, size, name)
+            if start == magic.ELF:
+                yield read_elf(path, offset, size, name)
+            elif start in magic.MACHO:
+                from hetval.binary.macho.read import read_macho
+
+                yield read_macho(path, offset, size, name)
 
 
 def _entries(data: memoryview, thin: bool) -> Iterator[_Entry]:
-    position, long_names = len(MAGIC), b""
+    position, long_names = len(magic.ARCHIVE), b""
     while position < len(data):
         if position + _HEADER.size > len(data):
             raise ValueError("a member's header is cut off")

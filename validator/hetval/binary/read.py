@@ -4,16 +4,13 @@ import functools
 import os
 import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
-from hetval.binary.elf import read as elf
+from hetval.binary import magic
+from hetval.binary.elf.read import read_elf
 from hetval.model.binary import Binary, CorruptBinaryError
 
-ARCHIVE = (b"!<arch>\n", b"!<thin>\n")
-MACHO = tuple(
-    bytes.fromhex(magic)
-    for magic in ("cffaedfe", "cefaedfe", "feedfacf", "feedface", "cafebabe", "cafebabf")
-)
 _LIBRARY_NAME = re.compile(r"/(?!\.)[^/]+\.(so(\.\d+)*|dylib)$")
 
 
@@ -83,19 +80,25 @@ def _real_folder(folder: str) -> str:
 def _read_real(name: str) -> tuple[Binary, ...]:
     with open(name, "rb", buffering=0) as file:
         start = file.read(8)
-    if start.startswith(elf.MAGIC):
-        return (elf.read_elf(Path(name)),)
-    if start.startswith(MACHO):
-        from hetval.binary.macho.read import read_macho
-
-        return read_macho(Path(name))
-    if start in ARCHIVE:
+    if start.startswith(magic.ELF):
+        return (read_elf(Path(name)),)
+    if start.startswith((*magic.MACHO, magic.FAT, magic.FAT_64)):
+        return tuple(_read_slices(Path(name)))
+    if start in (magic.ARCHIVE, magic.THIN_ARCHIVE):
         from hetval.binary.archive import read_archive
 
         return (read_archive(Path(name)),)
     # A library's name on text is a linker script. On anything else, it is a library's remains.
-    cut_off = any(magic.startswith(start) for magic in (elf.MAGIC, *MACHO, *ARCHIVE))
+    cut_off = any(whole.startswith(start) for whole in magic.ALL)
     if (cut_off or b"\0" in start or b"\x7f" in start) and _LIBRARY_NAME.search(name):
         reason = "it has a library's name, but not a library's header" if start else "it is empty"
         raise CorruptBinaryError(Path(name), reason)
     return ()
+
+
+def _read_slices(path: Path) -> Iterator[Binary]:
+    from hetval.binary.archive import read_archive
+    from hetval.binary.macho.read import read_macho, slices
+
+    for offset, size, is_archive in slices(path):
+        yield (read_archive if is_archive else read_macho)(path, offset, size)

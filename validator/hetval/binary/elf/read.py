@@ -20,7 +20,6 @@ from hetval.binary.elf.layout import (
 from hetval.binary.elf.tables import DT_STRSZ, DT_STRTAB, DT_SYMTAB, ElfContents, Version
 from hetval.model.binary import Binary, Kind
 
-MAGIC = b"\x7fELF"
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_DEBUG, DT_BIND_NOW = 1, 14, 15, 21, 24
 DT_RUNPATH, DT_FLAGS, DT_FLAGS_1 = 29, 30, 0x6FFFFFFB
 DT_VERDEF, DT_VERNEED, DT_AUXILIARY, DT_FILTER = 0x6FFFFFFC, 0x6FFFFFFE, 0x7FFFFFFD, 0x7FFFFFFF

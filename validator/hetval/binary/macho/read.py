@@ -2,21 +2,15 @@
 
 import os
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
-from hetval.binary import archive
+from hetval.binary import magic
 from hetval.binary.macho.tables import Image, MachOContents, SectionHeader, corruption
 from hetval.binary.mapped import mapped
 from hetval.model.binary import Binary, Kind
 
-# Byte order, and whether it is 64-bit.
-MAGICS = {
-    b"\xcf\xfa\xed\xfe": ("<", True),
-    b"\xce\xfa\xed\xfe": ("<", False),
-    b"\xfe\xed\xfa\xcf": (">", True),
-    b"\xfe\xed\xfa\xce": (">", False),
-}
-_FAT_ENTRY = {0xCAFEBABE: struct.Struct(">8xII4x"), 0xCAFEBABF: struct.Struct(">8xQQ8x")}
+_FAT_ENTRY = {magic.FAT: struct.Struct(">8xII4x"), magic.FAT_64: struct.Struct(">8xQQ8x")}
 _FIRST_JAVA_VERSION = 45  # a class file has the same magic, then its version for a count
 
 _MACHINES = {7: "i386", 0x100_0007: "x86_64", 0x100_000C: "arm64", 18: "ppc", 0x100_0012: "ppc64"}
@@ -40,32 +34,28 @@ DYLIB_USE_MARKER, DYLIB_USE_WEAK_LINK, DYLIB_USE_REEXPORT = 0x1A741800, 0x1, 0x2
 _MAX_COMMANDS = 20_000
 
 
-def read_macho(path: Path) -> tuple[Binary, ...]:
-    """One binary for each slice; none for a Java class file."""
+def slices(path: Path) -> Iterator[tuple[int, int, bool]]:
+    """Each slice's offset and size, and whether it is an archive. A Java class file has none."""
     data = mapped(path)
     with corruption(path):
-        magic, count = struct.unpack_from(">II", data)
-        if magic not in _FAT_ENTRY:
-            return (read_slice(path),)
-        if count >= _FIRST_JAVA_VERSION:
-            return ()
-        slices = []
-        for index in range(count):
-            offset, size = _FAT_ENTRY[magic].unpack_from(data, 8 + index * _FAT_ENTRY[magic].size)
-            if offset + size > len(data):
-                raise ValueError("a slice runs past the end of the file")
-            is_archive = data[offset : offset + len(archive.MAGIC)] == archive.MAGIC
-            slices.append((archive.read_archive if is_archive else read_slice)(path, offset, size))
-        return tuple(slices)
+        start, count = struct.unpack_from(">4sI", data)
+        if not (entry := _FAT_ENTRY.get(start)):
+            yield 0, len(data), False
+        elif count < _FIRST_JAVA_VERSION:
+            for index in range(count):
+                offset, size = entry.unpack_from(data, 8 + index * entry.size)
+                if offset + size > len(data):
+                    raise ValueError("a slice runs past the end of the file")
+                yield offset, size, data[offset : offset + len(magic.ARCHIVE)] == magic.ARCHIVE
 
 
-def read_slice(path: Path, offset: int = 0, size: int | None = None, member: str = "") -> Binary:
+def read_macho(path: Path, offset: int, size: int | None, member: str = "") -> Binary:
     """The image in a thin file, a slice or an archive's member."""
     data = mapped(path, offset, size)
     with corruption(path):
-        if bytes(data[:4]) not in MAGICS:
+        if bytes(data[:4]) not in magic.MACHO:
             raise ValueError("a slice is not Mach-O")
-        order, wide = MAGICS[bytes(data[:4])]
+        order, wide = magic.MACHO[bytes(data[:4])]
         cpu, file_type, count, flags = struct.unpack_from(order + "4xI4xII4xI", data)
         if count > _MAX_COMMANDS:
             raise ValueError("it has more load commands than any real binary")
