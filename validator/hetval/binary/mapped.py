@@ -17,6 +17,11 @@ def holds(path: Path, *texts: bytes) -> bool:
     return any(data.find(text, 0) >= 0 for text in texts)
 
 
+def c_string(data: bytes | memoryview) -> str:
+    """The name or path that these bytes start with."""
+    return os.fsdecode(bytes(data[:4096]).partition(b"\0")[0])
+
+
 def _whole(path: Path) -> mmap.mmap | bytes:
     status = os.stat(path)
     return _map(path, status.st_ino, status.st_size, status.st_ctime_ns) if status.st_size else b""

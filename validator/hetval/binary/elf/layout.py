@@ -3,6 +3,8 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +16,20 @@ PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
 SHT_SYMTAB, SHT_NOBITS, SHT_DYNSYM, SHT_LOOS = 2, 8, 11, 0x60000000
 SHF_EXECINSTR, SHF_COMPRESSED = 0x4, 0x800
 SHN_XINDEX = 0xFFFF
+DT_STRTAB, DT_STRSZ = 5, 10
+LINUX_ABIS = (0, 3)
+
+# By e_machine, whether it is 64-bit, and byte order.
+MACHINES = {
+    (3, False, "<"): "i386",
+    (21, True, "<"): "ppc64le",
+    (21, True, ">"): "ppc64",
+    (22, True, ">"): "s390x",
+    (40, False, "<"): "arm",
+    (62, True, "<"): "x86_64",
+    (183, True, "<"): "aarch64",
+    (243, True, "<"): "riscv64",
+}
 
 MAX_NAME = 1 << 20
 MAX_ENTRIES = 2_000_000  # in one table
@@ -50,10 +66,16 @@ class Layout:
         self.path = path
         self._place = (offset, size)
         self._view: memoryview | None = None
-        self.dynamic: list[tuple[int, int]] = []
-        self.tags: dict[int, int] = {}  # as in the loader, the last entry of a kind wins
         with self.opened():
             self._read_headers()
+            for section in self.sections:
+                if section.type not in (0, SHT_NOBITS) and section.type < SHT_LOOS:
+                    self.section_bytes(section)
+            self.is_debug_file = self._is_debug_file()
+            if not self.is_debug_file:
+                self._check_segments()
+            self.dynamic = [] if self.is_debug_file else self._read_dynamic()
+        self.tags = dict(self.dynamic)  # as in the loader, the last entry of a kind wins
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -99,20 +121,16 @@ class Layout:
         """What a section holds."""
         return self.bytes_at(section.offset, section.size)
 
-    def read_dynamic(self) -> None:
-        """Fill `dynamic` and `tags`."""
-        for segment in self.segments:
-            if segment.type == PT_DYNAMIC:
-                count = segment.size // (16 if self.wide else 8)
-                for tag, value in self.table("WW", segment.offset, count):
-                    if not tag:
-                        break
-                    self.dynamic.append((tag, value))
-                break
-        self.tags = dict(self.dynamic)
+    def segment(self, kind: int) -> Segment | None:
+        """The first segment of a type."""
+        return next((segment for segment in self.segments if segment.type == kind), None)
+
+    def dynamic_names(self) -> memoryview:
+        """The string table of the dynamic entries and symbols."""
+        return self.bytes_at(self.offset_of(DT_STRTAB), self.tags[DT_STRSZ])
 
     def _read_headers(self) -> None:
-        width, order, _, self.os_abi = self.bytes_at(4, 4)
+        width, order, _, os_abi = self.bytes_at(4, 4)
         if width not in (1, 2) or order not in (1, 2):
             raise ValueError("its header names no word size or byte order")
         self.wide = width == 2
@@ -120,23 +138,48 @@ class Layout:
         header = self.record("HHIWWWIHHHHHH", 16)
         self.type, self.machine, _, _, segments_at, sections_at = header[:6]
         segment_size, segment_count, section_size, section_count, self.names_index = header[8:]
+        name = MACHINES.get((self.machine, self.wide, self.order), f"machine {self.machine}")
+        foreign = os_abi not in LINUX_ABIS and self.type != ET_REL
+        self.machine_name = f"{name}, OS ABI {os_abi}" if foreign else name
 
         if segment_count and segment_size != (56 if self.wide else 32):
             raise ValueError("its program headers have the wrong size")
         fields = "I4xQQ8xQ16x" if self.wide else "III4xI12x"
         self.segments = [Segment(*row) for row in self.table(fields, segments_at, segment_count)]
+        self.sections = self._read_sections(sections_at, section_size, section_count)
 
-        self.sections: list[SectionHeader] = []
-        if sections_at:
-            if section_size != (64 if self.wide else 40):
-                raise ValueError("its section headers have the wrong size")
-            fields = "IIWWWWI20x" if self.wide else "IIWWWWI12x"
-            # Counts too large for the header are kept in the first section.
-            first = SectionHeader(*self.record(fields, sections_at))
-            rows = self.table(fields, sections_at, section_count or first.size)
-            self.sections = [SectionHeader(*row) for row in rows]
-            if self.names_index == SHN_XINDEX:
-                self.names_index = first.link
+    def _read_sections(self, offset: int, size: int, count: int) -> list[SectionHeader]:
+        if not offset:
+            return []
+        if size != (64 if self.wide else 40):
+            raise ValueError("its section headers have the wrong size")
+        fields = "IIWWWWI20x" if self.wide else "IIWWWWI12x"
+        # Counts too large for the header are kept in the first section.
+        first = SectionHeader(*self.record(fields, offset))
+        if self.names_index == SHN_XINDEX:
+            self.names_index = first.link
+        return [SectionHeader(*row) for row in self.table(fields, offset, count or first.size)]
+
+    def _is_debug_file(self) -> bool:
+        """Such a file keeps the headers of the code that it describes, but not the code."""
+        code = [section for section in self.sections if section.flags & SHF_EXECINSTR]
+        if code:
+            return all(section.type == SHT_NOBITS for section in code)
+        dynamic = [segment.address for segment in self.segments if segment.type == PT_DYNAMIC]
+        return any(s.type == SHT_NOBITS and s.address in dynamic and s.size for s in self.sections)
+
+    def _check_segments(self) -> None:
+        loads = [segment for segment in self.segments if segment.type == PT_LOAD]
+        for segment in loads:
+            self.bytes_at(segment.offset, segment.size)
+        if self.type in (ET_EXEC, ET_DYN) and not loads and self.machine_name in MACHINES.values():
+            raise ValueError("it has nothing to load")
+
+    def _read_dynamic(self) -> list[tuple[int, int]]:
+        if not (segment := self.segment(PT_DYNAMIC)):
+            return []
+        entries = self.table("WW", segment.offset, segment.size // (16 if self.wide else 8))
+        return list(takewhile(itemgetter(0), entries))  # a tag of zero ends them
 
 
 def strings(table: memoryview, offsets: list[int]) -> list[str]:

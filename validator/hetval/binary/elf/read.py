@@ -4,20 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from hetval.binary.elf.layout import (
-    ET_DYN,
-    ET_EXEC,
-    ET_REL,
-    MAX_NAME,
-    PT_DYNAMIC,
-    PT_INTERP,
-    PT_LOAD,
-    SHF_EXECINSTR,
-    SHT_LOOS,
-    SHT_NOBITS,
-    Layout,
-)
-from hetval.binary.elf.tables import DT_STRSZ, DT_STRTAB, DT_SYMTAB, ElfContents, Version
+from hetval.binary.elf.layout import ET_DYN, ET_EXEC, ET_REL, MACHINES, MAX_NAME, PT_INTERP, Layout
+from hetval.binary.elf.tables import DT_SYMTAB, ElfContents, Version
+from hetval.binary.mapped import c_string
 from hetval.model.binary import Binary, Kind
 
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_DEBUG, DT_BIND_NOW = 1, 14, 15, 21, 24
@@ -25,68 +14,26 @@ DT_RUNPATH, DT_FLAGS, DT_FLAGS_1 = 29, 30, 0x6FFFFFFB
 DT_VERDEF, DT_VERNEED, DT_AUXILIARY, DT_FILTER = 0x6FFFFFFC, 0x6FFFFFFE, 0x7FFFFFFD, 0x7FFFFFFF
 DF_BIND_NOW, DF_1_NOW, DF_1_NODEFLIB, DF_1_PIE = 0x8, 0x1, 0x800, 0x8000000
 VER_FLG_BASE, VER_FLG_WEAK = 1, 2
-LINUX_ABIS = (0, 3)
 MAX_HEADER_NAMES = 20_000  # needed libraries and symbol versions together
-
-# By e_machine, whether it is 64-bit, and byte order.
-MACHINES = {
-    (3, False, "<"): "i386",
-    (21, True, "<"): "ppc64le",
-    (21, True, ">"): "ppc64",
-    (22, True, ">"): "s390x",
-    (40, False, "<"): "arm",
-    (62, True, "<"): "x86_64",
-    (183, True, "<"): "aarch64",
-    (243, True, "<"): "riscv64",
-}
 
 
 def read_elf(path: Path, offset: int = 0, size: int | None = None, member: str = "") -> Binary:
     """The ELF image in a file, or in `size` bytes from `offset` of an archive."""
     layout = Layout(path, offset, size)
     with layout.opened():
-        for section in layout.sections:
-            if section.type not in (0, SHT_NOBITS) and section.type < SHT_LOOS:
-                layout.section_bytes(section)
-        if not _is_debug_file(layout):
-            _check_segments(layout)
-            layout.read_dynamic()
         return _binary(layout, member)
-
-
-def _is_debug_file(layout: Layout) -> bool:
-    """Such a file keeps the headers of the code that it describes, but not the code."""
-    code = [section for section in layout.sections if section.flags & SHF_EXECINSTR]
-    if code:
-        return all(section.type == SHT_NOBITS for section in code)
-    dynamic = [segment.address for segment in layout.segments if segment.type == PT_DYNAMIC]
-    return any(s.type == SHT_NOBITS and s.address in dynamic and s.size for s in layout.sections)
-
-
-def _check_segments(layout: Layout) -> None:
-    loads = [segment for segment in layout.segments if segment.type == PT_LOAD]
-    for segment in loads:
-        layout.bytes_at(segment.offset, segment.size)
-    if layout.type in (ET_EXEC, ET_DYN) and not loads and _machine(layout) in MACHINES.values():
-        raise ValueError("it has nothing to load")
-
-
-def _machine(layout: Layout) -> str:
-    name = MACHINES.get((layout.machine, layout.wide, layout.order), f"machine {layout.machine}")
-    foreign = layout.os_abi not in LINUX_ABIS and layout.type != ET_REL
-    return f"{name}, OS ABI {layout.os_abi}" if foreign else name
 
 
 def _kind(layout: Layout) -> Kind:
     if layout.type == ET_REL:
         return "object"
-    if _is_debug_file(layout):
+    if layout.is_debug_file:
         return "debug"
     if layout.type == ET_DYN:
         # Older linkers don't set the flag, but give only executables a slot for the debugger.
         if layout.tags.get(DT_FLAGS_1, 0) & DF_1_PIE or DT_DEBUG in layout.tags:
             return "executable"
-        if DT_SYMTAB not in layout.tags and _machine(layout) in MACHINES.values():
+        if DT_SYMTAB not in layout.tags and layout.machine_name in MACHINES.values():
             raise ValueError("it is a shared library without dynamic symbols")
         return "library"
     return "executable" if layout.type == ET_EXEC else "other"
@@ -106,7 +53,7 @@ def _binary(layout: Layout, member: str) -> Binary:
         path=layout.path,
         format="elf",
         kind=kind,
-        machine=_machine(layout),
+        machine=layout.machine_name,
         contents=ElfContents(layout, versions, kind == "executable"),
         member=member,
         soname=names.at(tags[DT_SONAME]) if DT_SONAME in tags else "",
@@ -123,11 +70,8 @@ def _binary(layout: Layout, member: str) -> Binary:
 
 
 def _interpreter(layout: Layout) -> str:
-    for segment in layout.segments:
-        if segment.type == PT_INTERP:
-            text = bytes(layout.bytes_at(segment.offset, segment.size)[:4096])
-            return os.fsdecode(text.partition(b"\0")[0])
-    return ""
+    segment = layout.segment(PT_INTERP)
+    return c_string(layout.bytes_at(segment.offset, segment.size)) if segment else ""
 
 
 class _HeaderNames:
@@ -138,8 +82,7 @@ class _HeaderNames:
         self._count = self._length = 0
 
     def at(self, offset: int) -> str:
-        layout = self._layout
-        rest = layout.bytes_at(layout.offset_of(DT_STRTAB), layout.tags[DT_STRSZ])[offset:]
+        rest = self._layout.dynamic_names()[offset:]
         for window in (128, MAX_NAME):
             name, ended, _ = bytes(rest[:window]).partition(b"\0")
             if ended:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from hetval.binary.elf.layout import (
+    DT_STRTAB,
     ET_REL,
     MAX_ENTRIES,
     SHF_COMPRESSED,
@@ -17,7 +18,7 @@ from hetval.binary.elf.layout import (
 )
 from hetval.model.binary import Contents, Section, Symbol, SymbolKind
 
-DT_PLTRELSZ, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_RELA, DT_RELASZ, DT_STRSZ = 2, 4, 5, 6, 7, 8, 10
+DT_PLTRELSZ, DT_HASH, DT_SYMTAB, DT_RELA, DT_RELASZ = 2, 4, 6, 7, 8
 DT_REL, DT_RELSZ, DT_PLTREL, DT_JMPREL = 17, 18, 20, 23
 DT_GNU_HASH, DT_VERSYM, DT_RELACOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9
 SHN_ABS, VERSION_HIDDEN = 0xFFF1, 0x8000
@@ -167,7 +168,7 @@ class ElfContents(Contents):
     def _names(self) -> memoryview:
         layout = self._layout
         if DT_STRTAB in layout.tags:
-            return layout.bytes_at(layout.offset_of(DT_STRTAB), layout.tags[DT_STRSZ])
+            return layout.dynamic_names()
         section = self._symbol_section()
         return layout.section_bytes(layout.sections[section.link]) if section else memoryview(b"")
 

@@ -1,13 +1,12 @@
 """Mach-O files, thin and fat, after Apple's <mach-o/loader.h> and <mach-o/fat.h>."""
 
-import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
 
 from hetval.binary import magic
 from hetval.binary.macho.tables import Image, MachOContents, SectionHeader, corruption
-from hetval.binary.mapped import mapped
+from hetval.binary.mapped import c_string, mapped
 from hetval.model.binary import Binary, Kind
 
 _FAT_ENTRY = {magic.FAT: struct.Struct(">8xII4x"), magic.FAT_64: struct.Struct(">8xQQ8x")}
@@ -93,7 +92,7 @@ def _read_command(
         return struct.unpack_from(image.order + layout, data, 8)
 
     if command in (*_LOADS, LC_ID_DYLIB, LC_RPATH):
-        name = _text(data[fields("I")[0] :])
+        name = c_string(data[fields("I")[0] :])
         names.setdefault(command, []).append(name)
         if command in _LOADS:
             image.libraries.append(name)
@@ -125,8 +124,4 @@ def _read_segment(image: Image, data: memoryview, wide: bool) -> None:
         image.base = address
     for index in range(count):
         name, *rest = section.unpack_from(data, segment.size + index * section.size)
-        image.sections.append(SectionHeader(_text(name), *rest))
-
-
-def _text(data: bytes | memoryview) -> str:
-    return os.fsdecode(bytes(data[:4096]).partition(b"\0")[0])
+        image.sections.append(SectionHeader(c_string(name), *rest))
