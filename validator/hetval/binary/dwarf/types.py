@@ -74,7 +74,9 @@ class TypeReader:
             row = self._convert(entry)
         # Records are filled in afterwards, so that long chains of them need no deep recursion.
         while self._unfilled:
-            self._fill(*self._unfilled.pop())
+            index, record = self._unfilled.pop()
+            fill = _filled_enum if self._types[index].kind == "enum" else self._filled_record
+            self._types[index] = fill(self._types[index], record)
         return row
 
     def file_of(self, entry: Entry) -> str:
@@ -159,12 +161,31 @@ class TypeReader:
         language = chain[-1].unit.language or "c"
         # An optimised instance may leave parameters out, and so does the stub of a type unit.
         declared = next((link for link in reversed(chain) if link.abbreviation.has_children), entry)
-        listed = list(_flattened(declared, Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS))
+        listed = list(_parameter_list(declared))
         formal = [item for item in listed if item.tag == Tag.PARAMETER]
         # Only an instance with code says where its arguments are.
-        located = {item.offset: item for item in formal}
+        located = {}
         if declared is not entry and language != "c++":
             located = {item.chain()[-1].offset: item for item in entry.children((Tag.PARAMETER,))}
+        parameters = self._parameters(formal, located, language)
+        convention = _stated_convention(declared)
+        if formal and not convention and language != "fortran":
+            first = located.get(formal[0].offset, formal[0])
+            convention = "ms_abi" if self._is_ms_abi(first, parameters[0].type) else ""
+        return self._add(
+            Type(
+                "function",
+                target=self._type_in(chain),
+                members=parameters,
+                variadic=0 < len(formal) < len(listed),
+                convention=convention,
+                language=language,
+            )
+        )
+
+    def _parameters(
+        self, formal: list[Entry], located: dict[int, Entry], language: str
+    ) -> tuple[Member, ...]:
         parameters: list[Member] = []
         for item in formal:
             row, hidden = self._type_of(item), bool(item.values.get(At.ARTIFICIAL))
@@ -173,21 +194,7 @@ class TypeReader:
             if language == "fortran" and not (hidden and plain(self._types, row).kind in INTEGERS):
                 row = self._dummy(row, located.get(item.offset, item))
             parameters.append(Member(item.text(), row, role="hidden" if hidden else "plain"))
-        code = declared.number(At.CALLING_CONVENTION)
-        convention = "" if code in _USUAL_CONVENTIONS else _CONVENTIONS.get(code or 0, str(code))
-        if formal and not convention and language != "fortran":
-            first = located.get(formal[0].offset, formal[0])
-            convention = "ms_abi" if self._is_ms_abi(first, parameters[0].type) else ""
-        return self._add(
-            Type(
-                "function",
-                target=self._type_in(chain),
-                members=tuple(parameters),
-                variadic=len(formal) < len(listed) and bool(formal),
-                convention=convention,
-                language=language,
-            )
-        )
+        return tuple(parameters)
 
     def _is_ms_abi(self, first: Entry, row: int) -> bool:
         if self._machine != "x86_64" or At.LOCATION not in first.values:
@@ -238,38 +245,27 @@ class TypeReader:
             self._types.append(Type(kind, name, size, file=file, language=language))
         return self._rows[key]
 
-    def _fill(self, index: int, entry: Entry) -> None:
-        row = self._types[index]
-        if row.kind == "enum":
-            items = entry.children((Tag.ENUMERATOR,))
-            values = tuple((item.text(), item.number(At.CONST_VALUE) or 0) for item in items)
-            self._types[index] = row._replace(enumerators=values)
-            return
+    def _filled_record(self, row: Type, entry: Entry) -> Type:
         parts = [Entry(entry.unit, at) for at, layout in entry.unit.walk(entry) if _shapes(layout)]
         methods = [part for part in parts if part.tag == Tag.SUBPROGRAM]
         own_name = row.name and entry.chain()[-1].text().partition("<")[0]
         special = [item for item in methods if item.text().lstrip("~") == own_name]
-        convention = entry.number(At.CALLING_CONVENTION)
-        self._types[index] = row._replace(
-            members=tuple(
-                self._member(part, entry)
-                for part in parts
-                if part.tag in (Tag.MEMBER, Tag.INHERITANCE) and At.DECLARATION not in part.values
-            ),
+        return row._replace(
+            members=tuple(self._member(part, entry) for part in parts if _takes_room(part)),
             virtuals=tuple(self._virtual(item) for item in methods if item.number(At.VIRTUALITY)),
-            arguments=tuple(
-                self._type_of(argument)
-                for part in parts
-                if part.tag in _TEMPLATE_TAGS
-                for argument in (part, *part.children((Tag.TEMPLATE_TYPE,)))
-                if At.TYPE in argument.values
-            )
-            or self._arguments_by_name(row),
+            arguments=self._template_arguments(parts) or self._arguments_by_name(row),
             alignment=entry.number(At.ALIGNMENT) or 0,
             constructed=any(map(_user_provided, special)),
-            trivial=convention != _PASS_BY_REFERENCE
-            if convention
-            else self._copies_trivially(index, special),
+            trivial=self._copies_trivially(entry, row.name, special),
+        )
+
+    def _template_arguments(self, parts: list[Entry]) -> tuple[int, ...]:
+        return tuple(
+            self._type_of(argument)
+            for part in parts
+            if part.tag in _TEMPLATE_TAGS
+            for argument in (part, *part.children((Tag.TEMPLATE_TYPE,)))
+            if At.TYPE in argument.values
         )
 
     def _arguments_by_name(self, row: Type) -> tuple[int, ...]:
@@ -309,26 +305,37 @@ class TypeReader:
         const = " const" if linkage_name([method]).startswith("_ZNK") else ""
         return Member(f"{name}(){const}", self._function(method), _constant(method, At.VTABLE_SLOT))
 
-    def _copies_trivially(self, record: int, special: list[Entry]) -> bool:
+    def _copies_trivially(self, record: Entry, name: str, special: list[Entry]) -> bool:
         """The Itanium C++ ABI's test of a class's own constructors and destructor."""
+        if convention := record.number(At.CALLING_CONVENTION):  # the compiler's own verdict
+            return convention != _PASS_BY_REFERENCE
         copiers = []
         for method in special:
             if method.text().startswith("~"):
                 if _user_provided(method):
                     return False
-                continue
-            formal = method.children((Tag.PARAMETER,))
-            given = [item for item in formal if At.ARTIFICIAL not in item.values]
-            source = plain(self._types, self._type_of(given[0])) if len(given) == 1 else None
-            own = self._types[record].name
-            if (
-                source
-                and source.kind == "reference"
-                and plain(self._types, source.target).name == own
-            ):
+            elif self._takes_reference_to(method, name):
                 copiers.append(method)
         all_deleted = copiers and all(At.DELETED in method.values for method in copiers)
         return not all_deleted and not any(map(_user_provided, copiers))
+
+    def _takes_reference_to(self, method: Entry, name: str) -> bool:
+        formal = method.children((Tag.PARAMETER,))
+        given = [item for item in formal if At.ARTIFICIAL not in item.values]
+        if len(given) != 1:
+            return False
+        source = plain(self._types, self._type_of(given[0]))
+        return source.kind == "reference" and plain(self._types, source.target).name == name
+
+
+def _filled_enum(row: Type, entry: Entry) -> Type:
+    items = entry.children((Tag.ENUMERATOR,))
+    values = tuple((item.text(), item.number(At.CONST_VALUE) or 0) for item in items)
+    return row._replace(enumerators=values)
+
+
+def _takes_room(part: Entry) -> bool:
+    return part.tag in (Tag.MEMBER, Tag.INHERITANCE) and At.DECLARATION not in part.values
 
 
 def _shapes(part: Abbreviation) -> bool:
@@ -351,6 +358,12 @@ def _constant(entry: Entry, attribute: int) -> int:
     return entry.number(attribute) or 0
 
 
-def _flattened(entry: Entry, tag: int, pack: int, other: int) -> Iterator[Entry]:
-    for child in entry.children((tag, pack, other)):
-        yield from child.children((tag,)) if child.tag == pack else (child,)
+def _stated_convention(function: Entry) -> str:
+    code = function.number(At.CALLING_CONVENTION)
+    return "" if code in _USUAL_CONVENTIONS else _CONVENTIONS.get(code or 0, str(code))
+
+
+def _parameter_list(function: Entry) -> Iterator[Entry]:
+    """The parameters, with packs unpacked, and any ellipsis."""
+    for child in function.children((Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS)):
+        yield from child.children((Tag.PARAMETER,)) if child.tag == Tag.PARAMETER_PACK else (child,)
