@@ -3,7 +3,7 @@
 import struct
 from bisect import bisect_right
 from collections.abc import Container, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ class DebugInfo:
     def __init__(self, binary: Binary, roots: Sequence[Path] = ()):
         self.sections = Sections(binary)
         self._roots = roots
-        self._tables: dict[tuple[int, Shape], dict[int, Abbreviation]] = {}
+        self.abbreviations = cache(self._read_abbreviations)  # units may share a table
         self.signatures: dict[int, Place] = {}
         self.units = self._read_units("info")
         self._starts = [unit.start for unit in self.units]
@@ -59,11 +59,8 @@ class DebugInfo:
         """The unit that holds an offset of the section."""
         return self.units[bisect_right(self._starts, offset) - 1], offset
 
-    def abbreviations(self, offset: int, shape: Shape) -> dict[int, Abbreviation]:
-        """The table at an offset."""
-        if (offset, shape) not in self._tables:
-            self._tables[offset, shape] = read_abbreviations(self.sections["abbrev"], offset, shape)
-        return self._tables[offset, shape]
+    def _read_abbreviations(self, offset: int, shape: Shape) -> dict[int, Abbreviation]:
+        return read_abbreviations(self.sections["abbrev"], offset, shape)
 
 
 class Unit:
@@ -91,6 +88,7 @@ class Unit:
         elif kind in _SPLIT_UNITS:
             self._take("Q")
         self.shape = Shape(debug.sections.order, {4: "I", 8: "Q"}[width], offset, version)
+        self.word = width  # the size of an address
         self._scopes: dict[int, list[tuple[int, int]]] = {}
         self._scope_names: dict[int, str] = {}
 

@@ -3,11 +3,12 @@
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from hetval.binary.dwarf.abbreviations import Bytes
 from hetval.binary.dwarf.codes import At, Tag
-from hetval.binary.dwarf.entries import DebugInfo, Entry, Unit
+from hetval.binary.dwarf.entries import DebugInfo, Entry
 from hetval.binary.dwarf.index import Index, describes_types
 from hetval.binary.dwarf.sections import Sections, debug_file
 from hetval.binary.dwarf.types import TypeReader
@@ -23,7 +24,7 @@ class Dwarf:
         self._reader = TypeReader(index, types, binary.machine)
         self._types = types
         self._linked = binary.kind != "object"
-        self._typed: dict[Unit, bool] = {}
+        self._describes_types = cache(describes_types)
 
     def type_of(self, symbol: Symbol, versioned: bool = False) -> int | None:
         """The row for a symbol's type. `versioned` says that its name alone is ambiguous."""
@@ -34,10 +35,8 @@ class Dwarf:
         entry = Entry(*place)
         # With link-time optimisation, the code is in a unit of its own.
         unit = (entry.place(At.ABSTRACT_ORIGIN) or place)[0]
-        if unit not in self._typed:
-            self._typed[unit] = describes_types(unit)
         is_function = entry.tag == Tag.SUBPROGRAM
-        if not self._typed[unit] or is_function != (symbol.kind == "function"):
+        if not self._describes_types(unit) or is_function != (symbol.kind == "function"):
             return None
         row = self._reader.read(entry)
         return None if not row or (not named and self._is_resolver(row)) else row

@@ -128,13 +128,14 @@ def _candidates(binary: Binary, identity: str, name: str, roots: Sequence[Path])
     if name:
         yield from (folder / name, folder / ".debug" / name)
     stores = [(root, root / lib / "debug") for root in roots for lib in ("lib", "usr/lib")]
+    by_identity = Path(".build-id", identity[:2], f"{identity[2:]}.debug")
     for root, store in (*stores, (folder, folder / "debug"), (Path("/"), SYSTEM_DEBUG)):
         if identity:
-            yield store / ".build-id" / identity[:2] / f"{identity[2:]}.debug"
+            yield store / by_identity
         if name and folder.is_relative_to(root):
             yield store / folder.relative_to(root) / name
     if identity:
-        yield from (root / ".build-id" / identity[:2] / f"{identity[2:]}.debug" for root in roots)
+        yield from (root / by_identity for root in roots)
 
 
 def _has_dwarf(binary: Binary) -> bool:

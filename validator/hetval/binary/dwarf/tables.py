@@ -65,7 +65,7 @@ def _described_paths(unit: Unit, shape: Shape, at: int) -> tuple[list[tuple[str,
 def static_address(variable: Entry) -> int | None:
     """Where a variable or a common block is, unless it is local or thread-local."""
     code, unit = variable.expression(At.LOCATION), variable.unit
-    if len(code) == 1 + struct.calcsize(unit.shape.address) and code[0] == OP_ADDR:
+    if len(code) == 1 + unit.word and code[0] == OP_ADDR:
         return int(struct.unpack_from(unit.shape.order + unit.shape.address, code, 1)[0])
     if code and code[0] == OP_ADDRX and uleb(code, 1)[1] == len(code):
         return unit.indexed("addr", At.ADDR_BASE, unit.shape.address, uleb(code, 1)[0])
@@ -77,8 +77,7 @@ def first_location(parameter: Entry) -> bytes:
     at, unit = parameter.values.get(At.LOCATION), parameter.unit
     if not isinstance(at, int):
         return bytes(parameter.expression(At.LOCATION))
-    shape = unit.shape
-    width = struct.calcsize(shape.address)
+    shape, width = unit.shape, unit.word
     if shape.version < 5:
         data = unit.debug.sections["loc"]
         if bytes(data[at : at + width]) == b"\xff" * width:  # a new base address

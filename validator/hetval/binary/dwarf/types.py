@@ -1,14 +1,14 @@
 """Turn DWARF's type entries into rows of a type table."""
 
 import posixpath
-import struct
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal
 
 from hetval.binary.dwarf import tables
 from hetval.binary.dwarf.abbreviations import Abbreviation, uleb
 from hetval.binary.dwarf.codes import RECORD_TAGS, At, Tag
-from hetval.binary.dwarf.entries import Entry, Place, Unit
+from hetval.binary.dwarf.entries import Entry, Place
 from hetval.binary.dwarf.index import Index, linkage_name, split_outside_templates
 from hetval.model.types import (
     DESTRUCTOR_SLOT,
@@ -49,6 +49,7 @@ _ATTRIBUTES = {At.ALLOCATED: "allocatable", At.ASSOCIATED: "pointer"}
 _USUAL_CONVENTIONS = (None, 1, 2, 3, 0xC2)
 _PASS_BY_REFERENCE, _PRIVATE, _DEFAULTED_IN_CLASS = 4, 3, 1
 _TEMPLATE_TAGS = (Tag.TEMPLATE_TYPE, Tag.TEMPLATE_PACK)
+_RECORD_OR_ENUM = RECORD_TAGS | {Tag.ENUMERATION}
 _RECORD_PARTS = frozenset({Tag.MEMBER, Tag.INHERITANCE, *_TEMPLATE_TAGS})
 
 
@@ -59,7 +60,7 @@ class TypeReader:
         self._index, self._types, self._machine = index, types, machine
         self._by_place: dict[Place, int] = {}
         self._rows: dict[object, int] = {}
-        self._files: dict[Unit, list[str]] = {}
+        self._file_names = cache(tables.file_names)
         self._unfilled: list[tuple[int, Entry]] = []
 
     def read(self, entry: Entry) -> int:
@@ -81,10 +82,7 @@ class TypeReader:
 
     def file_of(self, entry: Entry) -> str:
         """The file in which an entry is declared."""
-        number = entry.number(At.DECL_FILE)
-        if entry.unit not in self._files:
-            self._files[entry.unit] = tables.file_names(entry.unit)
-        names = self._files[entry.unit]
+        number, names = entry.number(At.DECL_FILE), self._file_names(entry.unit)
         return names[number] if number is not None and number < len(names) else ""
 
     def _add(self, row: Type) -> int:
@@ -107,7 +105,7 @@ class TypeReader:
     def _convert(self, entry: Entry) -> int:
         entry = entry.follow(At.SIGNATURE) or entry
         tag, size = entry.tag, entry.number(At.BYTE_SIZE)
-        if tag in RECORD_TAGS or tag == Tag.ENUMERATION:
+        if tag in _RECORD_OR_ENUM:
             return self._record(entry)
         if tag == Tag.TYPEDEF:
             return self._typedef(entry)
@@ -120,7 +118,7 @@ class TypeReader:
             return self._function(entry)
         if tag == Tag.STRING:
             return self._add(Type("string", size=size))
-        word = struct.calcsize(entry.unit.shape.address)
+        word = entry.unit.word
         if tag == Tag.UNSPECIFIED and "nullptr" in entry.text():
             return self._add(Type("pointer", size=word))
         if tag not in _KINDS:
@@ -133,7 +131,7 @@ class TypeReader:
     def _typedef(self, entry: Entry) -> int:
         name, inner = entry.text(), entry.follow(At.TYPE)
         anonymous = inner and At.NAME not in inner.values and At.BYTE_SIZE in inner.values
-        if inner and anonymous and (inner.tag in RECORD_TAGS or inner.tag == Tag.ENUMERATION):
+        if inner and anonymous and inner.tag in _RECORD_OR_ENUM:
             target = self._record(inner, entry.qualified_name())
         else:
             target = self._type_of(entry)
@@ -205,14 +203,13 @@ class TypeReader:
         return in_register and by_gcc and tables.arrives_as_on_windows(first)
 
     def _dummy(self, row: int, parameter: Entry) -> int:
-        kind = plain(self._types, row).kind
         passing = tables.fortran_passing(parameter)
-        if kind in ("array", "descriptor"):
+        if plain(self._types, row).kind in ("array", "descriptor"):
             passing = "reference"
         if passing == "value":
             return row
-        word = struct.calcsize(parameter.unit.shape.address)
-        return self._add(Type("reference" if passing else "dummy", size=word, target=row))
+        kind: TypeKind = "reference" if passing else "dummy"
+        return self._add(Type(kind, size=parameter.unit.word, target=row))
 
     def _common_block(self, entry: Entry) -> int:
         start, members, size = tables.static_address(entry) or 0, [], 0

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hetval.groups import distinct
 from hetval.model.binary import Binary
 from hetval.model.scene import Link, Process
 
@@ -24,7 +25,7 @@ def load(root: Binary, read: Read) -> Process:
     """Load `root` and all that it needs. `read` gives a file's slices, or none."""
     program = _program_folder(root)
     by_name = {root.soname: root}  # a loaded library answers to its install name
-    loaded, links, done = {root: None}, [], set()
+    links, done = [], set()
     # dyld loads all that an image needs, then descends into each of those in turn.
     stack: list[tuple[Binary, tuple[str, ...]]] = [(root, ())]
     while stack:
@@ -33,9 +34,9 @@ def load(root: Binary, read: Read) -> Process:
             continue
         done.add(needer)
         # Each image searches its own RPATHs, then those of the images that led to it.
-        rpaths = tuple(dict.fromkeys((*_rpaths(needer, program), *inherited)))
+        rpaths = distinct(_rpaths(needer, program), inherited)
         children = []
-        for name in dict.fromkeys(needer.needed):
+        for name in distinct(needer.needed):
             if name in by_name and not name.startswith(("@loader_path", "@executable_path")):
                 link = Link(needer, name, by_name[name], str(by_name[name].path))
             else:
@@ -43,10 +44,10 @@ def load(root: Binary, read: Read) -> Process:
             links.append(link)
             if link.found:
                 by_name.setdefault(link.found.soname, link.found)
-                loaded.setdefault(link.found)
                 children.append((link.found, rpaths))
         stack += reversed(children)
-    return Process(root, tuple(loaded), tuple(links))
+    loaded = distinct([root], (link.found for link in links if link.found))
+    return Process(root, loaded, tuple(links))
 
 
 def _search(needer: Binary, name: str, rpaths: tuple[str, ...], program: str, read: Read) -> Link:
@@ -63,7 +64,7 @@ def _search(needer: Binary, name: str, rpaths: tuple[str, ...], program: str, re
         tried.append(os.path.normpath(os.path.dirname(path)))
     if not name.startswith(("/", "@")):
         tried.append("a path relative to the working directory")
-    return Link(needer, name, None, tried=tuple(dict.fromkeys(tried)))
+    return Link(needer, name, None, tried=distinct(tried))
 
 
 def _candidates(needer: Binary, name: str, rpaths: tuple[str, ...], program: str) -> Iterator[str]:

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 
 from hetval.binary.read import Reader
 from hetval.errors import InputError
+from hetval.groups import distinct
 from hetval.model.binary import Binary
 from hetval.model.scene import Link, Process
 
@@ -55,8 +56,8 @@ class Loader:
         self._source = source
         self._library_path = tuple(library_path)
         self._is_folder = cache(os.path.isdir)
-        self._rpaths: dict[tuple[Binary, str], tuple[str, ...]] = {}
-        self._searched: dict[tuple[Binary, str, tuple[str, ...]], list[Link]] = {}
+        self._rpath = cache(self._own_rpath)
+        self._search = cache(self._search_needed)
 
     def load(
         self, root: Binary, host: Process | None = None, origin: str = "", rpath: Sequence[str] = ()
@@ -65,20 +66,15 @@ class Loader:
 
         `origin` is the folder that it is opened in, and `rpath` is that of an unknown program.
         """
-        by_name: dict[str, Link] = {}
+        by_name = self._loaded_first(root, host)
         inherited = tuple(rpath)
         if host:
-            by_name = {link.name: link for link in host.links if link.found}
             inherited += self._rpath(host.root, str(host.root.path.parent))
-        for top in (root, host.root) if host else (root,):
-            by_name.setdefault(top.soname, Link(top, top.soname, top, str(top.path)))
-        for loader in self._read(root.interpreter) if root.kind == "executable" else ():
-            by_name[loader.soname] = Link(root, loader.soname, loader, root.interpreter)
         queue = [_Loaded(root, origin or str(root.path.parent), inherited)]
         seen, links = {root}, list(self._interpreter(root))
         for binary, origin, inherited in queue:
             inherited = tuple(dict.fromkeys(self._rpath(binary, origin) + inherited))
-            for link in self._search(binary, origin, inherited):
+            for link in self._search(binary, origin, () if binary.runpath else inherited):
                 known = by_name.get(link.name)  # what is loaded already is not searched for
                 if known and known.found is not link.found:
                     link = Link(binary, link.name, known.found, known.path)
@@ -98,6 +94,15 @@ class Loader:
         found = (binary for path in self._cache.get(name, ()) for binary in self._read(path))
         return tuple(binary for binary in found if binary.machine == THIS_MACHINE)[:1]
 
+    def _loaded_first(self, root: Binary, host: Process | None) -> dict[str, Link]:
+        """What answers to a name before any search."""
+        by_name = {link.name: link for link in host.links if link.found} if host else {}
+        for top in (root, host.root) if host else (root,):
+            by_name.setdefault(top.soname, Link(top, top.soname, top, str(top.path)))
+        for loader in self._read(root.interpreter) if root.kind == "executable" else ():
+            by_name[loader.soname] = Link(root, loader.soname, loader, root.interpreter)
+        return by_name
+
     def _on_this_machine(self, name: str, needer: Binary) -> Link:
         """Look in the loader's cache and its default folders."""
         folders = _default_folders(needer.machine)
@@ -116,11 +121,8 @@ class Loader:
             if not standard or self._source(name, root) == "machine":
                 yield Link(root, name, None, tried=("the program's interpreter (PT_INTERP)",))
 
-    def _rpath(self, binary: Binary, origin: str) -> tuple[str, ...]:
-        if (binary, origin) not in self._rpaths:
-            entries = () if binary.runpath else binary.rpath
-            self._rpaths[binary, origin] = self._folders(entries, origin, binary)
-        return self._rpaths[binary, origin]
+    def _own_rpath(self, binary: Binary, origin: str) -> tuple[str, ...]:
+        return self._folders(() if binary.runpath else binary.rpath, origin, binary)
 
     def _expand(self, entries: Iterable[str], origin: str, binary: Binary) -> tuple[str, ...]:
         def value(token: re.Match[str]) -> str:
@@ -136,16 +138,10 @@ class Loader:
         """Resolved, so that `lib/../lib` does not grow along a chain of libraries."""
         return tuple(map(self._read.real_folder, self._expand(entries, origin, binary)))
 
-    def _search(self, binary: Binary, origin: str, rpaths: tuple[str, ...]) -> list[Link]:
+    def _search_needed(self, binary: Binary, origin: str, rpaths: tuple[str, ...]) -> list[Link]:
         """Each needed name's link, were nothing loaded yet."""
-        rpaths = () if binary.runpath else rpaths
-        key = (binary, origin, rpaths)
-        if key not in self._searched:
-            folders = (*rpaths, *self._library_path, *self._folders(binary.runpath, origin, binary))
-            self._searched[key] = [
-                self._find(binary, name, origin, folders) for name in dict.fromkeys(binary.needed)
-            ]
-        return self._searched[key]
+        folders = (*rpaths, *self._library_path, *self._folders(binary.runpath, origin, binary))
+        return [self._find(binary, name, origin, folders) for name in distinct(binary.needed)]
 
     def _find(self, needer: Binary, name: str, origin: str, folders: tuple[str, ...]) -> Link:
         if "/" in name:
@@ -161,8 +157,7 @@ class Loader:
             return link
         if source in ("assumed", "any system"):
             return Link(needer, name, None, system=True)
-        tried = (*folders, *(link.tried if link else ()))
-        return Link(needer, name, None, tried=tuple(dict.fromkeys(tried)))
+        return Link(needer, name, None, tried=distinct(folders, link.tried if link else ()))
 
     def _paths(self, folders: Sequence[str], name: str, needer: Binary) -> Iterator[str]:
         yield from (f"{folder}/{name}" for folder in folders)
