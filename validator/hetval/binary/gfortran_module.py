@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -18,7 +19,9 @@ _INTRINSIC: dict[str, TypeKind] = {
     "LOGICAL": "boolean",
 }
 _ATTRIBUTES = ("ALLOCATABLE", "POINTER", "CONTIGUOUS")  # what an array may ask of its caller
+_NO_SYMBOL = {"DUMMY", "GENERIC", "IN_COMMON", "ABSTRACT", "RESULT"}
 _WORD, _DESCRIPTOR, _DIMENSION = 8, 40, 24  # bytes, on 64-bit machines
+_DAMAGE = (zlib.error, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 Tree = list[Any]
 
@@ -49,14 +52,7 @@ def read_module(path: Path, types: list[Type]) -> dict[str, int]:
         text = zlib.decompressobj(wbits=31).decompress(stored, MAX_TEXT).decode("latin-1")
         start = _FIRST_LINE.match(text)
         return _Module(_parse(text[start.end() :]), types).symbols() if start else {}
-    except (
-        zlib.error,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
+    except _DAMAGE as error:
         raise ValueError(f"{path.name} is damaged, or larger than {MAX_TEXT >> 20} MiB") from error
 
 
@@ -76,6 +72,16 @@ def _parse(text: str) -> Tree:
     return tree
 
 
+def _read_entity(name: str, module: str, label: str, _: str, body: Tree) -> _Entity:
+    attributes, components, *rest = body
+    access = rest.pop(0) if components else ""
+    spec, _, following, arguments, *rest = rest
+    shape = rest[attributes[0] == "PARAMETER"]
+    return _Entity(
+        name, module, label, attributes, components, access, spec, following, arguments, shape
+    )
+
+
 def _constant(expression: Tree) -> int | None:
     return int(expression[3]) if expression and expression[0] == "CONSTANT" else None
 
@@ -87,39 +93,15 @@ class _Module:
         self._rows: dict[Type | str, int] = {}
         self._alignments: dict[int, int] = {}
         self._unfilled: dict[int, _Entity] = {}
-        self._entities: dict[str, _Entity] = {}
-        for at in range(0, len(tree[6]), 6):
-            number, name, module, label, _, (attributes, components, *rest) = tree[6][at : at + 6]
-            access = rest.pop(0) if components else ""
-            spec, _, following, arguments, *rest = rest
-            shape = rest[attributes[0] == "PARAMETER"]
-            self._entities[number] = _Entity(
-                name,
-                module,
-                label,
-                attributes,
-                components,
-                access,
-                spec,
-                following,
-                arguments,
-                shape,
-            )
+        listed = tree[6]  # six items to an entity, of which the first is its number
+        self._entities: dict[str, _Entity] = {
+            listed[at]: _read_entity(*listed[at + 1 : at + 6]) for at in range(0, len(listed), 6)
+        }
 
     def symbols(self) -> dict[str, int]:
         found = {}
-        # The file lists the helpers of private types too, such as `__vtab_module_Type`.
-        private = tuple(
-            f"_{item.module}_{item.name}"
-            for number, item in self._entities.items()
-            if item.attributes[0] == "DERIVED" and number not in self._public
-        )
-        for item in self._entities.values():
-            if item.name.startswith("__") and item.name.endswith(private):
-                continue
-            flavour, flags = item.attributes[0], set(item.attributes)
-            if not item.module or flags & {"DUMMY", "GENERIC", "IN_COMMON", "ABSTRACT", "RESULT"}:
-                continue
+        for item in self._linkable():
+            flavour, flags = item.attributes[0], item.attributes
             name = f"__{item.module}_MOD_{item.name}"
             if flavour == "PROCEDURE" and "PROC_POINTER" not in flags:
                 external = "EXTERNAL" in flags and "MODULE_PROCEDURE" not in flags
@@ -131,6 +113,18 @@ class _Module:
         while self._unfilled:
             self._fill(next(iter(self._unfilled)))
         return found
+
+    def _linkable(self) -> Iterator[_Entity]:
+        # The file lists the helpers of private types too, such as `__vtab_module_Type`.
+        private = tuple(
+            f"_{item.module}_{item.name}"
+            for number, item in self._entities.items()
+            if item.attributes[0] == "DERIVED" and number not in self._public
+        )
+        for item in self._entities.values():
+            is_private = item.name.startswith("__") and item.name.endswith(private)
+            if not is_private and not _NO_SYMBOL & set(item.attributes) and item.module:
+                yield item
 
     def _add(self, row: Type) -> int:
         if row not in self._rows:
@@ -157,12 +151,7 @@ class _Module:
 
     def _entity(self, spec: Tree, shape: Tree, attributes: Tree) -> int:
         if "PROC_POINTER" in attributes:
-            interface = self._entities.get(spec[2])
-            bound = (
-                interface and "ARTIFICIAL" not in interface.attributes and "DUMMY" not in attributes
-            )
-            target = self._function(interface) if interface and bound else VOID
-            return self._add(Type("pointer", size=_WORD, target=target))
+            return self._procedure_pointer(self._entities.get(spec[2]), attributes)
         row = self._scalar(spec)
         rank = int(shape[0]) if shape else 0
         if shape and shape[2] not in ("EXPLICIT", "ASSUMED_SIZE") and (rank or not int(shape[1])):
@@ -176,6 +165,12 @@ class _Module:
         if "POINTER" in attributes or "ALLOCATABLE" in attributes:
             row = self._add(Type("pointer", size=_WORD, target=row))
         return row
+
+    def _procedure_pointer(self, interface: _Entity | None, attributes: Tree) -> int:
+        target = VOID
+        if interface and "ARTIFICIAL" not in interface.attributes and "DUMMY" not in attributes:
+            target = self._function(interface)
+        return self._add(Type("pointer", size=_WORD, target=target))
 
     def _scalar(self, spec: Tree) -> int:
         family, kind = spec[:2]
@@ -223,10 +218,8 @@ class _Module:
             alignment = self._alignment(member.type)
             start = -(-end // alignment) * alignment
             placed.append(member._replace(offset=8 * start))
-            end, strictest = (
-                start + (size_of(self._types, member.type) or 0),
-                max(strictest, alignment),
-            )
+            end = start + (size_of(self._types, member.type) or 0)
+            strictest = max(strictest, alignment)
         self._alignments[index] = strictest
         size = -(-end // strictest) * strictest
         self._types[index] = self._types[index]._replace(size=size, members=tuple(placed))
