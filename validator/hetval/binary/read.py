@@ -82,7 +82,11 @@ def _read_real(name: str) -> tuple[Binary, ...]:
         start = file.read(8)
     if start.startswith(magic.ELF):
         return (read_elf(Path(name)),)
-    if start.startswith((*magic.MACHO, magic.FAT, magic.FAT_64)):
+    if start[:4] in magic.MACHO:
+        from hetval.binary.macho.read import read_macho
+
+        return (read_macho(Path(name)),)
+    if start.startswith((magic.FAT, magic.FAT_64)):
         return tuple(_read_slices(Path(name)))
     if start in (magic.ARCHIVE, magic.THIN_ARCHIVE):
         from hetval.binary.archive import read_archive

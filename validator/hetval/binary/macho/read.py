@@ -34,21 +34,19 @@ _MAX_COMMANDS = 20_000
 
 
 def slices(path: Path) -> Iterator[tuple[int, int, bool]]:
-    """Each slice's offset and size, and whether it is an archive. A Java class file has none."""
+    """A fat file's slices: offset, size, and whether it is an archive. A Java class has none."""
     data = mapped(path)
     with corruption(path):
         start, count = struct.unpack_from(">4sI", data)
-        if not (entry := _FAT_ENTRY.get(start)):
-            yield 0, len(data), False
-        elif count < _FIRST_JAVA_VERSION:
-            for index in range(count):
-                offset, size = entry.unpack_from(data, 8 + index * entry.size)
-                if offset + size > len(data):
-                    raise ValueError("a slice runs past the end of the file")
-                yield offset, size, data[offset : offset + len(magic.ARCHIVE)] == magic.ARCHIVE
+        entry = _FAT_ENTRY[start]
+        for index in range(count if count < _FIRST_JAVA_VERSION else 0):
+            offset, size = entry.unpack_from(data, 8 + index * entry.size)
+            if offset + size > len(data):
+                raise ValueError("a slice runs past the end of the file")
+            yield offset, size, data[offset : offset + len(magic.ARCHIVE)] == magic.ARCHIVE
 
 
-def read_macho(path: Path, offset: int, size: int | None, member: str = "") -> Binary:
+def read_macho(path: Path, offset: int = 0, size: int | None = None, member: str = "") -> Binary:
     """The image in a thin file, a slice or an archive's member."""
     data = mapped(path, offset, size)
     with corruption(path):
