@@ -13,7 +13,8 @@ from hetval.binary.mapped import mapped
 from hetval.model.binary import Binary, Contents, CorruptBinaryError, Symbol
 
 _HEADER = struct.Struct("16s32x10s2s")  # name, size, end mark
-_INDEX_WORD = {b"/": "I", b"/SYM64/": "Q"}  # GNU's index is a count, offsets, then names
+# GNU's index is a count, offsets, then names.
+_INDEX_WORD = {b"/": struct.Struct(">I"), b"/SYM64/": struct.Struct(">Q")}
 _BSD_INDEX = b"__.SYMDEF"
 _LONG_NAMES = b"//"
 _MAX_NAME = 4096
@@ -70,7 +71,7 @@ class _ArchiveContents(Contents):
         if index is None or index.name not in _INDEX_WORD or is_macho:
             return super().export_names()
         data = mapped(self._path, self._offset + index.offset, index.size)
-        word = struct.Struct(">" + _INDEX_WORD[index.name])
+        word = _INDEX_WORD[index.name]
         names = data[word.size * (1 + word.unpack_from(data)[0]) :]
         return frozenset(os.fsdecode(bytes(names)).split("\0")) - {""}
 
@@ -136,8 +137,7 @@ def _entries(data: memoryview, thin: bool) -> Iterator[_Entry]:
 def _indexed(data: memoryview, index: _Entry) -> tuple[int, ...]:
     """Where the index says that members start."""
     table = data[index.offset : index.offset + index.size]
-    if index.name in _INDEX_WORD:
-        word = struct.Struct(">" + _INDEX_WORD[index.name])
+    if word := _INDEX_WORD.get(index.name):
         count = word.unpack_from(table)[0]
         return struct.unpack_from(f">{count}{word.format[1]}", table, word.size)
     # BSD's is a length in bytes, then pairs of name and offset, in its machine's byte order.

@@ -6,24 +6,18 @@ start of a line unless it must be, and every repeat is bounded. `'` is any quota
 # ruff: noqa: RUF001 (the tools' messages in other scripts)
 
 import re
-from dataclasses import dataclass
 
 from hetval.model.log import Kind
 
 
-@dataclass(frozen=True)
 class Form:
     """A pattern whose groups `name` and `detail` fill a message."""
 
-    kind: Kind
-    word: str  # in every match: a quick test before the pattern runs
-    pattern: re.Pattern[str]
-    macos: bool = False
-
-
-def _form(kind: Kind, word: str, pattern: str, *, macos: bool = False) -> Form:
-    gaps = pattern.replace(" ?", r"\s{0,40}+").replace(" ", r"\s[\s>]{0,40}+")
-    return Form(kind, word, re.compile(gaps, re.MULTILINE | re.ASCII), macos)
+    def __init__(self, kind: Kind, word: str, pattern: str, *, macos: bool = False):
+        self.kind, self.macos = kind, macos
+        self.word = word  # in every match: a quick test before the pattern runs
+        gaps = pattern.replace(" ?", r"\s{0,40}+").replace(" ", r"\s[\s>]{0,40}+")
+        self.pattern = re.compile(gaps, re.MULTILINE | re.ASCII)
 
 
 _WORD = r"[A-Za-z_$][\w$.@]{0,2000}+"
@@ -44,9 +38,9 @@ _LD = r"(?:\bld(?:64)?(?:\.\w+)?|collect2|-ld) ?: (?:(?:fatal )?error: )?"
 
 FORMS = (
     # GNU ld, gold and nvlink, then GNU ld in other languages
-    _form("unlinked", "ndefined", rf"[Uu]ndefined references? to ?(?:symbol )?{_QUOTED}{_GOLD}"),
-    _form("unlinked", "ndefined", rf": undefined reference to (?P<name>{_WORD})$(?!\n\w+')"),
-    _form(
+    Form("unlinked", "ndefined", rf"[Uu]ndefined references? to ?(?:symbol )?{_QUOTED}{_GOLD}"),
+    Form("unlinked", "ndefined", rf": undefined reference to (?P<name>{_WORD})$(?!\n\w+')"),
+    Form(
         "unlinked",
         "'",
         r"(?:référence indéfinie vers|[Nn]icht definierter Verweis auf|referencia a(?= '[^']+' sin)"
@@ -54,178 +48,176 @@ FORMS = (
         r"|неопредел[её]нная ссылка на|невизначене посилання|odefinierad referens till"
         rf"|[对對](?='[^']+'未定[义義])) ?{_QUOTED}",
     ),
-    _form("unlinked", "定義され", r"'(?P<name>[^'\n]{1,2000}+)' ?に対する定義されていない参照"),
-    _form(
+    Form("unlinked", "定義され", r"'(?P<name>[^'\n]{1,2000}+)' ?に対する定義されていない参照"),
+    Form(
         "defined",
         "DSO",
         rf"to symbol {_QUOTED}[^']{{0,400}}?(?<![^\s:])(?P<detail>{_FILE}): error adding symbols",
     ),
     # lld and mold
-    _form("unlinked", "ndefined", rf"error: undefined (?:hidden )?symbol: {_REST}"),
-    _form("unlinked", "ndefined", rf"error: undefined reference(?: due to \S+)?: {_REST}"),
-    _form(
+    Form("unlinked", "ndefined", rf"error: undefined (?:hidden )?symbol: {_REST}"),
+    Form("unlinked", "ndefined", rf"error: undefined reference(?: due to \S+)?: {_REST}"),
+    Form(
         "defined",
         "defined",
         r"did you mean(?::| to declare) (?:extern 'C' )?(?P<name>[^\n]{1,2000}?)"
         rf"(?: as extern 'C'\?)?\ndefined in: (?P<detail>{_FILE})",
     ),
     # Intel's interprocedural optimiser, and Apple's linker
-    _form(
+    Form(
         "unlinked",
         "unresolved",
         rf"(?:110\d\d ?(?:\(\d+\))?|IPO Error): unresolved (?:: )?(?P<name>{_WORD})",
     ),
-    _form(
+    Form(
         "unlinked", "referenced", r"'(?P<name>[\w~(][^']{0,2000}+)' ?, referenced from", macos=True
     ),
-    _form("unlinked", "referenced", r"^(?P<name>_[\w$.]{1,2000}+), referenced from", macos=True),
-    _form(
+    Form("unlinked", "referenced", r"^(?P<name>_[\w$.]{1,2000}+), referenced from", macos=True),
+    Form(
         "unlinked",
         "referenced",
         r"^(?P<name>[\w:~]{1,200}+[(<][^'\n]{1,2000}), referenced from",
         macos=True,
     ),
     # The loaders
-    _form(
+    Form(
         "unbound",
         "ndefined",
         rf"(?<!error:\s)undefined symbol: '?(?P<name>{_WORD})(?:, version (?P<detail>[\w.]+))?",
     ),
-    _form("unbound", "ymbol", rf"Symbol not found: \(?(?P<name>{_WORD})", macos=True),
-    _form(
+    Form("unbound", "ymbol", rf"Symbol not found: \(?(?P<name>{_WORD})", macos=True),
+    Form(
         "unbound", "flat", rf"not found in flat namespace ['(]{{1,2}}(?P<name>{_WORD})", macos=True
     ),
-    _form(
+    Form(
         "version",
         "version",
         rf"(?:(?<![^\s:'])(?P<detail>{_FILE}): )?"
         r"version '?(?P<name>[A-Za-z][\w.]{1,60})' not found",
     ),
-    _form(
+    Form(
         "version",
         "defined",
         rf"version (?P<name>[\w.]{{1,60}}) not defined in file (?P<detail>{_FILE})",
     ),
-    _form("library", "shared", rf"(?:^|Error: |\berror: )(?P<name>{_FILE}): cannot open shared"),
-    _form(
+    Form("library", "shared", rf"(?:^|Error: |\berror: )(?P<name>{_FILE}): cannot open shared"),
+    Form(
         "library", "shared", rf"error while loading shared libraries: (?P<name>{_FILE}): (?![/f])"
     ),
-    _form("library", "=>", r"\b(?P<name>lib(?!cuda\.|nvidia)[\w.+-]{1,100}+) => not found"),
-    _form(
+    Form("library", "=>", r"\b(?P<name>lib(?!cuda\.|nvidia)[\w.+-]{1,100}+) => not found"),
+    Form(
         "library",
         "loaded",
         rf"Library not loaded: '?(?P<name>{_FILE})"
         r"(?!(?s:(?!not\sloaded).){0,1200}?(?:Incompatible library|duplicate LC_RPATH))",
         macos=True,
     ),
-    _form(
+    Form(
         "version",
         "provides",
         rf"requires version (?P<name>[\d.]{{1,20}}) or later, but (?P<detail>{_FILE}) provides",
     ),
-    _form(
+    Form(
         "duplicate-rpath",
         "LC_RPATH",
         rf"'(?P<name>{_FILE})' \(duplicate LC_RPATH '(?P<detail>{_FILE})",
     ),
-    _form("loaded", "Expected", rf"Expected in: (?:<[\w-]{{1,40}}> )?(?P<name>/{_FILE})"),
+    Form("loaded", "Expected", rf"Expected in: (?:<[\w-]{{1,40}}> )?(?P<name>/{_FILE})"),
     # Libraries that a linker or CMake can't find
-    _form(
+    Form(
         "library",
         "-l",
         r"(?:cannot find|unable to find library|library not found for|can't locate file for:"
         r"|ne peut (?:pas )?trouver|no se puede encontrar|невозможно найти|找不到) "
         r"(?P<name>-l[\w.+:-]{0,100}[\w+])",
     ),
-    _form(
-        "library", "library", rf"{_LD}library '(?P<name>[\w.+-]{{1,100}})' not found", macos=True
-    ),
-    _form(
+    Form("library", "library", rf"{_LD}library '(?P<name>[\w.+-]{{1,100}})' not found", macos=True),
+    Form(
         "library",
         "/lib",
         r"(?:make target|cannot find|error:) '?(?P<name>/[^\s':,]{0,400}/lib[\w+-]{1,100}+"
         r"\.(?:a|dylib|so[.\d]{0,20}+))(?:', needed by|: No such file)",
     ),
-    _form(
+    Form(
         "indirect-library",
         "needed",
         rf"warning: (?P<name>{_FILE}), needed by (?P<detail>{_FILE}), not found",
     ),
-    _form(
+    Form(
         "conflict",
         "conflict",
         rf"warning: (?P<name>{_FILE}), needed by {_FILE}, may conflict with (?P<detail>{_FILE})",
     ),
-    _form("package", "NOT", r"\(message\): Could NOT find (?P<name>\w{1,40})"),
+    Form("package", "NOT", r"\(message\): Could NOT find (?P<name>\w{1,40})"),
     # CUDA
-    _form("device-function", "extern", rf"Unresolved extern function {_QUOTED}"),
-    _form(
+    Form("device-function", "extern", rf"Unresolved extern function {_QUOTED}"),
+    Form(
         "host-compiler",
         "upported",
         r"-- unsupported (?P<name>GNU|clang|Intel ICX|ICC|Microsoft Visual Studio) "
         r"(?:version|compiler|configuration)!(?: (?P<detail>(?:gcc|clang|Only)\s[^!]{1,120}?)"
         r"(?=!| ?\.\s))?",
     ),
-    _form("host-compiler", "ICC", r"-- (?P<name>ICC) is not supported as a host compiler"),
-    _form(
+    Form("host-compiler", "ICC", r"-- (?P<name>ICC) is not supported as a host compiler"),
+    Form(
         "host-compiler",
         "host",
         r"The version \('[\d.]+'\) of the host compiler "
         r"\('(?P<name>[^']{1,30})'\) is not supported",
     ),
-    _form(
+    Form(
         "architecture",
         "architecture",
         r"[Uu]nsupported (?:CUDA )?gpu architecture:? "
         r"'?(?P<name>(?:compute|sm)_[\w.+]{0,20}|native)",
     ),
-    _form("architecture", "option", r"Value '(?P<name>\w{1,20})' is not defined for option 'gpu-"),
-    _form(
+    Form("architecture", "option", r"Value '(?P<name>\w{1,20})' is not defined for option 'gpu-"),
+    Form(
         "no-architecture",
         "CUDA_ARCHITECTURES",
         r"CUDA_ARCHITECTURES (?:is empty for target(?![^\n]{0,100}\s+This\s+warning)"
         r"|must be non-empty|is set to 'native', but no (?:NVIDIA )?GPU)",
     ),
-    _form("no-kernel", "kernel", r"no kernel image is available"),
-    _form("no-kernel", "", r"cudaErrorNoKernelImageForDevice|CUDA_ERROR_NO_BINARY_FOR_GPU"),
-    _form("new-ptx", "PTX", r"provided PTX was compiled with an unsupported toolchain"),
-    _form("new-ptx", "", r"cudaErrorUnsupportedPtxVersion|CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
-    _form(
+    Form("no-kernel", "kernel", r"no kernel image is available"),
+    Form("no-kernel", "", r"cudaErrorNoKernelImageForDevice|CUDA_ERROR_NO_BINARY_FOR_GPU"),
+    Form("new-ptx", "PTX", r"provided PTX was compiled with an unsupported toolchain"),
+    Form("new-ptx", "", r"cudaErrorUnsupportedPtxVersion|CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
+    Form(
         "new-ptx",
         ".version",
         r"Unsupported \.version (?P<name>[\d.]{1,8}); current version is '(?P<detail>[\d.]{1,8})",
     ),
     # Fortran modules: gfortran now and before 4.9, Intel, and NVIDIA
-    _form(
+    Form(
         "module",
         "module",
         r"(?:Cannot read module file|module version (?:'\w+' \(expected '\w+'\) )?for file"
         rf"|File(?= '[^']{{1,400}}' opened at \(1\) is not a G)) '?(?P<name>{_FILE})",
     ),
-    _form(
+    Form(
         "module",
         "EOF",
         rf"Reading module '?(?P<name>{_FILE})'? at line 1 column \d+: Unexpected EOF",
     ),
-    _form("module", "#701", r"error #701[23]: [^\[]{1,200}\[(?P<name>\w{1,100})\]"),
-    _form("module", "Module", rf"Corrupt or Old Module file (?P<name>{_FILE})"),
+    Form("module", "#701", r"error #701[23]: [^\[]{1,200}\[(?P<name>\w{1,100})\]"),
+    Form("module", "Module", rf"Corrupt or Old Module file (?P<name>{_FILE})"),
     # Errors of any kind
-    _form("aftermath", "*** ", r"make(?:\[\d+\])? ?: \*\*\* (?:\[|Waiting)"),
-    _form("aftermath", "", r"^FAILED: |ninja: build stopped|^Traceback \(most recent call last\)"),
-    _form(
+    Form("aftermath", "*** ", r"make(?:\[\d+\])? ?: \*\*\* (?:\[|Waiting)"),
+    Form("aftermath", "", r"^FAILED: |ninja: build stopped|^Traceback \(most recent call last\)"),
+    Form(
         "aftermath",
         "",
         r"ld returned \d+ exit status|linker command failed|ld: symbol\(s\) not found"
         r"|\d errors? (?:generated|detected in)|compilation aborted for",
     ),
-    _form(
+    Form(
         "error",
         "",
         r"(?:^|(?<=[:)\]×]\s))(?:[Ff]atal |[Cc]atastrophic |internal compiler )?"
         r"(?:[Ee]rror|ERROR|erreur|Fehler|[Оо]шибка|помилка|错误|錯誤|エラー)(?: fatale)?"
         r"(?: #\d+(?:-D)?| [A-Z]+\d+| \([^)\n]{1,200}\))? ?:(?! ?[-+]?\d+[.e]-?\d)",
     ),
-    _form(
+    Form(
         "error",
         "",
         r"CMake Error|==> Error:|\b(?:nvcc|ptxas|nvlink|fatbinary) (?:fatal|error) ?:"
