@@ -110,7 +110,7 @@ def test_libmagma_agrees_with_cuobjdump_in_little_memory():
     library = published_library("libmagma 2.9.0 hd93470c_6")
     assert ours(library) == cuobjdump(library) != Counter()
     script = (
-        "import pathlib, sys; from hetval.binary import fatbin, read;"
+        "import pathlib, sys; from hetval.binary import read; from hetval.binary.gpu import fatbin;"
         "fatbin.loadable(read.read_binary(pathlib.Path(sys.argv[1])));"
         "print(open('/proc/self/status').read())"
     )

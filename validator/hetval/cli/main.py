@@ -6,7 +6,9 @@ it has only some. Its arguments go, by name, to the API's function for it, or to
 """
 
 import argparse
+import atexit
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -14,6 +16,7 @@ from collections.abc import Sequence
 
 import hetval
 from hetval.errors import InputError, UnavailableError
+from hetval.memory import collecting_after
 from hetval.model.report import Report
 from hetval.report import FORMATS, render
 
@@ -35,8 +38,10 @@ EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
+@collecting_after(50_000)  # importing makes no garbage, and is most of a short command
 def main(argv: Sequence[str] | None = None) -> int:
     """Run hetval and return its exit status."""
+    atexit.register(gc.freeze)  # what is left at exit needs no search for cycles
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parser(words[0] if words else "").parse_args(words)
     try:

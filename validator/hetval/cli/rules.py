@@ -5,7 +5,6 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 from hetval.errors import InputError
 from hetval.model.report import Report
@@ -49,8 +48,8 @@ def run(format: str, rule: str | None) -> str:
     chosen = list(known.values()) if rule is None else [known[canonical(rule)]]
     rules = [item for item in chosen if isinstance(item, Rule)]
     if format == "json":
-        excuses = [asdict(item) for item in chosen if isinstance(item, Excuse)]
-        report = Report(details={"rules": list(map(asdict, rules)), "excuses": excuses})
+        excuses = [item._asdict() for item in chosen if isinstance(item, Excuse)]
+        report = Report(details={"rules": [item._asdict() for item in rules], "excuses": excuses})
         return json.dumps(to_data(report), indent=1)
     if format == "markdown":
         return "\n\n".join(_section(chosen[0]) if rule else _page(rules))

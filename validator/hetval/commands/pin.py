@@ -47,17 +47,9 @@ def _account(steps: Sequence[Succession]) -> Report:
     summary.append(f"Recommended run_exports: {line}")
     if parts and all(changed_part(step) != parts + 1 for step in history):
         summary.append("No step of the largest size that this pin admits was among those compared.")
-    gaps = [(step, item) for step in steps for item in step.comparison.unchecked]
-    unchecked = [item for _, item in gaps if item.what != "types"]
-    if untyped := dict.fromkeys(step.new.version for step, item in gaps if item.what == "types"):
-        why = (
-            f"some symbols of {', '.join(untyped)} have no type in headers or debug information; "
-            "`hetval diff` on two releases names them"
-        )
-        unchecked.append(Unchecked(newest.package, "types", why))
     return Report(
         findings=tuple(filter(None, (loose_pin(step, line) for step in steps))),
-        unchecked=distinct(unchecked),
+        unchecked=_gaps(steps, newest.package),
         binaries=sum(len(step.libraries) for step in history) + len(history[0].libraries),
         summary=tuple(summary),
         excused=tuple(
@@ -67,6 +59,18 @@ def _account(steps: Sequence[Succession]) -> Report:
         ),
         details={"releases": rows, "max_pin": ".".join("x" * parts) or None, "run_exports": line},
     )
+
+
+def _gaps(steps: Sequence[Succession], package: str) -> tuple[Unchecked, ...]:
+    gaps = [(step, item) for step in steps for item in step.comparison.unchecked]
+    others = distinct(item for _, item in gaps if item.what != "types")
+    if not (untyped := distinct(step.new.version for step, item in gaps if item.what == "types")):
+        return others
+    why = (
+        f"some symbols of {', '.join(untyped)} have no type in headers or debug information; "
+        "`hetval diff` on two releases names them"
+    )
+    return (*others, Unchecked(package, "types", why))
 
 
 def _row(step: Succession) -> dict[str, Any]:

@@ -6,28 +6,30 @@ import pkgutil
 
 from hetval.ecosystems.base import Ecosystem
 from hetval.errors import InputError
+from hetval.model.packager import LOOSE
 
 DEFAULT = "conda"  # whose recipes `--backend` reads, and whose package a bare name is
 
 
 @functools.cache
-def every() -> list[Ecosystem]:
-    """All of them, by name."""
-    folders = (module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
-    return [importlib.import_module(f"{__name__}.{name}").ECOSYSTEM for name in folders]
-
-
 def names() -> list[str]:
-    """What `--backend` takes."""
-    return [ecosystem.packager.name for ecosystem in every()]
+    """What `--backend` takes: the folders' names."""
+    return [module.name for module in pkgutil.iter_modules(__path__) if module.ispkg]
 
 
 def named(name: str) -> Ecosystem:
     """The one of this name, or for `none` that of loose files."""
-    for ecosystem in (*every(), Ecosystem()):
-        if ecosystem.packager.name == name:
-            return ecosystem
-    raise InputError(f"there is no ecosystem {name!r}; expected one of: {', '.join(names())}")
+    if name == LOOSE.name:
+        return Ecosystem()
+    if name not in names():
+        raise InputError(f"there is no ecosystem {name!r}; expected one of: {', '.join(names())}")
+    ecosystem: Ecosystem = importlib.import_module(f"{__name__}.{name}").ECOSYSTEM
+    return ecosystem
+
+
+def every() -> list[Ecosystem]:
+    """All of them, by name."""
+    return list(map(named, names()))
 
 
 def claiming(text: str) -> Ecosystem | None:

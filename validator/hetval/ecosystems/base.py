@@ -1,93 +1,28 @@
 """What the commands ask of a package manager."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from hetval.errors import InputError
 from hetval.groups import distinct
 from hetval.model.packager import LOOSE, Packager
-from hetval.model.release import Succession
 from hetval.model.report import Report, Unchecked
-from hetval.model.request import Request
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Variant
-from hetval.policy import Policy
-from hetval.rules.matrix.drift import Pinned
+
+if TYPE_CHECKING:
+    from hetval.ecosystems.backend import Backend
+    from hetval.model.release import Succession
+    from hetval.model.request import Request
+    from hetval.rules.matrix.drift import Pinned
 
 SAME_ABI, LAST_ABI = "its ABI across variants", "its ABI against the last release"
 LOWER_BOUNDS = "lower bounds"
-_NO_ABI = "only conda packages are compared"
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a variant is made from, as far as the repository decides it."""
-
-    paths: tuple[Path, ...]  # the recipe's folder and local sources
-    pins: str  # a digest of this variant's share of the matrix file, the same in any checkout
-
-
-@dataclass(frozen=True)
-class Step:
-    """Where one build or test runs."""
-
-    work: Path  # an empty scratch folder, searched for evidence if the step fails
-    log: Path
-    minutes: float  # the time limit
-
-
-class Backend(Protocol):
-    """One folder of recipes. `build`, `installed` and `test` are called from several threads.
-
-    `needs` holds every variant that this one needs, directly or not, with its artifacts.
-    A failed tool raises `ToolError`, an unreachable channel `UnavailableError`, and an
-    environment without a solution `UnsolvableError`.
-    """
-
-    def list_variants(self) -> Report:
-        """The whole matrix, each variant after those it needs, and what is wrong with its files."""
-
-    def inputs(self, variant: Variant) -> Inputs:
-        """What `--changed-since` watches."""
-
-    def packager(self, variant: Variant) -> Packager:
-        """Whose terms the variant's fixes are worded in."""
-
-    def resolve(self, variants: Sequence[Variant]) -> Report:
-        """Solve these variants and apply the matrix rules. Each comes back with its status."""
-
-    def build_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
-        """A digest of all that decides the build. An equal key reuses the earlier build."""
-
-    def build(self, variant: Variant, needs: Sequence[Variant], step: Step) -> list[Artifact]:
-        """Build the variant. The artifacts are files under `step.work`."""
-
-    def use_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
-        """A digest of the built variant and all it is installed and tested with."""
-
-    def installed(
-        self, variant: Variant, needs: Sequence[Variant], work: Path
-    ) -> AbstractContextManager[Sequence[Target]]:
-        """Each artifact, installed as a user would get it."""
-
-    def test(self, variant: Variant, needs: Sequence[Variant], step: Step) -> Report:
-        """Run the built variant's own tests. The report says if it has none."""
-
-    def check_together(self, variants: Sequence[Variant], policies: Mapping[str, Policy]) -> Report:
-        """What only the built variants as a set can show. `policies` is by variant id."""
-
-    def compare_variants(
-        self, passed: Sequence[Variant], promised: Set[str], partial: Set[str]
-    ) -> Report:
-        """Hold the packages that `promised` one ABI to it. `partial` ones lack some variants."""
-        return Report.of(Unchecked(name, SAME_ABI, _NO_ABI) for name in sorted(promised))
-
-    def lower_bounds(self, variant: Variant, needs: Sequence[Variant]) -> Report:
-        """What the built variant loses beside its oldest admitted dependencies."""
-        return Report.incomplete(variant.package, LOWER_BOUNDS, "only conda packages declare them")
+NOT_COMPARED = "only conda packages are compared"
 
 
 class Ecosystem:
@@ -147,7 +82,7 @@ class Ecosystem:
         self, variants: Sequence[Variant], against: str, channels: Sequence[str], whole: Set[str]
     ) -> Report:
         """Built variants against those published. Of the `whole` packages, none is left out."""
-        why = f"{_NO_ABI}; use `hetval diff` on two {self.packager.title} prefixes"
+        why = f"{NOT_COMPARED}; use `hetval diff` on two {self.packager.title} prefixes"
         names = distinct(variant.package for variant in variants)
         return Report.of(Unchecked(name, LAST_ABI, why, required=True) for name in names)
 

@@ -13,6 +13,7 @@ from hetval.analysis.excuses.optional_module import spare_modules
 from hetval.binary import devfiles
 from hetval.binary.gpu import fatbin
 from hetval.binary.loader.ldso import THIS_MACHINE
+from hetval.binary.magic import THIN_ARCHIVE
 from hetval.binary.mapped import holds
 from hetval.binary.read import Reader
 from hetval.facts.loading import TargetLoader
@@ -132,7 +133,7 @@ def _python_sources(package: Path) -> dict[Path, bytes]:
 
 def _fatbins(binary: Binary) -> tuple[Fatbin, ...]:
     # One search of an archive costs less than reading its thousands of members.
-    if binary.kind == "archive" and not holds(binary.path, b"fatbin\0", b"!<thin>\n"):
+    if binary.kind == "archive" and not holds(binary.path, b"fatbin\0", THIN_ARCHIVE):
         return ()
     return fatbin.loadable(binary)
 

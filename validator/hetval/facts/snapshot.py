@@ -1,7 +1,7 @@
 """Take a release's ABI from its files."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +14,7 @@ from hetval.binary.gpu.fatbin import gpu_code, loadable
 from hetval.binary.read import read_binaries
 from hetval.errors import InputError
 from hetval.facts.headers.catalog import is_header
+from hetval.groups import group
 from hetval.model.abi import Declared, Export, GpuCode, Library, Snapshot
 from hetval.model.binary import Binary, Section, Symbol
 from hetval.model.report import Unchecked
@@ -26,10 +27,7 @@ _TEXT = re.compile(rb"[\t\n -~]{3,}\0")
 def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
     """The ABI of the target's own files. `headers` replaces the public headers that it ships."""
     types, unchecked = new_table(), list[Unchecked]()
-    links: dict[Path, list[Path]] = defaultdict(list)
-    for path in target.files:
-        if not _is_interface(path) and path.is_file():
-            links[path.resolve()].append(path)
+    links = group((p for p in target.files if not _is_interface(p) and p.is_file()), Path.resolve)
     binaries = [binary for path in sorted(links) for binary in read_binaries(path)]
     libraries = {}
     for binary in _linkable(binaries, lone=len(target.files) == 1):

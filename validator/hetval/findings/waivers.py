@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from hetval.analysis.symbols.names import bare, demangle
 from hetval.findings.ledger import parts_by_file
 from hetval.groups import distinct, group
-from hetval.model.recipe import Place
-from hetval.model.report import Finding, Part, Report, capped
+from hetval.model.report import Finding, Part, Place, Report, capped
 from hetval.model.rule import Stage
 from hetval.model.variant import Variant
 from hetval.policy import Policy, Waiver
@@ -47,35 +46,34 @@ def unused_waivers(
 
     `ids` are the variants that the policy is for.
     """
-    if any(gap.required for gap in report.unchecked) or any(
-        variant.status in _STOPPED for variant in report.variants
-    ):
+    stopped = any(variant.status in _STOPPED for variant in report.variants)
+    if stopped or any(gap.required for gap in report.unchecked):
         return Report()
-    labels = {variant.id: variant.labels for variant in report.variants if variant.id in ids}
-    found = []
-    for waiver in policy.waivers:
-        shown = [
-            (part, labels.get(name, ()))
-            for finding in report.findings
-            if finding.rule == waiver.rule
-            for name in finding.variants or ("",)
-            if not name or name in labels
-            for part in parts_by_file(finding)
-        ]
-        unseen = any(_like(gap.subject, waiver.subject) for gap in report.unchecked)
-        could_show = all_rules()[waiver.rule].stage in stages and not unseen
-        if could_show and not any(_covers(waiver, *item) for item in shown):
-            places = sorted({_described(part, [waiver]) for part, _ in shown})
-            found.append(
-                UNUSED_WAIVER.finding(
-                    waiver.subject,
-                    f"The waiver of {waiver.rule} matches no finding.",
-                    evidence=capped([f"{waiver.rule} was found in {place}" for place in places]),
-                    fix=UNUSED_WAIVER.remedy,
-                    place=Place(policy.path, waiver.line),
-                )
-            )
-    return Report.of(found)
+    labels = {"": (), **{v.id: v.labels for v in report.variants if v.id in ids}}
+    decided = (waiver for waiver in policy.waivers if all_rules()[waiver.rule].stage in stages)
+    return Report.of(f for one in decided for f in _if_unused(one, policy, report, labels))
+
+
+def _if_unused(
+    waiver: Waiver, policy: Policy, report: Report, labels: Mapping[str, Sequence[str]]
+) -> Iterator[Finding]:
+    shown = [
+        (part, labels[name])
+        for finding in report.findings
+        if finding.rule == waiver.rule
+        for name in labels.keys() & (finding.variants or [""])
+        for part in parts_by_file(finding)
+    ]
+    unseen = any(_like(gap.subject, waiver.subject) for gap in report.unchecked)
+    if not unseen and not any(_covers(waiver, *item) for item in shown):
+        places = sorted({_described(part, [waiver]) for part, _ in shown})
+        yield UNUSED_WAIVER.finding(
+            waiver.subject,
+            f"The waiver of {waiver.rule} matches no finding.",
+            evidence=capped([f"{waiver.rule} was found in {place}" for place in places]),
+            fix=UNUSED_WAIVER.remedy,
+            place=Place(policy.path, waiver.line),
+        )
 
 
 def unwaived(message: str) -> str:

@@ -1,11 +1,11 @@
 """The part of an ecosystem that rules see: what its packages promise, and how it words a fix."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from string import Template
 from typing import Literal
 
-# What a fix may ask an ecosystem to put in its own terms. The phrases show each topic's values.
+# What a fix may ask an ecosystem to put in its own terms. `$name` in a phrase is a value.
 Topic = Literal[
     "add-architectures", "architecture-list", "claim", "declare", "depend", "exact-pin",
     "find-library", "glibc-floor", "hash", "ilp64", "one-cuda", "one-mpi", "one-openmp",
@@ -38,7 +38,8 @@ class Packager:
 
     def say(self, topic: Topic, **values: object) -> str:
         """Its phrase for a topic; empty if it has none."""
-        return Template(self.phrases.get(topic, _PLAIN.get(topic, ""))).substitute(values)
+        phrase = self.phrases.get(topic, _PLAIN.get(topic, ""))
+        return re.sub(r"\$([a-z]+)", lambda name: str(values[name[1]]), phrase)
 
     def also(self, topic: Topic, **values: object) -> str:
         """The same, to follow other text."""

@@ -3,17 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
-
-
-class Place(NamedTuple):
-    """The line to change."""
-
-    file: str | None = None
-    line: int | None = None
-
-
-NOWHERE = Place()
+from typing import Any
 
 
 @dataclass(frozen=True)

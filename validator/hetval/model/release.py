@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from hetval.groups import distinct
 from hetval.model.abi import LibraryChange
 from hetval.model.packager import Packager
-from hetval.model.recipe import NOWHERE, Place
-from hetval.model.report import Finding, Part, Report
+from hetval.model.report import NOWHERE, Finding, Part, Place, Report
 
 
 @dataclass(frozen=True)

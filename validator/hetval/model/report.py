@@ -15,6 +15,16 @@ Basis = Literal["proof", "guess"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 
+class Place(NamedTuple):
+    """The line to change."""
+
+    file: str | None = None
+    line: int | None = None
+
+
+NOWHERE = Place()
+
+
 class Part(NamedTuple):
     """The least of a finding that a waiver can accept."""
 

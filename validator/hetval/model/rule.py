@@ -3,18 +3,15 @@
 import functools
 import json
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from hetval.groups import distinct
-from hetval.model.recipe import NOWHERE, Place
-from hetval.model.report import Excused, Finding, Part, Severity, Unchecked
+from hetval.model.report import NOWHERE, Excused, Finding, Part, Place, Severity, Unchecked
 
 Stage = Literal["matrix", "build", "package", "release"]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """Define one at the top level of any module under `hetval.rules`, and it is listed."""
 
     name: str
@@ -35,12 +32,13 @@ class Rule:
         names: Iterable[str] = (),
     ) -> Finding:
         """An error will fail for a user; a risk is a warning. A waiver can match the `names`."""
-        found = Finding(self.name, severity, subject, message, tuple(evidence), fix, *place)
-        return replace(found, parts=tuple(map(Part, names)))
+        shown, parts = tuple(evidence), tuple(map(Part, names))
+        return Finding(
+            self.name, severity, subject, message, shown, fix, place.file, place.line, parts=parts
+        )
 
 
-@dataclass(frozen=True)
-class Excuse:
+class Excuse(NamedTuple):
     """Define one at the top level of a module in `hetval.analysis.excuses`, and it is listed."""
 
     name: str

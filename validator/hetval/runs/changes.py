@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from hetval import ecosystems
 from hetval.cache import cache_dir
-from hetval.ecosystems.base import Backend
+from hetval.ecosystems.backend import Backend
 from hetval.errors import InputError
 from hetval.files import is_own_output
 from hetval.findings.waivers import unwaived

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hetval.ecosystems.base import Step
+from hetval.ecosystems.backend import Step
 from hetval.errors import ToolError, UnavailableError
 from hetval.findings.explain import explain_logs
 from hetval.model.packager import Packager

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hetval import ecosystems
-from hetval.ecosystems.base import Backend
+from hetval.ecosystems.backend import Backend
 from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import unused_waivers, waive
 from hetval.groups import group

@@ -10,13 +10,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from hetval.cache import cache_dir
-from hetval.ecosystems.base import Backend, Step
+from hetval.ecosystems.backend import Backend, Step
 from hetval.errors import InputError, ToolError, UnavailableError, UnsolvableError
 from hetval.files import digest, empty_folder, own_code, remove_folder, tree_digest
 from hetval.findings.check import check_target
 from hetval.findings.waivers import waive
-from hetval.model.recipe import Place
-from hetval.model.report import Report, Unchecked
+from hetval.model.report import Place, Report, Unchecked
 from hetval.model.rule import Rule
 from hetval.model.variant import AXES, Artifact, Status, Variant
 from hetval.policy import FILE_NAME, Policy

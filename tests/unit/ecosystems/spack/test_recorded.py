@@ -15,8 +15,7 @@ from hetval.ecosystems.spack.roots import Root, variants_of
 from hetval.ecosystems.spack.solution import Solution, judge, settled
 from hetval.ecosystems.spack.tool import isolated, write_scope
 from hetval.errors import InputError
-from hetval.model.recipe import Place
-from hetval.model.report import Report
+from hetval.model.report import Place, Report
 from tests.support import ROOT
 
 RECORDED = Path(__file__).with_name("recorded")

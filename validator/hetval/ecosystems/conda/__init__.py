@@ -1,21 +1,27 @@
 """conda: packages, environments and channels, built by conda-build or rattler-build."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hetval.ecosystems.base import Backend, Ecosystem
+from hetval.ecosystems.base import Ecosystem
 from hetval.ecosystems.conda import prefix
 from hetval.ecosystems.conda.packager import META_YAML
 from hetval.errors import InputError
 from hetval.files import files_under, paths_in
-from hetval.model.release import Succession
 from hetval.model.report import Report
-from hetval.model.request import Request
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Variant
-from hetval.rules.matrix.drift import Pinned
+
+if TYPE_CHECKING:
+    from hetval.ecosystems.backend import Backend
+    from hetval.model.release import Succession
+    from hetval.model.request import Request
+    from hetval.rules.matrix.drift import Pinned
 
 _SUFFIXES = (".conda", ".tar.bz2")
 _FILE_SUFFIXES = (".so", ".a", ".o", ".dylib", *_SUFFIXES)

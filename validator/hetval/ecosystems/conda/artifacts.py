@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rattler import RepoDataRecord
 
-from hetval.ecosystems.base import Step
+from hetval.ecosystems.backend import Step
 from hetval.ecosystems.conda.axes import COMPILER_KEYS, CUDA_KEYS, MPI_KEYS
 from hetval.ecosystems.conda.builder import own_keys
 from hetval.ecosystems.conda.package import is_package, read_json, record_for, vet

@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 from rattler import RepoDataRecord
 
 from hetval.cache import cache_dir
-from hetval.ecosystems.base import SAME_ABI, Backend, Inputs, Step
+from hetval.ecosystems.backend import Backend, Inputs, Step
+from hetval.ecosystems.base import SAME_ABI
 from hetval.ecosystems.conda import artifacts, sources
 from hetval.ecosystems.conda.builder import Builder, Supply
 from hetval.ecosystems.conda.conda_build import CondaBuild

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from rattler import RepoDataRecord
 
-from hetval.ecosystems.base import Step
+from hetval.ecosystems.backend import Step
 from hetval.errors import InputError
 from hetval.groups import group
 from hetval.model.recipe import Output, Recipe, Rendering

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from hetval.ecosystems.base import Step
+from hetval.ecosystems.backend import Step
 from hetval.ecosystems.conda import pinned
 from hetval.ecosystems.conda.builder import (
     MOST_COMBINATIONS,

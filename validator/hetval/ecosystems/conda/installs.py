@@ -13,8 +13,7 @@ from hetval.ecosystems.conda.matrix import Matrix
 from hetval.ecosystems.conda.recipes import locate
 from hetval.ecosystems.conda.solver import match_spec
 from hetval.errors import UnsolvableError
-from hetval.model.recipe import Place
-from hetval.model.report import Finding, Report, Unchecked
+from hetval.model.report import Finding, Place, Report, Unchecked
 from hetval.model.variant import Variant
 from hetval.policy import Policy
 from hetval.rules.release.default_variant import check_default

@@ -14,8 +14,8 @@ from hetval.ecosystems.conda.recipes import locate, locate_key, read_text
 from hetval.errors import InputError
 from hetval.knowledge.nvidia import parse_archs
 from hetval.model.gpu import Arch
-from hetval.model.recipe import Place, Rendering
-from hetval.model.report import Finding, Unchecked
+from hetval.model.recipe import Rendering
+from hetval.model.report import Finding, Place, Unchecked
 from hetval.rules.matrix.gpu_arch_unsupported import check_architectures
 from hetval.rules.matrix.host_compiler import check_host_compiler
 

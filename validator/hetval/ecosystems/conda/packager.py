@@ -27,7 +27,7 @@ _PHRASES: Mapping[Topic, str] = {
     "older-host": "Pin `c_compiler_version` and `cxx_compiler_version` to $newest for this CUDA, "
     "by putting them in one `zip_keys` group with `cuda_compiler_version`.",
     "other-host": "Add `gxx_{{ target_platform }} $newest.*` to `build:` and give nvcc that "
-    'compiler: `export CUDAHOSTCXX="$$GXX" NVCC_PREPEND_FLAGS=""`.',
+    'compiler: `export CUDAHOSTCXX="$GXX" NVCC_PREPEND_FLAGS=""`.',
     "pair-host": "In conda_build_config.yaml, zip cxx_compiler_version with cuda_compiler_version.",
     "pin": "{{ pin_subpackage('$package', max_pin='$bound') }}",
     "raise-bound": "In meta.yaml, raise the lower bound of `$package`.",

@@ -7,7 +7,7 @@ from typing import Any
 
 from hetval import yamlfile
 from hetval.ecosystems.conda.recipes import CONFIG_FILES, RECIPE_FILES, locate, read_text
-from hetval.model.recipe import Place
+from hetval.model.report import Place
 from hetval.rules.matrix.drift import COMPILERS, CUDA, MPIS, Pinned, pinned_architectures
 
 _NAMES = {"gxx": "gcc", "dpcpp": "intel", "clangxx": "clang", "nompi": "none"}

@@ -14,7 +14,7 @@ import yaml
 
 from hetval import yamlfile
 from hetval.cache import cache_dir
-from hetval.ecosystems.base import Step
+from hetval.ecosystems.backend import Step
 from hetval.ecosystems.conda import pinned
 from hetval.ecosystems.conda.builder import (
     MOST_COMBINATIONS,

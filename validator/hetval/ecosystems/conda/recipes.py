@@ -7,7 +7,8 @@ from pathlib import Path
 
 from hetval.ecosystems.conda.solver import PLATFORM
 from hetval.errors import InputError
-from hetval.model.recipe import Place, Recipe, Rendering
+from hetval.model.recipe import Recipe, Rendering
+from hetval.model.report import Place
 
 RECIPE_FILES = ("recipe.yaml", "meta.yaml")
 CONFIG_FILES = ("conda_build_config.yaml", "variants.yaml")

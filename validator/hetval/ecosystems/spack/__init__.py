@@ -1,17 +1,23 @@
 """Spack: prefixes, environments and build caches."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hetval.ecosystems.base import Backend, Ecosystem
+from hetval.ecosystems.base import Ecosystem
 from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.errors import InputError
 from hetval.model.report import Report
-from hetval.model.request import Request
 from hetval.model.target import Claims, Target
 from hetval.model.variant import Artifact
-from hetval.rules.matrix.drift import Pinned
+
+if TYPE_CHECKING:
+    from hetval.ecosystems.backend import Backend
+    from hetval.model.request import Request
+    from hetval.rules.matrix.drift import Pinned
 
 
 class Spack(Ecosystem):

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hetval.cache import cache_dir, cache_root
-from hetval.ecosystems.base import Backend, Inputs, Step
+from hetval.ecosystems.backend import Backend, Inputs, Step
 from hetval.ecosystems.spack import bundle
 from hetval.ecosystems.spack.environment import Environment
 from hetval.ecosystems.spack.manifest import find_manifest
@@ -26,8 +26,7 @@ from hetval.ecosystems.spack.tool import Config, find_spack, isolated, run_spack
 from hetval.errors import InputError, ToolError, UnsolvableError
 from hetval.files import digest, sha256_file, tree_digest
 from hetval.model.packager import Packager
-from hetval.model.recipe import Place
-from hetval.model.report import Report, Unchecked
+from hetval.model.report import Place, Report, Unchecked
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Status, Variant
 from hetval.policy import Policy

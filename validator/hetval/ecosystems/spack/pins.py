@@ -9,7 +9,7 @@ from hetval.ecosystems.conda.recipes import locate, read_text
 from hetval.ecosystems.spack.manifest import Manifest
 from hetval.ecosystems.spack.roots import compiler_family
 from hetval.knowledge.mpi import family_of_package
-from hetval.model.recipe import Place
+from hetval.model.report import Place
 from hetval.rules.matrix.drift import COMPILERS, CUDA, MPIS, Pinned, pinned_architectures
 
 _NODE = re.compile(r"([%^])(?:\[[^\]]*\]\s*)?(?:([\w,]+)=)?([\w-]+)(?:\s*@=?([\w.:,]+))?")

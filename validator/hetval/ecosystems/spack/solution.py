@@ -10,8 +10,7 @@ from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.ecosystems.spack.prefix import Node, closure
 from hetval.ecosystems.spack.roots import OPEN, Root, compiler_family, cuda_release, gpu_archs
 from hetval.knowledge.gpus import arch_named
-from hetval.model.recipe import Place
-from hetval.model.report import Finding, Unchecked
+from hetval.model.report import Finding, Place, Unchecked
 from hetval.model.variant import Variant
 from hetval.rules.matrix.gpu_arch_unsupported import check_architectures
 from hetval.rules.matrix.host_compiler import check_host_compiler

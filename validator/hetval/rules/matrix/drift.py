@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from hetval.groups import group
 from hetval.knowledge.nvidia import parse_archs
-from hetval.model.recipe import Place
-from hetval.model.report import Finding, Unchecked
+from hetval.model.report import Finding, Place, Unchecked
 from hetval.model.rule import Rule
 
 MATRIX_DRIFT = Rule(

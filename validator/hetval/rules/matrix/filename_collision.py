@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from hetval.model.packager import Packager
-from hetval.model.recipe import Output, Place, Rendering
-from hetval.model.report import Finding
+from hetval.model.recipe import Output, Rendering
+from hetval.model.report import Finding, Place
 from hetval.model.rule import Rule
 
 FILENAME_COLLISION = Rule(

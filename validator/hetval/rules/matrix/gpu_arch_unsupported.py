@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from hetval.knowledge.nvidia import target_of
 from hetval.knowledge.toolkits import Toolkit, toolkit
 from hetval.model.gpu import Arch
-from hetval.model.recipe import Place
-from hetval.model.report import Finding, Unchecked
+from hetval.model.report import Finding, Place, Unchecked
 from hetval.model.rule import Rule
 
 GPU_ARCH_UNSUPPORTED = Rule(

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from hetval.knowledge.toolkits import TOOLKITS, Toolkit, toolkit
 from hetval.model.packager import Packager
-from hetval.model.recipe import Place
-from hetval.model.report import Finding, Unchecked
+from hetval.model.report import Finding, Place, Unchecked
 from hetval.model.rule import Rule
 
 HOST_COMPILER = Rule(

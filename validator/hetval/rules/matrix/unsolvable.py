@@ -1,7 +1,6 @@
 """Environments without a solution."""
 
-from hetval.model.recipe import Place
-from hetval.model.report import Finding
+from hetval.model.report import Finding, Place
 from hetval.model.rule import Rule
 
 UNSOLVABLE = Rule(

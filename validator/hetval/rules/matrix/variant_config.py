@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from hetval.model.recipe import Place
-from hetval.model.report import Finding
+from hetval.model.report import Finding, Place
 from hetval.model.rule import Rule
 
 VARIANT_CONFIG = Rule(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hetval.groups import group
 from hetval.knowledge.fortran_modules import fortran_compiler, gfortran_reads, written_by
 from hetval.model.devfiles import FortranModule
 from hetval.model.report import Finding, Unchecked
@@ -53,27 +54,28 @@ def check(scene: Scene) -> Iterator[Finding | Unchecked]:
         why = "no Fortran compiler is installed or pinned; name one with --fortran"
         yield Unchecked(target.label, "Fortran modules", why)
         return
-    readable = [module for module in modules if any(reader.reads(module) for reader in readers)]
-    names = {module.path.name for module in readable}
-    causes: dict[tuple[str, str, int], list[FortranModule]] = {}
-    for module in modules:
-        if module.path.name not in names:
-            owner = scene.owner(module.path)
-            causes.setdefault((owner.name if owner else "", *module[1:]), []).append(module)
-    for (package, compiler, version), group in causes.items():
-        reader = next((r for r in readers if r.compiler == compiler), readers[0])
-        writer = written_by(version) if version else compiler
-        form = f" (module version {version})" if version else ""
-        # Unless told which compiler counts, modules for another may be meant for its users.
-        certain = compiler == reader.compiler or bool(target.claims.fortran)
-        yield FORTRAN_MODULE.finding(
-            scene.subject(group[0].path),
-            f"was written by {writer}{form}, and {reader}, {reader.why}, can't read it",
-            evidence=[scene.subject(module.path) for module in group],
-            fix=f"Build {package or 'it'} with {reader} or pin a build that was; "
-            f"or move the Fortran compiler's pin to {writer}.",
-            severity="error" if certain else "warning",
-        )
+    readable = {m.path.name for m in modules if any(reader.reads(m) for reader in readers)}
+    unread = (module for module in modules if module.path.name not in readable)
+    for same in group(unread, lambda m: (scene.owner(m.path), m.compiler, m.version)).values():
+        yield _finding(scene, same, readers)
+
+
+def _finding(scene: Scene, modules: list[FortranModule], readers: list[_Reader]) -> Finding:
+    path, compiler, version = modules[0]
+    reader = next((r for r in readers if r.compiler == compiler), readers[0])
+    writer = written_by(version) if version else compiler
+    form = f" (module version {version})" if version else ""
+    package = owner.name if (owner := scene.owner(path)) else "it"
+    # Unless told which compiler counts, modules for another may be meant for its users.
+    certain = compiler == reader.compiler or bool(scene.target.claims.fortran)
+    return FORTRAN_MODULE.finding(
+        scene.subject(path),
+        f"was written by {writer}{form}, and {reader}, {reader.why}, can't read it",
+        evidence=[scene.subject(module.path) for module in modules],
+        fix=f"Build {package} with {reader} or pin a build that was; "
+        f"or move the Fortran compiler's pin to {writer}.",
+        severity="error" if certain else "warning",
+    )
 
 
 def _readers(target: Target) -> list[_Reader]:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hetval.analysis.abi.spelling import spell
 from hetval.knowledge import mpi, system
@@ -31,14 +31,13 @@ _LOOKUPS = ("dlsym", "dlvsym")
 
 def check(scene: Scene) -> Iterator[Finding | Unchecked]:
     """Only a library that loads the function's owner, or looks functions up, is a wrapper."""
-    thorough = not scene.target.is_environment
     wrappable = [item for item in scene.binaries if item.kind == "library" and _is_api(item.name)]
     for process in scene.processes:
         wrapper = process.root
         if wrapper.kind != "library" or _is_api(wrapper.name) or is_runtime(wrapper.name):
             continue
         typed = functools.partial(scene.type_source.has_debug_information, wrapper)
-        names = _borrowed(scene, process, wrappable, thorough and typed(), thorough)
+        names = _borrowed(scene, process, wrappable, not scene.target.is_environment and typed())
         if names and typed():
             yield from _judge(scene, wrapper, names)
         elif names:
@@ -48,32 +47,33 @@ def check(scene: Scene) -> Iterator[Finding | Unchecked]:
             yield Unchecked(scene.subject(wrapper), PROTOTYPE_DRIFT.name, why)
 
 
-def _borrowed(
-    scene: Scene, process: Process, wrappable: Sequence[Binary], any_owner: bool, thorough: bool
-) -> set[str]:
-    """The C functions that it exports and that belong to another library."""
-    wrapper = process.root
+def _borrowed(scene: Scene, process: Process, wrappable: Sequence[Binary], typed: bool) -> set[str]:
+    """The C functions that it exports and that belong to another library.
+
+    In a whole environment, only CUDA's and MPI's are looked for.
+    """
+    wrapper, thorough = process.root, not scene.target.is_environment
     looks_up = bool(thorough or wrappable) and any(s.name in _LOOKUPS for s in wrapper.imports)
-    owners = [*process.loaded[1:], *(wrappable if looks_up else ())]
-    if thorough and looks_up:
-        owners += [item for item in scene.binaries if item.kind == "library"]
-    names: set[str] = set()
-    unknown_owners = any_owner or (thorough and looks_up)
-    for owner in owners:
-        if _is_api(owner.name):
-            names.update(filter(provider_of_symbol, wrapper.export_names & owner.export_names))
-        elif unknown_owners and owner.name != wrapper.name and not is_runtime(owner.name):
-            names |= wrapper.export_names & owner.export_names
-    if any_owner and looks_up and not names:  # the owner need not be installed, only its header
+    any_owner = thorough and (typed or looks_up)
+    owners = list(process.loaded[1:])
+    if looks_up:
+        owners += [b for b in scene.binaries if b.kind == "library"] if thorough else wrappable
+    names = {name for owner in owners for name in _shared(wrapper, owner, any_owner)}
+    if typed and looks_up and not names:  # the owner need not be installed, only its header
         names = set(wrapper.export_names)
-    names = {name for name in names if not name.startswith("_") and not name.endswith("_")}
-    names = {name for name in names if _reaches(process, name)}
-    if unknown_owners:
+    names = {name for name in names if name == name.strip("_") and _reaches(process, name)}
+    if any_owner:
         known = (name for name in wrapper.export_names if name.startswith(("cu", "MPI_", "nccl")))
         names.update(filter(provider_of_symbol, known))
-    if not names:
-        return names
-    return names & {symbol.name for symbol in wrapper.exports if symbol.kind == "function"}
+    return names and names & {item.name for item in wrapper.exports if item.kind == "function"}
+
+
+def _shared(wrapper: Binary, owner: Binary, any_owner: bool) -> Iterable[str]:
+    if _is_api(owner.name):
+        return filter(provider_of_symbol, wrapper.export_names & owner.export_names)
+    if any_owner and owner.name != wrapper.name and not is_runtime(owner.name):
+        return wrapper.export_names & owner.export_names
+    return ()
 
 
 def _reaches(process: Process, name: str) -> bool:

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from hetval.model.recipe import Place
-from hetval.model.report import Finding
+from hetval.model.report import Finding, Place
 from hetval.model.rule import Rule
 from hetval.model.variant import Variant
 

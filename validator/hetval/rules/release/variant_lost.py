@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hetval.model.recipe import NOWHERE, Place
-from hetval.model.report import Finding, Part
+from hetval.model.report import NOWHERE, Finding, Part, Place
 from hetval.model.rule import Rule, waiver_for
 
 VARIANT_LOST = Rule(

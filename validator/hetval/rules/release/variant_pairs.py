@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from hetval.model.recipe import Place
-from hetval.model.report import Finding
+from hetval.model.report import Finding, Place
 from hetval.model.variant import Variant
 from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE
 

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from hetval.model.recipe import Place
 from hetval.model.release import Release, Succession
-from hetval.model.report import Finding
+from hetval.model.report import Finding, Place
 from hetval.model.rule import Rule
 
 VERSION_BUMP = Rule(
