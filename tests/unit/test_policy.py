@@ -25,7 +25,9 @@ def test_the_manuals_example(load):
     assert policy.exports == {"libhetrun.so*": ("hetrun_*",)}
     assert policy.default["with-driver"] == {"cuda": "newest", "compiler": "gcc", "mpi": "none"}
     assert (policy.same_abi, policy.build_minutes, policy.test_minutes) == (True, 45, 10)
-    assert [(waiver.rule, waiver.line) for waiver in policy.waivers] == [("undefined-symbol", 9)]
+    assert [(w.rule, w.line, w.match) for w in policy.waivers] == [
+        ("undefined-symbol", 9, ("on_*",))
+    ]
 
 
 def test_case_underscores_bom_and_crlf_are_forgiven(load):
