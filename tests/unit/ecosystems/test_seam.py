@@ -56,4 +56,5 @@ def test_only_its_folder_knows_it(name):
 
     source = ROOT / "validator/hetval"
     files = set(source.rglob("*.py")) - set(source.glob("ecosystems/*/*.py"))
+    files = [file for file in files if name in file.read_text()]
     assert [f for f in files if any(map(knows, ast.walk(ast.parse(f.read_text()))))] == []
