@@ -40,13 +40,7 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
             exports = _exports(binary, None, target)
         aliases = sorted({link.name for link in links[binary.path]} - {path.name})
         libraries[path, binary.machine] = _library(binary, subject, exports, aliases)
-    for own, files, root in _interface_groups(target, [path for path, _ in libraries], headers):
-        from hetval.facts.header_types import with_interfaces
-
-        keys = [key for key in libraries if key[0] in own]
-        found, gaps = with_interfaces([libraries[key] for key in keys], files, root, target, types)
-        libraries.update(zip(keys, found, strict=True))
-        unchecked += [replace(gap, required=True) for gap in gaps] if headers else gaps
+    unchecked += _add_interfaces(libraries, target, headers, types)
     kernels = [
         GpuCode(_subject(target, links[item.path][0]), gpu_code(loadable(item)))
         for item in binaries
@@ -60,6 +54,24 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         package=target.package.name if target.package else "",
         version=target.package.version if target.package else "",
     )
+
+
+def _add_interfaces(
+    libraries: dict[tuple[Path, str], Library],
+    target: Target,
+    given: Path | None,
+    types: list[Type],
+) -> list[Unchecked]:
+    """Give the libraries what their headers and modules say. Returns what could not be read."""
+    unchecked = []
+    for own, files, root in _interface_groups(target, [path for path, _ in libraries], given):
+        from hetval.facts.header_types import with_interfaces
+
+        keys = [key for key in libraries if key[0] in own]
+        found, gaps = with_interfaces([libraries[key] for key in keys], files, root, target, types)
+        libraries.update(zip(keys, found, strict=True))
+        unchecked += [replace(gap, required=True) for gap in gaps] if given else gaps
+    return unchecked
 
 
 def _linkable(binaries: list[Binary], lone: bool) -> list[Binary]:

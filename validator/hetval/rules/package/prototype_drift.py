@@ -31,13 +31,15 @@ _LOOKUPS = ("dlsym", "dlvsym")
 
 def check(scene: Scene) -> Iterator[Finding | Unchecked]:
     """Only a library that loads the function's owner, or looks functions up, is a wrapper."""
-    wrappable = [item for item in scene.binaries if item.kind == "library" and _is_api(item.name)]
+    thorough = not scene.target.is_environment
+    libraries = (item for item in scene.binaries if item.kind == "library")
+    wrappable = [item for item in libraries if thorough or _is_api(item.name)]
     for process in scene.processes:
         wrapper = process.root
         if wrapper.kind != "library" or _is_api(wrapper.name) or is_runtime(wrapper.name):
             continue
         typed = functools.partial(scene.type_source.has_debug_information, wrapper)
-        names = _borrowed(scene, process, wrappable, not scene.target.is_environment and typed())
+        names = _borrowed(scene, process, wrappable, thorough and typed())
         if names and typed():
             yield from _judge(scene, wrapper, names)
         elif names:
@@ -53,11 +55,9 @@ def _borrowed(scene: Scene, process: Process, wrappable: Sequence[Binary], typed
     In a whole environment, only CUDA's and MPI's are looked for.
     """
     wrapper, thorough = process.root, not scene.target.is_environment
-    looks_up = bool(thorough or wrappable) and any(s.name in _LOOKUPS for s in wrapper.imports)
+    looks_up = bool(wrappable) and any(s.name in _LOOKUPS for s in wrapper.imports)
     any_owner = thorough and (typed or looks_up)
-    owners = list(process.loaded[1:])
-    if looks_up:
-        owners += [b for b in scene.binaries if b.kind == "library"] if thorough else wrappable
+    owners = [*process.loaded[1:], *(wrappable if looks_up else ())]
     names = {name for owner in owners for name in _shared(wrapper, owner, any_owner)}
     if typed and looks_up and not names:  # the owner need not be installed, only its header
         names = set(wrapper.export_names)
