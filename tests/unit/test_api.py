@@ -82,3 +82,10 @@ def test_it_needs_no_command_line(tmp_path):
     code = "import hetval, sys; hetval.explain('log'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert "hetval.commands.explain" in loaded and "hetval.cli" not in loaded
+
+
+def test_explain_speaks_of_the_recipe_in_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"log": "a.o: undefined reference to `cudaMalloc'\n"}))
+    assert "In meta.yaml" in hetval.explain("log", packager="conda").findings[0].fix
+    write(tmp_path, {"recipe/recipe.yaml": ""})
+    assert "In recipe.yaml" in hetval.explain("log", packager="conda").findings[0].fix

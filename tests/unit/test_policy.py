@@ -92,3 +92,9 @@ def test_a_narrow_waiver(load, variant):
     )
     (waiver,) = load(text).waivers
     assert (waiver.variant, waiver.match) == (("mpi=mpich cuda=12.9",), ("f*",))
+
+
+@pytest.mark.parametrize("python", ["3.9", "3.9.*", "3.9.* *_cpython"])
+def test_a_variants_value_as_the_matrix_prints_it(load, python):
+    text = f"waivers: [{{rule: exports, subject: x, reason: y, variant: 'python={python} mpi=a'}}]"
+    assert load(text).waivers[0].variant == ("python=3.9 mpi=a",)

@@ -172,11 +172,14 @@ class _Reader:
         return tuple(map(read, self.one_or_more(entry))) if entry else ()
 
     def selector(self, entry: _Entry) -> str:
+        """Words that must all fit. A value such as `3.9.* *_cpython` is one word."""
         if isinstance(entry.value, dict) and entry.value:
             return " ".join(labels_of({key.name: self.text(key) for key in self.entries(entry)}))
-        if (text := self.text(entry)) and not text.strip(", "):
+        text = re.sub(r"\s*=\s*", "=", self.text(entry))
+        words = re.findall(r"([^\s,=]+)(?:=([^\s,]*(?: \*_\w+)?))?", text)
+        if text and not words:
             self.complain(entry, f"'{entry.name}' has no value")
-        return re.sub(r"\s*=\s*", "=", text)
+        return " ".join(labels_of({key: value})[0] if value else key for key, value in words)
 
     def one_or_more(self, entry: _Entry) -> Iterable[_Entry]:
         return self.items(entry) if isinstance(entry.value, list) else [entry]

@@ -292,3 +292,21 @@ def test_a_versions_name_may_withhold_the_promise(version, declared, change, tmp
     (tmp_path / "k.h").write_text("void a(void); void b(void);")
     headers = ["--headers", tmp_path / "k.h", tmp_path / "k.h"] if declared else []
     assert hetval("diff", old, new, *headers).json["change"] == change
+
+
+@pytest.mark.parametrize(
+    ("grid", "changed"),
+    [
+        ("int rows, cols; struct options o; int a, b;", ["options"]),
+        ("int cols, rows; struct options o; int a, b;", ["grid", "options"]),
+        ("int rows, cols; struct options o; int b, a;", ["grid", "options"]),
+        ("int rows, cols; struct options o; int a, b, c;", ["grid", "options"]),
+    ],
+)
+def test_a_member_that_grew_explains_only_what_it_pushed(hetval, shop, grid, changed):
+    source = "struct options { int %s; }; struct grid { %s }; int f(struct grid g) {}"
+    old = shop.library(
+        "old/libx.so", source % ("n", "int rows, cols; struct options o; int a, b;"), "-g"
+    )
+    new = shop.library("new/libx.so", source % ("n, m", grid), "-g")
+    assert sorted(f["message"].split()[1] for f in hetval("diff", old, new).findings()) == changed

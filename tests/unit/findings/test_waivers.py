@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hetval.findings.ledger import settle
-from hetval.findings.waivers import unused_waivers, waive
+from hetval.findings.waivers import suggested_waivers, unused_waivers, waive
 from hetval.model.report import Finding, Part, Report, Unchecked
-from hetval.model.rule import Fault, waiver_for
+from hetval.model.rule import Fault
 from hetval.model.variant import Variant
 from hetval.policy import Policy, Waiver, load_policy
 from tests.support import samples
@@ -80,6 +80,9 @@ def named(*names, subject=FINDING.subject):
         ("_ZN2ns4Grid4fillEi", "_ZN2ns4Grid*", True),
         ("_ZN2ns4Grid4fillEi", "ns::Grid", False),
         ("_ZN4GridixEi", "Grid::operator[](int)", True),
+        ("_Z3putPc", "put(char*)", True),
+        ("_Z3putPKc", "put(char*)", False),
+        ("_Z3putcPi", "put(char, *)", True),
         ("struct options", "options", True),
         ("struct options", "struct opt*", True),
         ("struct options_v2", "options", False),
@@ -122,6 +125,7 @@ def test_each_file_of_one_cause_answers_for_its_own_names():
         ("python=3.9", ["gpu", "mpi"]),
         ("python=3.1", ["cpu", "gpu", "mpi"]),
         ("?pu", ["mpi"]),
+        ("id=gpu package=x", ["cpu", "mpi"]),
     ],
 )
 def test_a_waiver_for_some_variants_leaves_the_finding_in_the_others(selector, left):
@@ -140,6 +144,23 @@ def test_a_waiver_for_some_variants_leaves_the_finding_in_the_others(selector, l
 @given(st.lists(st.text("ab*[]'\": #,{}é", min_size=1).filter(str.strip), min_size=1, max_size=20))
 def test_a_suggested_waiver_can_be_pasted(tmp_path_factory, names):
     finding = named(*(name.strip() for name in names))
+    report = settle(Fault(replace(finding, subject=file), "one cause") for file in ("a.so", "b.so"))
     file = tmp_path_factory.mktemp("policy") / "hetval.yaml"
-    file.write_text(f"waivers: [{waiver_for(finding)}]")
-    assert apply_waivers(Report((finding,)), load_policy(file)).verdict == "pass"
+    file.write_text(f"waivers: [{', '.join(suggested_waivers(report))}]")
+    assert apply_waivers(report, load_policy(file)).verdict == "pass"
+
+
+def test_one_recipes_waiver_does_not_retire_anothers_variant():
+    variants = [Variant(name, name, "1", "none", "gcc", "none") for name in "ab"]
+    lost = Report(tuple(Finding("variant-lost", "error", name, "m") for name in "ab"))
+    policies = {"a": Policy(waivers=(Waiver("variant-lost", "*", "retired"),)), "b": Policy()}
+    assert [error.subject for error in waive(lost, policies, variants).errors] == ["b"]
+
+
+def test_verbose_offers_waivers_that_can_be_pasted(hetval, shop):
+    shop.library("libx.so", "f() { gone(); }")
+    offered = hetval("check", shop.root, "--verbose", format="text").out.split("hetval.yaml:")[1]
+    shop.write("hetval.yaml", "waivers:" + offered.rpartition("fail:")[0])
+    assert hetval("check", shop.root).status == 0
+    shop.library("libx.so", "f() { gone(); other(); }")
+    assert hetval("check", shop.root).status == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hetval.model.report import Excused, Finding, Part, Report
+from hetval.model.report import Excused, Finding, Report
 from hetval.report import render
 
 EXCUSED = Excused("lib/x.so", "undefined-symbol", "plugin-host", "proof", ("app defines <b>api",))
@@ -21,14 +21,6 @@ def test_short_formats_show_it_only_when_verbose(format, unasked):
 
 def test_its_evidence_stays_text_in_a_page():
     assert "app defines &lt;b&gt;api" in render(Report(excused=(EXCUSED,)), "html")
-
-
-def test_verbose_offers_the_narrowest_waiver():
-    finding = Finding("abi-break", "error", "libx.so", "m", variants=("a",), parts=(Part("f"),))
-    text = " ".join(render(Report((finding,)), "text", verbose=True).split())
-    assert (
-        '{rule: abi-break, subject: "libx.so", variant: ["a"], match: ["f"], reason: WHY}' in text
-    )
 
 
 def test_evidence_names_each_file_once():

@@ -55,6 +55,9 @@ class Use(NamedTuple):
     text: str
     fatal: bool  # the consumer's build fails, where an extra search folder is only ignored
 
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.text}"
+
 
 class BuildFolders:
     """The folders that were there while the target was built, and are not part of it."""

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 
 import hetval
 from hetval.errors import InputError, UnavailableError
+from hetval.groups import distinct
 from hetval.memory import collecting_after
 from hetval.model.report import Report
 from hetval.report import FORMATS, render
@@ -55,6 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(result, str):
         _print(result)
         return 0
+    if args.verbose and args.format == "text" and args.command not in ("diff", "explain", "pin"):
+        result += _waivers(result)
     _print(render(result, args.format, args.verbose))
     return EXIT_STATUS[result.verdict]
 
@@ -69,6 +72,17 @@ def _run(
     except UnavailableError as error:
         return Report.incomplete(command, "everything", error)
     return result
+
+
+def _waivers(report: Report) -> Report:
+    from hetval.findings.waivers import suggested_waivers
+
+    lines = [f"  - {waiver}" for waiver in distinct(suggested_waivers(report))]
+    return (
+        Report.saying("To accept an error, add to `waivers:` in hetval.yaml:", *lines)
+        if lines
+        else Report()
+    )
 
 
 def _print(text: str) -> None:

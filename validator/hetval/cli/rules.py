@@ -24,7 +24,8 @@ _STAGES = {
     "release": "Between releases",
 }
 _EXCUSES = (
-    "Whatever would fail and is let through, or is lowered to a warning or a note, is listed under "
+    "When hetval sees a fault and lets it through, or lowers it to a warning or a note, that is "
+    "listed under "
     "[`excused`](reports.md#the-json-report) with one of these. It rests on a guess unless "
     "its entry says what proves it."
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from hetval.commands import Location, Paths, command, texts
 from hetval.errors import InputError
@@ -12,23 +12,30 @@ from hetval.runs import changes, selection
 from hetval.runs.folder import MOST_SHARDS
 from hetval.runs.plan import make_plan
 
+Selection = Mapping[str, str] | Iterable[tuple[str, str]] | None  # pairs may repeat a key
+
 
 class Choice(TypedDict, total=False):
-    """The options of these names."""
+    """The further options of these names."""
 
     backend: str
-    select: Mapping[str, str] | Iterable[tuple[str, str]] | None  # pairs may repeat a key
     changed_since: str | None
     cover: Literal["pairs"] | None
     shard: tuple[int, int] | None
-    channels: Paths
     conda_externals: bool
 
 
 @command
-def matrix(recipes: Location, *, shards: int | None = None, **choice: Unpack[Choice]) -> Report:
+def matrix(
+    recipes: Location,
+    *,
+    select: Selection = None,
+    channels: Paths = (),
+    shards: int | None = None,
+    **choice: Unpack[Choice],
+) -> Report:
     """List and solve recipes' variants, and find what is wrong before anything is built."""
-    with make_plan(request_for(recipes, choice)) as plan:
+    with make_plan(request_for(recipes, select, channels, choice)) as plan:
         report = plan.waive(plan.resolve(), stages=["matrix"])
         if plan.base and report.findings:
             report = changes.mark_old(report, plan.resolve_base())
@@ -38,16 +45,13 @@ def matrix(recipes: Location, *, shards: int | None = None, **choice: Unpack[Cho
     return report
 
 
-def request_for(recipes: Location, choice: Choice) -> Request:
+def request_for(recipes: Location, select: Selection, channels: Paths, choice: Choice) -> Request:
     """The options, checked."""
-    given = choice.get("select") or ()
-    pairs = given.items() if isinstance(given, Mapping) else given
-    select = tuple((str(key).strip(), str(value).strip()) for key, value in pairs)
-    if empty := ["=".join(pair) for pair in select if not all(pair)]:
+    pairs = select.items() if isinstance(select, Mapping) else select or ()
+    wanted = tuple((str(key).strip(), str(value).strip()) for key, value in pairs)
+    if empty := ["=".join(pair).removesuffix("=") for pair in wanted if not all(pair)]:
         raise InputError(f"--select: expected KEY=VALUE, such as cuda=12.9, not {empty[0]!r}")
     index, count = choice.get("shard") or (1, 1)
     if not 1 <= index <= count <= MOST_SHARDS:
         raise InputError(f"--shard: expected I/N with I from 1 to N, not '{index}/{count}'")
-    channels = texts(choice.get("channels", ()))
-    options: dict[str, Any] = {**choice, "select": select, "channels": channels}
-    return Request(Path(recipes), **options)
+    return Request(Path(recipes), select=wanted, channels=texts(channels), **choice)

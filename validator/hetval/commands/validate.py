@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 from hetval.cache import cache_dir
-from hetval.commands import Location, command
-from hetval.commands.matrix import Choice, request_for
+from hetval.commands import Location, Paths, command
+from hetval.commands.matrix import Choice, Selection, request_for
 from hetval.errors import InputError, UnavailableError
 from hetval.files import digest, needing_space, tree_digest
 from hetval.findings.ledger import across_variants
@@ -64,6 +64,8 @@ def validate(
     recipes: Location,
     *,
     out: Location = "hetval-run",
+    select: Selection = None,
+    channels: Paths = (),
     against: str | None = None,
     lower_bounds: bool = False,
     built: Location | None = None,
@@ -78,7 +80,8 @@ def validate(
     """
     if against == "":  # an unset variable must not skip the gate
         raise InputError("--against is empty; give it a channel, or leave it out")
-    request = replace(request_for(recipes, choice), built=Path(built) if built else None)
+    request = request_for(recipes, select, channels, choice)
+    request = replace(request, built=Path(built) if built else None)
     if slurm is None:
         execution = Execution(jobs or LOCAL_JOBS, on_this_machine, progress)
     else:

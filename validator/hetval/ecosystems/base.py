@@ -35,6 +35,10 @@ class Ecosystem:
     matrix_files: tuple[str, ...] = ()  # `--changed-since` compares these by their effect
     compares_releases = False  # `check_release` can read what it publishes
 
+    def packager_near(self, folders: Iterable[Path]) -> Packager:
+        """Its packager for whoever works in these folders."""
+        return self.packager
+
     def installed_in(self, root: Path, label: str) -> Target | None:
         """The folder as a target, with each file's owner, if this installed it."""
         return None

@@ -1,5 +1,6 @@
 """Apply hetval.yaml's waivers, and report those that no longer apply."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -8,7 +9,7 @@ from hetval.analysis.symbols.names import bare, demangle
 from hetval.findings.ledger import parts_by_file
 from hetval.groups import distinct, group
 from hetval.model.report import Finding, Part, Place, Report, capped
-from hetval.model.rule import Stage
+from hetval.model.rule import Stage, waiver_for
 from hetval.model.variant import Variant
 from hetval.policy import Policy, Waiver
 from hetval.rules.catalog import all_rules
@@ -21,14 +22,18 @@ _STOPPED = ("unsolvable", "failed", "blocked", "incomplete")
 def waive(report: Report, policies: Mapping[str, Policy], matrix: Sequence[Variant] = ()) -> Report:
     """Turn waived findings into notes. Applying it again changes nothing.
 
-    `policies` is by variant id. A finding of no variant is held against them all.
+    `policies` is by variant id. A finding of no variant is held against its package's, or all.
     """
     every = distinct(*(policy.waivers for policy in policies.values()))
-    labels = {variant.id: variant.labels for variant in (*report.variants, *matrix)}
+    variants = (*report.variants, *matrix)
+    labels = {variant.id: variant.labels for variant in variants}
+    by_package = {v.package: policies[v.id].waivers for v in variants if v.id in policies}
 
     def by_variant(finding: Finding) -> Iterator[Finding]:
+        unplaced = by_package.get(finding.subject, every)
+
         def outcome(name: str) -> Finding:
-            waivers = policies.get(name, Policy()).waivers if name else every
+            waivers = policies.get(name, Policy()).waivers if name else unplaced
             return _waived(finding, waivers, labels.get(name, (name,)))
 
         for result, names in group(finding.variants or ("",), outcome).items():
@@ -76,6 +81,15 @@ def _if_unused(
         )
 
 
+def suggested_waivers(report: Report) -> Iterator[str]:
+    """The narrowest waiver for each error in each of its files. Some fixes hold their own."""
+    for error in report.errors:
+        if error.rule != UNUSED_WAIVER.name and not any(part.variant for part in error.parts):
+            variants = error.variants if len(error.variants) < len(report.variants) else ()
+            for file, parts in group(parts_by_file(error), lambda part: part.file).items():
+                yield waiver_for(error.rule, file, variants, parts)
+
+
 def unwaived(message: str) -> str:
     """A finding's message without its waivers' reasons."""
     return message.partition(_WAIVED)[0]
@@ -107,7 +121,9 @@ def _covers(waiver: Waiver, part: Part, labels: Sequence[str]) -> bool:
         return False
     if not waiver.match:
         return True
-    return any(_like(text, glob) for text in _spellings(part.name) for glob in waiver.match)
+    names, globs = _spellings(part.name), map(_with_pointers, waiver.match)
+    exact = not names.isdisjoint(waiver.match)
+    return exact or any(fnmatchcase(name, glob) for glob in globs for name in names)
 
 
 def _selects(selector: str, labels: Sequence[str]) -> bool:
@@ -125,6 +141,12 @@ def _spellings(name: str) -> set[str]:
     text = demangle(name)
     plain = text[5:-1] if text.startswith("type(") else bare(text)
     return {name, text, plain, plain.rpartition(" ")[2]} - {""}
+
+
+def _with_pointers(glob: str) -> str:
+    """In `put(char*)` the star is C++'s."""
+    name, bracket, parameters = glob.partition("(")
+    return name + bracket + re.sub(r"(?<=[\w*>])\*", "[*]", parameters)
 
 
 def _like(text: str, glob: str) -> bool:

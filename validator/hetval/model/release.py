@@ -1,12 +1,12 @@
 """Two releases of one package, as the release rules see them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hetval.groups import distinct
 from hetval.model.abi import LibraryChange
 from hetval.model.packager import Packager
-from hetval.model.report import NOWHERE, Finding, Part, Place, Report
+from hetval.model.report import NOWHERE, Part, Place, Report
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Succession:
         """How each library fared."""
         return [LibraryChange(**item) for item in self.comparison.details["libraries"]]
 
-    def because_of_breaks(self, finding: Finding, library: str | None = None) -> Finding:
-        """A finding that follows from the breaks, so that a waiver can match their names."""
+    def broken(self, library: str | None = None) -> tuple[Part, ...]:
+        """What broke. Findings that follow from it take these parts, for a waiver to match."""
         breaks = (item for item in self.comparison.errors if library in (None, item.subject))
-        return replace(finding, parts=distinct(*(item.parts or [Part()] for item in breaks)))
+        return distinct(*(item.parts or [Part()] for item in breaks))

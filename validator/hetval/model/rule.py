@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from hetval.groups import distinct
@@ -68,14 +68,14 @@ class Fault(NamedTuple):
 Result = Finding | Fault | Excused | Unchecked  # what a rule yields
 
 
-def waiver_for(finding: Finding) -> str:
-    """The narrowest waiver that accepts a finding, as a line of hetval.yaml."""
+def waiver_for(
+    rule: str, subject: str, variants: Sequence[str] = (), parts: Sequence[Part] = ()
+) -> str:
+    """The waiver for just these variants and parts, as an item of hetval.yaml's list."""
     text = functools.partial(json.dumps, ensure_ascii=False)
-    variants = distinct(part.variant for part in finding.parts if part.variant) or finding.variants
-    names = distinct(part.name for part in finding.parts)
-    fields = [f"rule: {finding.rule}", f"subject: {text(finding.subject)}"]
+    fields = [f"rule: {rule}", f"subject: {text(subject)}"]
     if variants:
-        fields.append(f"variant: {text(variants)}")
-    if names and all(names):
-        fields.append(f"match: {text(names)}")
+        fields.append(f"variant: {text(distinct(variants))}")
+    if parts and all(part.name for part in parts):
+        fields.append(f"match: {text(distinct(part.name for part in parts))}")
     return f"{{{', '.join(fields)}, reason: WHY}}"

@@ -56,12 +56,13 @@ class Variant:
     @property
     def labels(self) -> tuple[str, ...]:
         """What a waiver may call it."""
-        return self.id, *labels_of({**self.keys, **{axis: getattr(self, axis) for axis in AXES}})
+        own = {name: getattr(self, name) for name in (*AXES, "id")}
+        return self.id, *labels_of({**self.keys, **own})
 
 
 def labels_of(keys: Mapping[str, str]) -> list[str]:
     """Each key and its value as one word: `python=3.12` for `3.12.* *_cpython`."""
-    plain = {key: re.sub(r"\.\*( .*)?$", "", value) for key, value in keys.items()}
+    plain = {key: re.sub(r"\.\*( \*_cpython)?$", "", value) for key, value in keys.items()}
     return [re.sub(r"[\s,]+", "_", f"{key}={value}") for key, value in plain.items()]
 
 

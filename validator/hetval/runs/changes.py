@@ -91,8 +91,10 @@ def gained_and_lost(base: Base, variants: Sequence[Variant]) -> Report:
     """The variants that the branch adds, and a finding for each package that loses some."""
     before = base.listing.variants
     gained, lost = _without_match(variants, before), _without_match(before, variants)
+    stayed = (variant for variant in before if variant.id not in lost)
+    kept = {label for variant in (*stayed, *variants) for label in variant.labels}
     findings = [
-        lost_from_base(package, base.ref, {variant.id: lost[variant.id] for variant in same})
+        lost_from_base(package, base.ref, {variant.id: lost[variant.id] for variant in same}, kept)
         for package, same in group((v for v in before if v.id in lost), lambda v: v.package).items()
     ]
     ids = {"gained": list(gained), "lost": list(lost)}

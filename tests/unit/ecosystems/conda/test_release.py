@@ -2,6 +2,7 @@ import socket
 from dataclasses import replace
 
 import pytest
+import yaml
 
 from hetval import ecosystems
 from hetval.ecosystems.conda import comparisons
@@ -277,3 +278,32 @@ def test_one_abi_across_variants(mesh, variant, tmp_path, monkeypatch, edition, 
 )
 def test_the_next_soname(name, following):
     assert next_soname(name) == following
+
+
+def python_builds(mesh, folder, version, *cells):
+    """A cell is a Python's version, the build of it, and an MPI."""
+    return [
+        mesh(
+            folder,
+            version,
+            build=f"{mpi}_py{python.replace('.', '')}h{number:07}_0",
+            keys={"python": f"{python}.* *_{build}", "mpi": mpi},
+        )
+        for number, (python, build, mpi) in enumerate(map(str.split, cells))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "selectors"),
+    [
+        (["3.9 cpython mpich", "3.9 cpython openmpi"], ["3.10 cpython mpich"], ["python=3.9"]),
+        (["3.9 cpython mpich", "3.9 cpython openmpi"], ["3.9 cpython mpich"], ["mpi=openmpi"]),
+        (["3.13 cp313 a", "3.13 cp313t a"], ["3.13 cp313 a"], ["python=3.13.*_*_cp313t"]),
+    ],
+)
+def test_the_suggested_waiver_selects_only_what_is_lost(
+    mesh, channel, gate, tmp_path, old, new, selectors
+):
+    python_builds(mesh, channel, "1.0.0", *old)
+    (lost,) = gate(*python_builds(mesh, tmp_path, "1.1.0", *new)).errors
+    assert yaml.safe_load(lost.fix.split("`")[1])["variant"] == selectors

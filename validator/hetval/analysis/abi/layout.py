@@ -20,10 +20,29 @@ class Layouts:
 
     def __init__(self, types: Types):
         self.types = types
+        self._outlines: dict[int, int] = {}
         self._alignments: dict[int, int] = {}
         self._trivial: dict[int, bool] = {}
         self._slots: dict[int, dict[int, Member]] = {}
         self._integer_words: dict[int, frozenset[int]] = {}
+
+    def outline(self, index: int) -> int:
+        """A hash of all that it holds in place. Of a record that it points to, only the kind."""
+        if index not in self._outlines:
+            row = plain(self.types, index)
+            target = plain(self.types, row.target)
+            is_opaque = not row.target or (target.kind in RECORDS and row.kind != "array")
+            inner = target.kind if is_opaque else self.outline(row.target)
+            members = (*row.members, *row.virtuals) if row.kind in RECORDS else ()
+            parts = tuple(map(self.outline_of, members))
+            self._outlines[index] = hash(
+                (row.kind, row.size, row.length, row.enumerators, inner, parts)
+            )
+        return self._outlines[index]
+
+    def outline_of(self, member: Member) -> int:
+        """The same for a member, with its name and place."""
+        return hash((member.name, member.offset, member.bits, self.outline(member.type)))
 
     def width(self, member: Member) -> int:
         """A field's size in bits."""

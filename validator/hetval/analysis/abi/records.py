@@ -1,6 +1,7 @@
 """What changed inside one record or enum."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from hetval.analysis.abi.layout import Layouts
@@ -63,7 +64,7 @@ class RecordPair:
         """`lent` and `indirect` tell how the walk came to it."""
         pairs, added = self._paired()
         found: list[Difference] = []
-        moved, inner_resized = [], False
+        moved, resized = [], []
         for old, new in pairs:
             if new is None:
                 found.append(Difference(f"{_label(old)} was removed"))
@@ -74,13 +75,13 @@ class RecordPair:
                 size_of(self._was.types, old.type),
                 None,
             ):
-                inner_resized = inner_resized or self._holds_record(old)
+                resized += [old.offset] if self._holds_record(old) else []
             if (old.role == "virtual base") != (new.role == "virtual base"):
                 found.append(Difference(f"{_label(old)} became a {new.role}"))
             elif old.offset != new.offset:
                 moved.append(Difference(f"{_label(old)} moved from {_at(old)} to {_at(new)}"))
         # What a resized member pushes along has its cause, and its finding, in that member's type.
-        if not inner_resized:
+        if not resized or added or _rearranged(pairs, min(resized)):
             moved = [] if self._only_empty_ones_moved(pairs) else moved
             broken = bool(found or moved)
             found += self._size(added, not broken and may_grow(self._before, lent, indirect))
@@ -97,8 +98,8 @@ class RecordPair:
             new = next((member for member in self._after if member.name == old.name), None)
             if new is None:
                 yield Difference(f"{_label(old)} is gone", excuse=RESERVED_MEMBER)
-            elif (old.offset, self._was.width(old)) != (new.offset, self._now.width(new)):
-                yield Difference(f"{_label(old)} moved or changed size", excuse=RESERVED_MEMBER)
+            elif self._was.outline_of(old) != self._now.outline_of(new):
+                yield Difference(f"{_label(old)} moved or changed type", excuse=RESERVED_MEMBER)
 
     def _paired(self) -> tuple[list[tuple[Member, Member | None]], list[Member]]:
         """Old members with their successors, by name or else by place; and the new members."""
@@ -177,6 +178,14 @@ class RecordPair:
     def _only_empty_ones_moved(self, pairs: list[tuple[Member, Member | None]]) -> bool:
         moved = [old for old, new in pairs if new and old.offset != new.offset]
         return all(self._was.is_empty(member.type) for member in moved)
+
+
+def _rearranged(pairs: list[tuple[Member, Member | None]], pushed_from: int) -> bool:
+    """Whether members moved otherwise than in order, and after this offset."""
+    places = sorted((old.offset, new.offset) for old, new in pairs if new)
+    if any(old != new for old, new in places if old < pushed_from):
+        return True
+    return any(later < earlier for (_, earlier), (_, later) in pairwise(places))
 
 
 def _slot_differences(

@@ -161,12 +161,12 @@ class TypeWalk:
     def _pass_over(
         self, old: int, new: int, excuse: Excuse, why: str, proven: bool = False
     ) -> None:
-        """Leave two records or enums uncompared. If their own members differ, say so."""
+        """Leave two types uncompared. If they differ in themselves, say so."""
         was, now = plain(self._old, old), plain(self._new, new)
-        if None not in (was.size, now.size) and _outline(self._old, was) != _outline(
-            self._new, now
-        ):
-            self._excuse(excuse, f"{title(was)} changed, but {why}", proven)
+        before, after = self._layouts
+        if None not in (was.size, now.size) and before.outline(old) != after.outline(new):
+            name = title(was) if was.kind in (*RECORDS, "enum") else explain(self._old, old)
+            self._excuse(excuse, f"{name} changed, but {why}", proven)
 
     def _record_differences(self, old: int, new: int, way: Way) -> list[Difference]:
         was, now = self._old[old], self._new[new]
@@ -278,7 +278,7 @@ class TypeWalk:
 
     def _pointees_fit(self, old: int, new: int, way: Way) -> bool:
         was, now = plain(self._old, old), plain(self._new, new)
-        if way.internal and was.kind in RECORDS:
+        if way.internal:
             self._pass_over(old, new, PRIVATE_TYPE, f"only internal state leads to it ({way.step})")
         if way.internal or "void" in (was.kind, now.kind):
             return True
@@ -390,13 +390,6 @@ class TypeWalk:
         if text:
             self._record(title(was if was.kind in RECORDS else now), way, [Difference(text)])
         return None
-
-
-def _outline(types: Types, row: Type) -> object:
-    members = [
-        (m.name, m.offset, m.bits, plain(types, m.type).kind) for m in row.members + row.virtuals
-    ]
-    return row.size, members, row.enumerators
 
 
 def _same_shape(was: Type, now: Type) -> bool:

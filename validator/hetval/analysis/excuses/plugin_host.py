@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hetval.analysis.loading import roles
 from hetval.analysis.loading.bindings import defined_in, not_in, without
 from hetval.analysis.loading.hosts import Hosts, Loan, unknown
 from hetval.model.binary import Binary, Symbols
@@ -11,8 +12,8 @@ from hetval.model.scene import Process
 PLUGIN_HOST = Excuse(
     "plugin-host",
     "A process that could open the plugin defines the symbol, or another plugin beside it does. It "
-    "is proven where one program's process has them all, and the program itself exports some. "
-    "A plugin that binds at load, and that no single host satisfies, is still reported.",
+    "is proven where one process has them all and calls dlopen, and its program exports some. A "
+    "plugin that binds at load, and that no single host satisfies, is still reported.",
 )
 
 Lacks = dict[Process, Symbols]  # what each host leaves undefined
@@ -23,8 +24,8 @@ def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     lacks = hosts.once(_lacks, hosts, library, symbols)
     for host, left in lacks.items():
         if not left:
-            exports = host.root.kind == "executable" and bool(defined_in([host.root], symbols))
-            yield Loan(PLUGIN_HOST, symbols, hosts.defines(host, symbols), proven=exports)
+            proven = _is_built_for_it(hosts, host, symbols)
+            yield Loan(PLUGIN_HOST, symbols, hosts.defines(host, symbols), proven)
             return
     for host, left in lacks.items():
         lent = without(symbols, left)
@@ -45,6 +46,11 @@ def divided_hosts(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
     at_load = {s for s in without(symbols, nowhere) if hosts.bindings.at_load(plugin, s)}
     needed = {host: tuple(s for s in left if s in at_load) for host, left in lacks.items()}
     return needed if all(needed.values()) else {}
+
+
+def _is_built_for_it(hosts: Hosts, host: Process, symbols: Symbols) -> bool:
+    exports = host.root.kind == "executable" and bool(defined_in([host.root], symbols))
+    return exports and any(hosts.once(roles.opens_plugins, binary) for binary in host.loaded)
 
 
 def _lacks(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:

@@ -17,7 +17,7 @@ PRIVATE_SYMBOL = Excuse(
     "private-symbol",
     "No public header or module mentions the symbol, which is proven; or it is a method of a "
     "private class, or in a version named `PRIVATE`, `INTERNAL`, `EXPERIMENTAL` or `_PLUGIN`, or "
-    "of the C++ library's debug mode. Its removal remains a warning.",
+    "of the C++ library's debug mode. Its type may change. Its removal remains a warning.",
 )
 
 _UNPROMISED_VERSION = re.compile("(private|internal|experimental)(?![a-z])", re.IGNORECASE)

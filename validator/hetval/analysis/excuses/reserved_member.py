@@ -7,7 +7,7 @@ from hetval.model.types import Member
 
 RESERVED_MEMBER = Excuse(
     "reserved-member",
-    "A member with a name such as `reserved`, `unused` or `pad` moved, changed size or was taken "
+    "A member with a name such as `reserved`, `unused` or `pad` moved, changed type or was taken "
     "into use. Programs are taken to leave it alone.",
 )
 

@@ -16,7 +16,8 @@ SYSTEM_LIBRARY = Excuse(
     "system-library",
     "The GPU driver, a site's `external` MPI and macOS supply libraries that are not here to be "
     "read, so the symbols that look like theirs are taken as defined. A name that macOS only might "
-    "have remains a warning, as does a missing X11 or OpenGL library, which every desktop has.",
+    "have remains a warning, as does a missing X11 or OpenGL library, which every desktop has. "
+    "Loading one of those, or a compiler's runtime, undeclared is no error either.",
 )
 
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 from hetval.ecosystems.base import Ecosystem
 from hetval.ecosystems.conda import prefix
-from hetval.ecosystems.conda.packager import META_YAML
+from hetval.ecosystems.conda.packager import META_YAML, RECIPE_YAML
 from hetval.errors import InputError
 from hetval.files import files_under, paths_in
+from hetval.model.packager import Packager
 from hetval.model.report import Report
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Variant
@@ -33,6 +34,10 @@ class Conda(Ecosystem):
     packager = META_YAML
     matrix_files = ("conda_build_config.yaml", "variants.yaml")
     compares_releases = True
+
+    def packager_near(self, folders: Iterable[Path]) -> Packager:
+        files = (up / name for up in folders for name in ("recipe.yaml", "recipe/recipe.yaml"))
+        return RECIPE_YAML if any(map(os.path.isfile, files)) else META_YAML
 
     def installed_in(self, root: Path, label: str) -> Target | None:
         if not (root / prefix.META).is_dir():

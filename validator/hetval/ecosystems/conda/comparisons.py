@@ -15,7 +15,6 @@ from rattler import RepoDataRecord
 from hetval import stored
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
-from hetval.ecosystems.conda.packager import META_YAML
 from hetval.ecosystems.conda.prefix import conda_target
 from hetval.ecosystems.conda.published import Build, release_of
 from hetval.ecosystems.conda.solver import Solver, install, local_file
@@ -68,7 +67,9 @@ class Comparer:
     def succession(self, old: Side, new: Side) -> Succession:
         """The comparison with both releases' pins."""
         releases = (release_of(side.build, side.companions) for side in (old, new))
-        return Succession(next(releases), next(releases), self.compare(old, new), META_YAML)
+        return Succession(
+            next(releases), next(releases), self.compare(old, new), new.build.packager
+        )
 
     def _snapshot(self, side: Side) -> Snapshot:
         saved = _snapshot_file(side)

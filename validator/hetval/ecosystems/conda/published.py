@@ -24,10 +24,12 @@ from hetval.ecosystems.conda.axes import (
     axis_values,
     first_value,
 )
+from hetval.ecosystems.conda.packager import META_YAML, RECIPE_YAML
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
 from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec
 from hetval.errors import UnavailableError
 from hetval.files import digest, file_url_path, write_json
+from hetval.model.packager import Packager
 from hetval.model.release import Release
 from hetval.model.report import Part
 from hetval.model.variant import AXES, labels_of
@@ -84,6 +86,18 @@ class Build:
         python = re.search(r"(?:^|_|\d)py(\d)(\d+)", str(self.record.build))
         return ({"python": f"{python[1]}.{python[2]}"} if python else {}) | self.keys
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What a waiver may call it."""
+        keys = self.named_keys | self.named_axes | {"package": self.name}
+        return str(self.record.build), *self.label, *labels_of(keys)
+
+    @property
+    def packager(self) -> Packager:
+        """A package on this machine is likely the user's own, so fixes follow its recipe."""
+        file = local_file(self.record)
+        return RECIPE_YAML if file and package.read_info(file, "recipe/recipe.yaml") else META_YAML
+
 
 class Version:
     """The builds of one version of a package."""
@@ -136,17 +150,15 @@ class Version:
         )
         return f"{keys} ({'_'.join(sorted(build.label))})" if build.label else keys
 
-    def part(self, build: Build) -> Part:
-        """A variant as a waiver selects it: by its axes, and what tells it from others there."""
-        alike = [other for other in self.builds if other.axes == build.axes]
+    def part(self, build: Build, successors: Iterable[Build]) -> Part:
+        """A variant as a waiver selects it: by its axes, and what tells it from the others."""
+        alike = [other for other in (*self.builds, *successors) if other.axes == build.axes]
         keys = build.named_keys
         telling = {k: v for k, v in keys.items() if any(o.named_keys.get(k, v) != v for o in alike)}
         twins = [other for other in alike if other.named_keys.items() >= telling.items()]
         words = sorted(build.label) if any(other.label != build.label for other in twins) else []
-        labels = (str(build.record.build), *build.label, *labels_of(keys | build.named_axes))
-        return Part(
-            variant=" ".join([*labels_of(telling | build.named_axes), *words]), labels=labels
-        )
+        selector = " ".join([*labels_of(telling | build.named_axes), *words])
+        return Part(variant=selector, labels=build.labels)
 
 
 def indexed_channel(channel: str) -> str | None:

@@ -175,17 +175,18 @@ class _Gate:
         variant, side = max(group, key=lambda item: item[1].build.record.version)
         builds, newest = [side.build for _, side in group], side.build.record.version
         lost: dict[str, tuple[str, Part]] = {}
+        kept = {label for build in builds for label in build.labels}
         # Part of this version may be out already, so the one before it counts too.
         for version in self._earlier(side.build):
             for old in reversed(version.builds):
-                if not any(version.continues(old, new) for new in builds):
-                    lost.setdefault(
-                        version.describe(old), (old.record.file_name, version.part(old))
-                    )
+                if any(version.continues(old, new) for new in builds):
+                    kept.update(old.labels)
+                elif (name := version.describe(old)) not in lost:
+                    lost[name] = old.record.file_name, version.part(old, builds)
             if version.builds[0].record.version != newest:
                 break
         if lost:
-            yield lost_from_channel(side.build.name, str(newest), lost, variant.recipe)
+            yield lost_from_channel(side.build.name, str(newest), lost, kept, variant.recipe)
 
 
 def _plainest_first(variant: Variant) -> tuple[bool, bool, bool, str]:

@@ -13,19 +13,18 @@ from rattler import RepoDataRecord
 
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
-from hetval.ecosystems.conda.packager import META_YAML, RECIPE_YAML
 from hetval.ecosystems.conda.prefix import conda_target
+from hetval.ecosystems.conda.published import Build
 from hetval.ecosystems.conda.solver import (
     DEFAULT_CHANNELS,
     PLATFORM,
     Solver,
     install,
-    local_file,
     match_spec,
 )
 from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.files import files_under, paths_in
-from hetval.model.packager import LOOSE, Packager
+from hetval.model.packager import LOOSE
 from hetval.model.target import Package, Target
 
 
@@ -55,7 +54,8 @@ def package_target(
             print(f"Installing {name} and {len(records) - 1} dependencies", file=sys.stderr)
         # As if for this machine: for macOS, rattler would call codesign. Nothing here is run.
         install(records, Path(folder))
-        target = conda_target(Path(folder), name, _packager_of(records, name))
+        own = next(Build(record) for record in records if record.name.normalized == name)
+        target = conda_target(Path(folder), name, own.packager)
         yield replace(target, label=text, unsolved=unsolved)
 
 
@@ -67,12 +67,6 @@ def unpacked_target(path: Path) -> Iterator[Target]:
         package.unpack(path, root := Path(folder).resolve())
         own = Package(str(index.get("name")), str(index.get("version")), "", root, ())
         yield Target(str(path), LOOSE, root, paths_in(root, files_under(root, ["info"])), (), own)
-
-
-def _packager_of(records: Sequence[RepoDataRecord], name: str) -> Packager:
-    """A package on this machine is likely the user's own, so its fixes follow its recipe."""
-    file = next(local_file(record) for record in records if record.name.normalized == name)
-    return RECIPE_YAML if file and package.read_info(file, "recipe/recipe.yaml") else META_YAML
 
 
 def _check_platform(platform: str | None) -> None:

@@ -8,9 +8,10 @@ from functools import cached_property
 from hetval.analysis.abi import names
 from hetval.analysis.abi.types import Cause, TypeWalk
 from hetval.analysis.excuses.inline_copy import INLINE_COPY
-from hetval.analysis.excuses.private_symbol import Privacy, private_symbols
+from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy, private_symbols
 from hetval.analysis.loading.specs import dotted
 from hetval.analysis.symbols.names import demangle, listed
+from hetval.groups import group
 from hetval.model.abi import Export, Library, Snapshot
 from hetval.model.report import Excused, Finding, Severity
 from hetval.model.rule import Result, Rule
@@ -61,6 +62,7 @@ class LibraryPair:
             *self._redefined(causes),
             *self._type_findings(causes),
             *self._walk.excused,
+            *self._retyped_internals(causes),
         ]
 
     def loading(self) -> Iterator[Finding]:
@@ -255,6 +257,20 @@ class LibraryPair:
             if key := next((key for key in keys if key in holders), None):
                 self._walk.constants(row, holders[key])
         return self._walk.causes()
+
+    def _retyped_internals(self, known: list[Cause]) -> Iterator[Excused]:
+        """They have a walk of their own, so that what they reach doesn't become public."""
+        was, now = (release.types for release in self._releases)
+        reported = {cause.what for cause in known}
+        typed = (pair for pair in self._kept if pair[0].debug_type and pair[1].debug_type)
+        internal = (pair for pair in typed if self._privacy.is_internal(pair[0]))
+        for proven, pairs in group(internal, lambda pair: pair[0].declared == "absent").items():
+            walk = TypeWalk(was, now, self._privacy, self._new.path)
+            for old, new in pairs:
+                walk.symbol(old, *_type_pairs(old, new)[0])
+            lines = [_summary(c) for c in walk.causes() if c.breaks and c.what not in reported]
+            if lines:
+                yield PRIVATE_SYMBOL.grant(self._new.path, ABI_BREAK.name, *lines, proven=proven)
 
     def _type_findings(self, causes: list[Cause]) -> Iterator[Finding]:
         breaks = [cause for cause in causes if cause.breaks]

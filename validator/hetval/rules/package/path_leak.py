@@ -1,15 +1,14 @@
 """`path-leak`: a path that exists only on the build machine is still in use."""
 
 import os
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from hetval.analysis.build_paths import BuildFolders, uses_in
-from hetval.model.devfiles import BuildFile
+from hetval.analysis.excuses.idle_text import IDLE_TEXT, without_idle
 from hetval.model.report import Severity
-from hetval.model.rule import Fault, Rule
+from hetval.model.rule import Fault, Result, Rule
 from hetval.model.scene import Process, Scene
 
 PATH_LEAK = Rule(
@@ -34,11 +33,6 @@ class _Cause(NamedTuple):
 
 
 _MOST_USES = 50  # of one file
-# A script's help text runs nothing, and a config file may have a branch for its build tree.
-_IDLE = {
-    "script": re.compile(r"""(?im)^[ \t]*\w*(?:usage|help)\w*=(?:'[^']*'|"(?:\\.|[^"\\])*")"""),
-    "cmake": re.compile(r"(?im)^[ \t]+(?:include|set_and_check)[ \t]*\(.*"),
-}
 _RELINK = "Link with `-L` alone and give the installed binary an RPATH inside the prefix."
 _STUBS_FIX = "Use the stubs folder with `-L` or `-Wl,-rpath-link`, never with `-rpath`."
 _REWRITE = "Rewrite it to the install prefix, or to a bare `-l` flag or program name, on install."
@@ -66,7 +60,7 @@ _BREAKS = _Cause("makes consumers' builds use a path in a build folder", _REWRIT
 _MISLEADS = _Cause("points consumers' builds at a build folder", _REWRITE, "warning")
 
 
-def check(scene: Scene) -> Iterator[Fault]:
+def check(scene: Scene) -> Iterator[Result]:
     """Look at every RPATH, and at the files that consumers' builds read."""
     folders = BuildFolders(scene.target)
     leaks = [
@@ -74,11 +68,14 @@ def check(scene: Scene) -> Iterator[Fault]:
         for process in scene.processes
         for cause, path in _in_binary(process, folders)
     ]
-    leaks += [
-        (file.path, _BREAKS if use.fatal else _MISLEADS, f"line {use.line}: {use.text}")
-        for file in scene.build_files
-        for use in islice(uses_in(_without_idle(file), folders), _MOST_USES)
-    ]
+    for text in scene.build_files:
+        uses = list(islice(uses_in(live := without_idle(text), folders), _MOST_USES))
+        leaks += [(text.path, _BREAKS if use.fatal else _MISLEADS, str(use)) for use in uses]
+        if live != text and not uses[_MOST_USES - 1 :]:
+            idle = (use for use in islice(uses_in(text, folders), _MOST_USES) if use not in uses)
+            yield from (
+                IDLE_TEXT.grant(scene.subject(text.path), PATH_LEAK.name, str(use)) for use in idle
+            )
     for file, cause, detail in leaks:
         subject = scene.subject(file)
         finding = PATH_LEAK.finding(
@@ -89,13 +86,6 @@ def check(scene: Scene) -> Iterator[Fault]:
             severity=cause.severity,
         )
         yield Fault(finding, (scene.owner(file), cause), others="")
-
-
-def _without_idle(file: BuildFile) -> BuildFile:
-    """Its lines keep their numbers."""
-    if not (idle := _IDLE.get(file.kind)):
-        return file
-    return file._replace(text=idle.sub(lambda text: "\n" * text[0].count("\n"), file.text))
 
 
 def _in_binary(process: Process, folders: BuildFolders) -> Iterator[tuple[_Cause, str]]:

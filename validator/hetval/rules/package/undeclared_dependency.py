@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
 from hetval.analysis.excuses.recipe_output import RECIPE_OUTPUT, wholes_of
+from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
 from hetval.analysis.loading.plugins import Plugins
 from hetval.analysis.loading.specs import is_exact, spec_name
 from hetval.groups import reachable
@@ -88,12 +89,12 @@ class _Case:
         how = "depends on only through other packages" if is_there else "doesn't depend on"
         # In a whole environment, what works and will go on working is not worth a warning each.
         if_there: Severity = "warning" if self.scene.target.package else "note"
-        # Nearly every environment has a runtime, and every desktop has OpenGL.
-        is_there |= _is_runtime(link.name) or system.is_desktop(link.name)
         message = f"it loads a library of {owners[0].name}, which {user.name} {how}"
-        return self._fault(
+        fault = self._fault(
             link, library, message, owners[0].name, if_there if is_there else "error"
         )
+        is_usual = _is_runtime(link.name) or system.is_desktop(link.name)
+        return _nearly_everywhere(fault, link, if_there) if is_usual and not is_there else fault
 
     def _from_outside(self, user: Package, link: Link, library: Binary) -> Fault:
         target, packager = self.scene.target, self.scene.target.packager
@@ -102,9 +103,9 @@ class _Case:
             target.package if packager.self_contained else packager.is_package_file(library.path)
         )
         severity: Severity = "error" if is_fatal else "warning"
-        severity = "note" if system.is_desktop(link.name) else severity
         message = f"it loads {link.name} from outside {user.name} and its dependencies"
-        return self._fault(link, library, message, f"the package that has {link.name}", severity)
+        fault = self._fault(link, library, message, f"the package that has {link.name}", severity)
+        return _nearly_everywhere(fault, link, "note") if system.is_desktop(link.name) else fault
 
     def _fault(
         self, link: Link, library: Binary, message: str, package: str, severity: Severity
@@ -139,6 +140,13 @@ class _Case:
                     yield dependency
 
         return frozenset(reachable([user], followed))
+
+
+def _nearly_everywhere(fault: Fault, link: Link, leaves: Severity) -> Fault:
+    subject, why = fault.finding.subject, f"nearly every user has {link.name}"
+    return fault._replace(
+        excused=SYSTEM_LIBRARY.grant(subject, fault.finding.rule, why, leaves=leaves)
+    )
 
 
 def _also_ships(package: Package, path: str) -> bool:

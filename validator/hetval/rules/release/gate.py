@@ -18,7 +18,11 @@ def judge(step: Succession) -> Iterator[Result]:
     findings = (*soname.check(step), *version_bump.check(step), *pin_too_loose.check(step))
     accepted = all(finding.severity != "error" for finding in findings)
     for change in step.comparison.findings:
-        yield announced(change, step) if accepted and change.severity == "error" else change
+        yield (
+            announced(change, step, not findings)
+            if accepted and change.severity == "error"
+            else change
+        )
     yield from findings
     yield from step.comparison.unchecked
     yield from step.comparison.excused

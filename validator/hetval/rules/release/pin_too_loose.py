@@ -1,6 +1,7 @@
 """`pin-too-loose`: a version range admits a release that doesn't work."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hetval.model.packager import Packager
 from hetval.model.release import Release, Succession
@@ -47,7 +48,7 @@ def check(step: Succession) -> Iterator[Finding]:
         found = PIN_TOO_LOOSE.finding(
             new.package, message, evidence=evidence, fix=fix, severity=severity, place=step.recipe
         )
-        return step.because_of_breaks(found)
+        return replace(found, parts=step.broken())
 
     if old.pins and old.admits(new.version, new.build):
         message = f"Packages built against {old.version} admit {new.version}, which breaks them."
@@ -56,7 +57,7 @@ def check(step: Succession) -> Iterator[Finding]:
             fix = (
                 f"No version is outside the published pin. Cap those packages at <{new.version} "
                 f"with a repodata patch, {tighten}, and waive this finding: "
-                f"`{waiver_for(finding(old, message, '', 'error'))}`"
+                f"`{waiver_for(PIN_TOO_LOOSE.name, new.package, parts=step.broken())}`"
             )
         else:
             line = pin_line(new.package, pinned_parts(version), step.packager)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hetval.model.release import Succession
 from hetval.model.report import Finding
@@ -41,4 +42,4 @@ def check(step: Succession) -> Iterator[Finding]:
                 f"Its ABI broke since {step.old.version}, but programs still load it as {name}.",
                 fix=f"Give it the SONAME {next_soname(name)} (its SOVERSION), or undo the break.",
             )
-            yield step.because_of_breaks(finding, library.new)
+            yield replace(finding, parts=step.broken(library.new))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hetval.model.release import Release, Succession
 from hetval.model.report import Finding, Place
@@ -76,4 +77,4 @@ def check(step: Succession) -> Iterator[Finding]:
     if step.breaking:
         fix = f"Release it as {version_for_break(old)}, or undo the break."
         finding = VERSION_BUMP.finding(new.package, message, fix=fix, place=Place(step.recipe.file))
-        yield step.because_of_breaks(finding)
+        yield replace(finding, parts=step.broken())
