@@ -97,7 +97,7 @@ def test_a_job_that_can_never_start(project, cluster, partition, why):
 
 
 def test_the_wait_in_the_queue_has_a_limit(project, cluster, monkeypatch):
-    monkeypatch.setattr(slurm.Slurm, "wait_minutes", 0.01)
+    monkeypatch.setattr(slurm, "WAIT_MINUTES", 0.01)
     assert "still PENDING (JobHeldUser)" in reasons(project.validate(*HELD).json)
 
 
@@ -123,7 +123,7 @@ def test_states_that_one_healthy_node_cannot_show(project, cluster, monkeypatch,
         patch.setenv("PATH", f"{project.folder}/bin:{os.environ['PATH']}")
         for name in ("SILENCE_SECONDS", "RESULT_SECONDS"):
             patch.setattr(slurm, name, 0.1)
-        patch.setattr(slurm.Slurm, "wait_minutes", 0.001)
+        patch.setattr(slurm, "WAIT_MINUTES", 0.001)
         result = project.validate(*HELD)
     assert (result.status, why in reasons(result.json)) == (3, True)
 

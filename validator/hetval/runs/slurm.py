@@ -12,7 +12,7 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,7 @@ _NEVER_STARTS = re.compile(
 _VARIABLES = {"time": "timelimit", "mem": "mem_per_node", "array": "array_inx"}
 _FORGOTTEN = "no longer known to Slurm"  # it drops an ended job after MinJobAge
 SPARE_MINUTES = 30  # for rendering, downloads and checks, beyond hetval.yaml's limits
+WAIT_MINUTES = 24 * 60  # in the queue
 SILENCE_SECONDS = 600  # how long the controller may fail to answer
 RESULT_SECONDS = 60  # how long a network file system may hide a new file
 LONGEST_POLL = 30
@@ -61,7 +62,7 @@ class Slurm:
     partition: str | None = None
     gpus: str | None = None  # [TYPE:]COUNT, for the CUDA variants
     options: tuple[tuple[str, str | bool], ...] = ()  # sbatch's long options
-    wait_minutes: float = 24 * 60  # in the queue
+    wait_minutes: float = field(default_factory=lambda: WAIT_MINUTES)
 
     def __post_init__(self) -> None:
         ours = {"job-name", "output", "array", "wrap"}
