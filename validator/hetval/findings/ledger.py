@@ -1,5 +1,6 @@
 """The one place where faults and excuses become findings. One cause is one finding."""
 
+import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from hetval.model.report import (
     capped,
 )
 from hetval.model.rule import Fault, Result
+from hetval.rules.catalog import all_excuses, all_rules
 
 
 def settle(results: Iterable[Result]) -> Report:
@@ -26,6 +28,7 @@ def settle(results: Iterable[Result]) -> Report:
             unchecked.append(item)
         elif isinstance(item, Excused):
             excused.append(item)
+            faults += [_doubt(item)] if item.basis == "guess" else []
         elif isinstance(item, Finding):
             faults.append(Fault(item))
         elif not item.excused:
@@ -55,6 +58,14 @@ def across_variants(report: Report) -> Report:
             for v in report.variants
         ),
     )
+
+
+def _doubt(guess: Excused) -> Fault:
+    """The warning for a guess: one for each kind, in the files of one folder."""
+    excuse = all_excuses()[guess.excuse]
+    fix = excuse.fix or all_rules()[guess.what].remedy
+    finding = Finding(guess.what, "warning", guess.subject, excuse.risk, guess.evidence, fix)
+    return Fault(finding, (excuse, posixpath.dirname(guess.subject)))
 
 
 def _across_files(faults: Sequence[Fault]) -> Finding:

@@ -43,6 +43,9 @@ class Excuse(NamedTuple):
 
     name: str
     explanation: str  # what is let through, and when that is proven
+    # The warning that a guess leaves, where the rule has worded none.
+    risk: str = "it was let through on a guess"
+    fix: str = ""
 
     def grant(
         self,
@@ -52,8 +55,13 @@ class Excuse(NamedTuple):
         proven: bool = False,
         leaves: Severity | None = None,
     ) -> Excused:
-        """Let a fault against the rule `what` through, or lower it to what it `leaves`."""
-        return Excused(subject, what, self.name, "proof" if proven else "guess", evidence, leaves)
+        """Let a fault against the rule `what` through, or lower it to what it `leaves`.
+
+        Only proof does either: a guess always leaves a warning.
+        """
+        if proven:
+            return Excused(subject, what, self.name, "proof", evidence, leaves)
+        return Excused(subject, what, self.name, "guess", evidence, "warning")
 
 
 class Fault(NamedTuple):

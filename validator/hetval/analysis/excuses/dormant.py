@@ -31,7 +31,7 @@ _FOLDERS = {
 def never_loaded(subject: str, why: str) -> Excused:
     """The excuse for a reason that `Dormancy` gave."""
     excuse = SYSROOT if why == IN_SYSROOT else DORMANT
-    return excuse.grant(subject, "loading", why, proven=why in (FOREIGN, _DEBUG_FILE))
+    return excuse.grant(subject, "loading", why, proven=True)
 
 
 class Dormancy:
