@@ -46,8 +46,9 @@ def check(scene: Scene) -> Iterator[Result]:
 class _Case:
     def __init__(self, scene: Scene):
         self.scene, self.hosts = scene, Hosts(scene)
+        loaded = (binary for process in scene.processes for binary in process.loaded)
         self.definitions = Definitions(
-            lambda: _definers(scene, [*scene.surroundings(), *scene.c_library()])
+            lambda: _definers(scene, [*scene.surroundings(), *scene.c_library(), *loaded])
         )
         self.alone: dict[Binary, Symbols] = {}  # what each of the target's own leaves undefined
         self.reported: dict[Binary, Symbols] = {}  # those of them that no host supplies
@@ -208,7 +209,7 @@ def _no_single_host(scene: Scene, plugin: Binary, lacks: Lacks) -> Finding:
 
 
 def _definers(scene: Scene, others: Iterable[Binary]) -> Iterator[Definer]:
-    for binary in (*scene.binaries, *others):
+    for binary in distinct(scene.binaries, others):
         if binary.kind != "executable":
             owner = scene.owner(binary)
             name = owner.name if owner and owner is not scene.target.package else ""
