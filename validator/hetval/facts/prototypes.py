@@ -12,6 +12,7 @@ from hetval.model.target import Target
 from hetval.model.types import Language, new_table
 
 _MOST_HEADERS = 8
+_COMMENT = re.compile(rb"(?s)/\*.*?(?:\*/|\Z)|//[^\n]*")
 _FORTRAN_COMPILER = re.compile(rb"GNU Fortran|Intel\(R\) Fortran|\0flang| F90 ")
 
 
@@ -54,19 +55,17 @@ class InstalledTypes(TypeSource):
             types, {n: row for n, row in rows.items() if types[row].kind == "function"}
         )
 
-    def callers(self, binary: Binary, function: str) -> set[Language | None] | None:
-        from hetval.binary.calls import call_sites
-        from hetval.binary.dwarf.read import open_dwarf
+    def callers(self, binary: Binary, function: str) -> set[Language | None]:
+        from hetval.binary.dwarf.callers import calling_languages
 
-        if binary.machine != "x86_64" or binary.kind == "object":
-            return None
-        try:
-            with open_dwarf(binary, new_table(), self._roots) as dwarf:
-                if not dwarf or not (address := dwarf.address_of(function)):
-                    return None
-                return {dwarf.language_at(site) for site in call_sites(binary, address)}
-        except InputError:
-            return None
+        return calling_languages(binary, function, self._roots)
+
+    def integer_sizes(self, binary: Binary, functions: Collection[str]) -> tuple[set[int], bool]:
+        from hetval.binary.dwarf.callers import integer_sizes
+
+        with suppress(InputError, FileNotFoundError):
+            return integer_sizes(binary, functions, self._roots)
+        return super().integer_sizes(binary, functions)
 
     def fortran_interfaces(self) -> Prototypes:
         from hetval.binary.gfortran_module import read_module
@@ -87,7 +86,8 @@ class InstalledTypes(TypeSource):
 
         wanted, found = {name.encode(errors="replace") for name in functions}, list[Prototypes]()
         for path, root in self._headers(definer):
-            if wanted.isdisjoint(re.findall(rb"\b(\w+)\s*\(", path.read_bytes())):
+            text = _COMMENT.sub(b" ", path.read_bytes())
+            if wanted.isdisjoint(re.findall(rb"\b(\w+)\s*\(", text)):
                 continue
             types, language = new_table(), "c" if path.suffix == ".h" else "c++"
             try:

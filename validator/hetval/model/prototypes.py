@@ -32,12 +32,13 @@ class TypeSource:
         """The wanted ones among its global functions, exported or not."""
         return Prototypes(problem="it has no debug information")
 
-    def callers(self, binary: Binary, function: str) -> set[Language | None] | None:
-        """The languages that call one of its own functions; None if that can't be told.
+    def callers(self, binary: Binary, function: str) -> set[Language | None]:
+        """The languages that call a function, its own or another's. None is one not known."""
+        return {None}
 
-        Code without debug information has the language None.
-        """
-        return None
+    def integer_sizes(self, binary: Binary, functions: Collection[str]) -> tuple[set[int], bool]:
+        """The sizes of the integers that it passes to these by address, and if that is sure."""
+        return set(), False
 
     def fortran_interfaces(self) -> Prototypes:
         """What the installed Fortran modules declare."""
