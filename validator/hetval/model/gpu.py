@@ -42,5 +42,3 @@ class Fatbin(NamedTuple):
     """The images of one source file, of which the driver picks one."""
 
     images: tuple[GpuImage, ...]
-    has_code: bool = True  # false for a file without kernels, and for the stub of nvcc's link step
-    relocatable: bool = False  # compiled with -rdc, and not yet linked for the device

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from hetval.analysis.excuses.chooses_gpu import CHOOSES_GPU, reason_to_choose
 from hetval.groups import distinct
 from hetval.knowledge import gpus, nvidia
 from hetval.model.gpu import Arch, Fatbin, GpuImage
@@ -17,7 +19,8 @@ GPU_ARCH = Rule(
     "On that GPU a kernel launch fails with `no kernel image is available for execution on the "
     "device`. Machine code serves its own major architecture from its minor upward, PTX serves "
     "every later GPU, an `a` suffix serves one GPU only and an `f` suffix one family. PTX is "
-    "usable only if the driver is as new as the toolkit that wrote it.",
+    "usable only if the driver is as new as the toolkit that wrote it. Each source file is judged "
+    "by its own code: one file's PTX does not serve another's kernels.",
     "Add the architecture to `CMAKE_CUDA_ARCHITECTURES`, `-gencode` or `cuda_arch` for every "
     "CUDA source file, or stop promising it.",
 )
@@ -37,10 +40,16 @@ def check(scene: Scene) -> Iterator[Fault | Unchecked]:
         evidence = [f"it holds {', '.join(gpus.names_of(image.arch for image in images))}"]
         evidence += [f"{x.arch} needs {nvidia.describe_driver(x.cuda)}" for x in sorted(too_new)]
         flags = frozenset(frozenset(unit.images) for unit in units)  # built alike: one cause
-        for message, archs, severity in _gaps(promised, images - too_new, units):
+        for message, archs, severity, partly in _gaps(promised, images - too_new, units):
             subject, fix = scene.subject(binary), _fix(scene, archs)
             item = GPU_ARCH.finding(subject, message, evidence=evidence, fix=fix, severity=severity)
-            yield Fault(item, flags, others="the same in {}")
+            why = reason_to_choose(binary, units, archs) if partly else ""
+            excused = CHOOSES_GPU.grant(subject, GPU_ARCH.name, why) if why else None
+            if why:
+                item = replace(
+                    item, message=f"{message}, which is safe only if it avoids them there"
+                )
+            yield Fault(item, flags, excused, "the same in {}")
 
 
 def _too_new(images: set[GpuImage], cuda: str | None) -> set[GpuImage]:
@@ -53,25 +62,26 @@ def _too_new(images: set[GpuImage], cuda: str | None) -> set[GpuImage]:
 
 def _gaps(
     promised: Sequence[Arch], usable: set[GpuImage], units: Sequence[Fatbin]
-) -> Iterator[tuple[str, list[Arch], Severity]]:
+) -> Iterator[tuple[str, list[Arch], Severity, bool]]:
+    """What is lacking, for which GPUs, how bad it is, and whether only some files lack it."""
     if missing := _unserved(promised, usable):
         what = ", ".join(f"{a} (PTX for later GPUs)" if a.portable else a.name for a in missing)
-        yield f"has neither machine code nor usable PTX for {what}", missing, "error"
+        yield f"has neither machine code nor usable PTX for {what}", missing, "error", False
 
     served = [arch for arch in promised if arch not in missing]
     gaps = [_unserved(served, usable.intersection(unit.images)) for unit in units]
     if partly := sorted(distinct(*gaps)):
-        # Libraries do keep files for one GPU alone, and choose among them as they run.
         count = f"{sum(map(bool, gaps))} of its {len(units)} CUDA source files"
-        yield f"has no code for {_listed(partly)} in {count}", partly, "warning"
+        yield f"has no code for {_listed(partly)} in {count}", partly, "error", True
 
     ptx = {image for image in usable if image.arch.portable}
-    if late := _unserved([arch for arch in served if not arch.portable], usable - ptx):
+    if late := _unserved([a for a in served if not a.portable and a not in partly], usable - ptx):
         needs = nvidia.describe_driver(max(image.cuda for image in ptx))
         yield (
             f"serves {_listed(late)} only with PTX, compiled at first use by {needs}",
             late,
             "note",
+            False,
         )
 
 

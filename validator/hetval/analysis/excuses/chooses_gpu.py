@@ -1,0 +1,46 @@
+"""A library keeps kernels for some GPUs alone, and may choose among them as it runs."""
+
+import re
+from collections.abc import Sequence
+
+from hetval.binary import calls
+from hetval.knowledge import gpus
+from hetval.model.binary import Binary
+from hetval.model.gpu import Arch, Fatbin
+from hetval.model.rule import Excuse
+
+CHOOSES_GPU = Excuse(
+    "chooses-gpu",
+    "Some of a binary's CUDA source files have no code for a promised GPU, and others do. If it "
+    "asks which GPU it runs on, or those files were compiled for one GPU or family alone, it may "
+    "never launch their kernels there. It remains a warning.",
+)
+
+# The runtime's and the driver's questions, and the wrappers that frameworks have for them.
+_ASKS = r"cudaGetDeviceProperties|cu(?:da)?(?:Device|Func)GetAttribute|cuDeviceComputeCapability"
+_WRAPPERS = (
+    r"(?i:device_?prop|compute_?capabilit|(?:sm|cuda|gpu)_?(?:version|arch)|getdevice_?arch)"
+)
+
+
+def reason_to_choose(binary: Binary, units: Sequence[Fatbin], lacking: Sequence[Arch]) -> str:
+    """Why it may avoid the files that don't serve these GPUs; empty if nothing says so."""
+    codes = ([image.arch for image in unit.images] for unit in units)
+    short = (own for own in codes if not all(gpus.serves(own, arch) for arch in lacking))
+    if all(code.name.endswith(("a", "f")) for own in short for code in own):
+        return "those files are compiled for one GPU or family alone"
+    for symbol in binary.imports:
+        if re.search(f"{_ASKS}|{_WRAPPERS}", symbol.name):
+            return f"it calls {symbol.name}"
+    return _asks_inside(binary)
+
+
+def _asks_inside(binary: Binary) -> str:
+    """A static cudart brings every function along, so only a call shows that one is used."""
+    own = calls.functions(binary) if calls.can_read(binary) else []
+    if questions := [function for function in own if re.match(_ASKS, function.name)]:
+        used = (item.name for item in questions if calls.call_sites(binary, item.address))
+        return next((f"it calls {name}" for name in used), "")
+    text = binary.section(".rodata")
+    named = text and re.search(_ASKS.encode(), text.data)
+    return f"it holds the name {named[0].decode()}, and may call it" if named else ""
