@@ -32,7 +32,17 @@ CBLAS = rf"cblas_{_BLAS}(?:_sub)?{_SUFFIX}"
 LAPACKE = r"LAPACKE_\w+"
 SCALAPACK = rf"p(?:{_BLAS}|{_LAPACK}|[sdcz]gemr2d)_|C?blacs_\w+|descinit_|numroc_"
 
-_ILP64 = re.compile(r"(\w+?)(_?)(?:64_|_64)")
+_ILP64 = re.compile(r"(\w+?)_*64_{0,2}")
+_LIBRARY_WIDTHS = {
+    "ILP64": re.compile(r"lib(mkl_\w+_ilp64|(c?blas|lapacke?|openblas|flexiblas)64)[.-]"),
+    "LP64": re.compile(r"lib(mkl_\w+_lp64|mkl_rt|c?blas|lapacke?|openblas|flexiblas)[.-]"),
+}
+
+
+def width_of_library(file: str) -> str | None:
+    """The integers that a library of this name takes, in the routines that have no suffix."""
+    name = file.rpartition("/")[2]
+    return next((width for width, names in _LIBRARY_WIDTHS.items() if names.match(name)), None)
 
 
 def without_ilp64_suffix(name: str) -> str | None:
@@ -41,3 +51,9 @@ def without_ilp64_suffix(name: str) -> str | None:
     if not match:
         return None
     return match[1] if name.startswith(("cblas_", "LAPACKE_")) else f"{match[1]}_"
+
+
+def ilp64_spellings(narrow: str) -> list[str]:
+    """The names that ILP64 builds give a routine. They differ on where the underscore goes."""
+    stem = narrow.rstrip("_")
+    return [f"{stem}{suffix}" for suffix in ("_64_", "_64", "64_", "64__", "_64__")]

@@ -1,22 +1,33 @@
-"""The two MPI ABI families, and how to tell which one a library, symbol or package belongs to.
+"""MPI's three ABIs, and how to tell which one a library, symbol or package belongs to.
 
-The tests hold it against Open MPI 5 and MPICH 4. Intel MPI, MVAPICH and Cray MPICH share MPICH's
-ABI. MVAPICH 4 names it `libmpi.so.0`, as any MPI's unnumbered build may, so that is no family's.
+Intel MPI, MVAPICH and Cray MPICH share MPICH's. MPI 5 standardised a third, which each ships as
+`libmpi_abi` beside its own. The tests hold this against Open MPI, MPICH, Intel MPI and MVAPICH.
 """
 
 import functools
 import re
+from collections.abc import Iterable, Set
 from typing import Literal
 
-Family = Literal["openmpi", "mpich"]
+Family = Literal["openmpi", "mpich", "abi"]
 
-NAMES: dict[Family, str] = {"openmpi": "Open MPI", "mpich": "MPICH"}
+NAMES: dict[Family, str] = {"openmpi": "Open MPI", "mpich": "MPICH"}  # the implementations
+TITLES: dict[Family, str] = {**NAMES, "abi": "the MPI standard ABI"}
 
+# MPI_COMM_WORLD as a number. In C, Open MPI's is the address of ompi_mpi_comm_world.
+WORLDS: dict[Family, int] = {"mpich": 0x4400_0000, "abi": 0x101, "openmpi": 0}
+# Common blocks that mpif.h and the mpi module put into whatever uses them.
+COMMON_BLOCKS: dict[Family, str] = {"openmpi": "mpi_fortran_bottom_", "mpich": "mpipriv1_"}
+
+# MVAPICH 4 is `libmpi.so.0`, as any MPI's unnumbered build may be, so that is no family's.
 _LIBRARIES: dict[Family, str] = {
     "openmpi": r"libmpi\.(so\.)?(1|20|40)(\.|$)|libmpi_(mpifh|usempi\w*|cxx)\."
     r"|libopen-(pal|rte)\.|libmkl_blacs_openmpi_",
-    "mpich": r"libmpi\.(so\.)?12(\.|$)|lib(mpifort|mpicxx|mpich\w*)\.|libmkl_blacs_intelmpi_",
+    "mpich": r"libmpi(_[a-z]+(_\d+)?)?\.(so\.)?12(\.|$)|lib(mpifort|mpicxx|mpich\w*)\."
+    r"|libmkl_blacs_intelmpi_",
+    "abi": r"libmpi_abi\.",
 }
+_WHEEL_HASH = re.compile(r"-[0-9a-f]{8}(?=\.)")
 _SYMBOLS: dict[Family, str] = {
     "openmpi": r"(ompi|opal|orte|mpi_fortran)_\w+$",
     # The exceptions are the debuggers' interface and ROMIO, which both have.
@@ -32,8 +43,27 @@ _PACKAGES: dict[Family, str] = {
 
 @functools.lru_cache(maxsize=4096)
 def family_of_library(file: str) -> Family | None:
-    """The family of an MPI library or MKL BLACS layer. A bare `libmpi.so` could be either."""
-    return _family(_LIBRARIES, file.rpartition("/")[2])
+    """The family that a file's name suggests. A bare `libmpi.so` could be any."""
+    return _family(_LIBRARIES, _WHEEL_HASH.sub("", file.rpartition("/")[2]))
+
+
+def family_of_exports(names: Set[str]) -> Family | None:
+    """The family that an MPI library's public names prove.
+
+    Any MPI 5 has `MPI_Abi_get_version`, but the standard ABI leaves `MPI_Comm_f2c` out.
+    """
+    if "ompi_mpi_comm_world" in names:
+        return "openmpi"
+    if "MPIR_Dup_fn" in names:  # mpi.h's MPI_DUP_FN
+        return "mpich"
+    return "abi" if "MPI_Abi_get_version" in names and "MPI_Comm_f2c" not in names else None
+
+
+def maker_of(names: Iterable[str]) -> Family | None:
+    """The implementation that these are internal names of, if there is just one."""
+    found = {family_of_symbol(name) for name in names if name.startswith(("ompi_", "MPIR_"))}
+    found.discard(None)
+    return found.pop() if len(found) == 1 else None
 
 
 def family_of_symbol(name: str) -> Family | None:

@@ -1,19 +1,26 @@
 """CUDA and Fortran code carries another compiler's mark."""
 
 from hetval.analysis.abi.names import is_fortran
+from hetval.binary.calls import source_languages
 from hetval.model.binary import Binary
 from hetval.model.rule import Excuse
 
 OTHER_LANGUAGE = Excuse(
     "other-language",
     "nvcc hands host code to GCC, and Fortran has a compiler of its own. So a binary that holds "
-    "GPU code or looks like Fortran may carry another mark than that of the variant's compiler.",
+    "GPU or Fortran code may carry another mark than that of the variant's compiler. Where only "
+    "its names look like Fortran's, it remains a warning.",
+    risk="it was not compiled by the variant's compiler, which is right only if it is Fortran",
 )
 
 
-def is_other_language(binary: Binary) -> bool:
-    """Whether it holds GPU code, loads libgfortran, or exports only Fortran's names."""
-    if "libgfortran" in " ".join(binary.needed) or ".nv_fatbin" in binary.section_names:
-        return True
+def other_language(binary: Binary) -> tuple[str, bool] | None:
+    """What speaks for CUDA or Fortran, and whether that is proof."""
+    if ".nv_fatbin" in binary.section_names:
+        return "holds GPU code", True
+    languages = source_languages(binary)
+    if "fortran" in languages or "libgfortran" in " ".join(binary.needed):
+        return "holds Fortran code", True
     names = [name for name in binary.export_names if not name.startswith("_") or "_MOD_" in name]
-    return binary.kind == "library" and bool(names) and all(map(is_fortran, names))
+    looks_so = binary.kind == "library" and names and all(map(is_fortran, names))
+    return ("exports only names like Fortran's", False) if looks_so else None

@@ -4,25 +4,26 @@ import re
 
 from hetval.analysis.symbols.evidence import Definition, Definitions
 from hetval.analysis.symbols.names import bare, demangle, fortran_stem, global_function, is_cxx
-from hetval.knowledge.blas import without_ilp64_suffix
+from hetval.knowledge.blas import ilp64_spellings, without_ilp64_suffix
 from hetval.knowledge.providers import provider_of_symbol
 
 _STRING = "std::basic_string<char,std::char_traits<char>,std::allocator<char>>"
 
 
 def other_width(name: str, definitions: Definitions) -> Definition | None:
-    """The definition of the same routine for the other width."""
-    if not name.endswith("_") and provider_of_symbol(name) is None:
-        return None  # `hash_64` beside `hash` is two C functions, not two builds of one
+    """The definition of the same routine for the other width, or with another ILP64 suffix."""
     narrow = without_ilp64_suffix(name)
-    others = [narrow] if narrow else [f"{name}64_", f"{name.rstrip('_')}_64"]
+    if not name.endswith("_") and provider_of_symbol(narrow or name) is None:
+        return None  # `hash_64` beside `hash` is two C functions, not two builds of one
+    others = [other for other in ilp64_spellings(narrow or name) if other != name]
+    others += [narrow] if narrow else []
     found = (Definition(other, file) for other in others for file in definitions.exact(other))
     return next(found, None)
 
 
 def is_ilp64_routine(name: str) -> bool:
     """Whether the name is a BLAS or LAPACK routine's with the ILP64 suffix."""
-    provider = provider_of_symbol(name) if without_ilp64_suffix(name) else None
+    provider = provider_of_symbol(narrow) if (narrow := without_ilp64_suffix(name)) else None
     return provider is not None and provider.family in ("blas", "lapack")
 
 

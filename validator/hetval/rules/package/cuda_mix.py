@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
+from hetval.analysis.loading.mixes import Rivals, by_kind, file_of, mixes, who_needs
 from hetval.knowledge.system import cuda_major
 from hetval.model.report import Finding
 from hetval.model.rule import Fault, Rule
@@ -27,8 +27,9 @@ def check(scene: Scene) -> Iterator[Fault]:
         return CUDA_MIX.finding(
             scene.subject(process.root),
             f"libraries of CUDA {' and '.join(sorted(rivals, key=int))} are loaded together",
-            evidence=who_needs(scene, rivals),
+            evidence=who_needs(scene, rivals.values()),
             fix=CUDA_MIX.remedy + scene.target.packager.also("one-cuda"),
         )
 
-    return mixes(scene, lambda needed, found: cuda_major(found) or cuda_major(needed), describe)
+    majors = by_kind(lambda link: cuda_major(file_of(link)) or cuda_major(link.name))
+    return mixes(scene, majors, describe)

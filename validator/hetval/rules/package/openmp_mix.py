@@ -1,12 +1,14 @@
 """`openmp-mix`: two OpenMP runtimes in one process."""
 
+import functools
+import re
 from collections.abc import Iterator
 
-from hetval.analysis.loading.mixes import Rivals, mixes, who_needs
+from hetval.analysis.loading.mixes import Rivals, by_kind, file_of, mixes, who_needs
 from hetval.knowledge.system import openmp_runtime
 from hetval.model.report import Finding
 from hetval.model.rule import Fault, Rule
-from hetval.model.scene import Process, Scene
+from hetval.model.scene import Link, Process, Scene
 
 OPENMP_MIX = Rule(
     "openmp-mix",
@@ -15,7 +17,10 @@ OPENMP_MIX = Rule(
     "Each starts its own threads and knows nothing of the other's regions, so thread numbers and "
     "locks go wrong, or the program stops with `OMP: Error #15`. Names that lead to one file, as "
     "conda's libgomp.so.1 does when it is a link to libomp.so, are one runtime. Two copies of "
-    "libgomp, or a runtime that receives no call because the other is loaded first, are a warning.",
+    "libgomp, or a runtime that receives no call because the other is loaded first, are a warning. "
+    "MKL's single library, libmkl_rt, opens Intel's runtime by itself. Before 2021 it does so "
+    "beside libgomp too, and a program then computes wrong results. Later ones use a libgomp that "
+    "is loaded by their first call, which a library can't count on: that is a warning.",
     "Link one runtime. LLVM's and Intel's also serve code compiled by GCC.",
 )
 
@@ -28,12 +33,60 @@ def check(scene: Scene) -> Iterator[Fault]:
         return OPENMP_MIX.finding(
             scene.subject(process.root),
             f"two OpenMP runtimes are loaded: {' and '.join(sorted(rivals))}",
-            evidence=who_needs(scene, rivals),
+            evidence=who_needs(scene, rivals.values()),
             fix=OPENMP_MIX.remedy + scene.target.packager.also("one-openmp"),
             severity="warning" if harmless else "error",
         )
 
-    return mixes(scene, lambda _, found: found if openmp_runtime(found) else None, describe)
+    runtimes_in, single = by_kind(_runtime), by_kind(_single_mkl)
+
+    def mkl_and_gomp(process: Process) -> Rivals:
+        mkl = single(process)
+        runtimes = runtimes_in(process) if mkl else {}
+        return {**mkl, **runtimes} if list(map(openmp_runtime, runtimes)) == ["gomp"] else {}
+
+    yield from mixes(scene, runtimes_in, describe)
+    yield from mixes(scene, mkl_and_gomp, functools.partial(_beside_mkl, scene))
+
+
+def _runtime(link: Link) -> str | None:
+    name = file_of(link)
+    if not openmp_runtime(name):
+        return None
+    names = link.found.export_names if link.found else ["omp_"]
+    return name if any(n.startswith(("omp_", "GOMP_", "__kmpc_")) for n in names) else None
+
+
+def _single_mkl(link: Link) -> str | None:
+    name = file_of(link)
+    return name if link.found and re.match(r"libmkl_rt[.-]", name) else None
+
+
+def _beside_mkl(scene: Scene, process: Process, rivals: Rivals) -> Finding | None:
+    (mkl, link), (gomp, _) = rivals.items()
+    is_program, is_old = process.root.kind == "executable", mkl == "libmkl_rt.so"
+    text = link.found.section(".rodata") if link.found else None
+    if (
+        is_program
+        and not is_old
+        and text
+        and re.search(re.escape(gomp.encode()) + b"\0", text.data)
+    ):
+        return None  # it is of a release that looks for this very library
+    chooses = any(
+        symbol.name.lower().startswith("mkl_set_threading_layer")
+        for binary in process.loaded
+        for symbol in binary.imports
+    )
+    return OPENMP_MIX.finding(
+        scene.subject(process.root),
+        f"{mkl} {'opens' if is_old else 'may open'} Intel's OpenMP runtime beside {gomp}, unless "
+        "MKL_THREADING_LAYER is set, and MKL can then compute wrong results",
+        evidence=who_needs(scene, rivals.values()),
+        fix="Link MKL's layers with -lmkl_gnu_thread in place of -lmkl_rt, or have libiomp5 serve "
+        "all the OpenMP code." + scene.target.packager.also("one-openmp"),
+        severity="error" if is_program and is_old and not chooses else "warning",
+    )
 
 
 def _one_is_idle(process: Process, rivals: Rivals) -> bool:

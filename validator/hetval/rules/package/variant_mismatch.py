@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN
-from hetval.analysis.excuses.other_language import OTHER_LANGUAGE, is_other_language
+from hetval.analysis.excuses.other_language import OTHER_LANGUAGE, other_language
 from hetval.analysis.loading import roles
+from hetval.analysis.loading.mpi import kind_of
 from hetval.analysis.loading.specs import lower_bound, spec_name
+from hetval.binary import calls
 from hetval.knowledge import mpi
 from hetval.knowledge.providers import provider_of_library, provider_of_symbol
 from hetval.knowledge.system import cuda_major
@@ -92,8 +95,11 @@ def _cuda(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator
     if major == "none":
         wrong = {p.root: sign for p in processes if (sign := _sign_of_cuda(p.root))}
         for plugin in [binary for binary in wrong if roles.is_private(binary, scene.target)]:
-            why = f"it {wrong.pop(plugin)}, but is private"
-            yield OPTIONAL_PLUGIN.grant(scene.subject(plugin), VARIANT_MISMATCH.name, why)
+            why = f"it {wrong[plugin]}, but is private"
+            excused = OPTIONAL_PLUGIN.grant(scene.subject(plugin), VARIANT_MISMATCH.name, why)
+            own = {plugin: wrong.pop(plugin)}
+            for item in _finding(scene, claim, "no CUDA", "a plugin uses it", own, _CUDA_OFF):
+                yield scene.fault(plugin, item, excused)
         yield from _finding(scene, claim, "no CUDA", "it uses CUDA", wrong, _CUDA_OFF)
         return
     uses = ((p.root, *use) for p in processes for use in _majors(scene, p.root, claim))
@@ -104,7 +110,12 @@ def _cuda(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator
             scene, claim, f"CUDA {major}", f"it uses CUDA {others[0][2]}", wrong, fix
         )
     elif claim.unused and not _uses_cuda(scene, processes):
-        yield _unused(scene, claim, f"CUDA {claim.value}", processes)
+        finding = _unused(scene, claim, f"CUDA {claim.value}", processes)
+        if not any(_names_cuda(process.root) for process in processes):
+            yield finding
+        elif finding.severity == "error":
+            message = f"{finding.message}, unless one opens the CUDA library that it names"
+            yield replace(finding, message=message, severity="warning")
 
 
 def _majors(scene: Scene, binary: Binary, claim: _Claim) -> list[tuple[str, str]]:
@@ -122,11 +133,16 @@ def _majors(scene: Scene, binary: Binary, claim: _Claim) -> list[tuple[str, str]
 
 
 def _uses_cuda(scene: Scene, processes: Sequence[Process]) -> bool:
-    """A static cudart, like a program that opens CUDA on demand, holds the name of a library."""
     if any(map(_sign_of_cuda, _loaded(scene, processes))):
         return True
-    texts = (process.root.section(".rodata") for process in processes)
-    return any(text and re.search(rb"libcuda(rt)?\.so|libnvrtc", text.data) for text in texts)
+    named = (p.root for p in processes if _names_cuda(p.root) and calls.can_read(p.root))
+    return any(f.name == "cudaGetLastError" for binary in named for f in calls.functions(binary))
+
+
+def _names_cuda(binary: Binary) -> bool:
+    """A static cudart, like a program that opens CUDA on demand, holds the name of a library."""
+    text = binary.section(".rodata")
+    return bool(text and re.search(rb"libcuda(rt)?\.so|libnvrtc", text.data))
 
 
 def _sign_of_cuda(binary: Binary) -> str:
@@ -136,8 +152,8 @@ def _sign_of_cuda(binary: Binary) -> str:
             return f"needs {name}"
     if {".nv_fatbin", "__nv_relfatbin"} & set(binary.section_names):
         return "holds GPU code"
-    calls = (symbol.name for symbol in binary.imports if symbol.name.startswith("cu"))
-    owned = ((name, provider_of_symbol(name)) for name in calls)  # LAPACK has cunmqr_
+    wanted = (symbol.name for symbol in binary.imports if symbol.name.startswith("cu"))
+    owned = ((name, provider_of_symbol(name)) for name in wanted)  # LAPACK has cunmqr_
     return next(
         (f"calls {name}" for name, by in owned if by and by.family in ("cuda", "cudnn")), ""
     )
@@ -147,25 +163,27 @@ def _mpi(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator[
     family = mpi.family_of_package(claim.value)
     if family is None and claim.value not in ("none", "nompi"):
         return
-    used = {
-        process.root: (name, found)
-        for process in processes
-        for name in process.root.needed
-        if (found := mpi.family_of_library(name)) and found != family and "blacs" not in name
-    }
-    if used:
-        wrong = {binary: f"needs {name}" for binary, (name, _) in used.items()}
-        actual = f"it uses {mpi.NAMES[next(iter(used.values()))[1]]}"
+    allowed = (family, "abi") if family else ()  # every MPI has the standard ABI too
+    links = ((p.root, x, kind_of(x)) for p in processes for x in p.direct if "blacs" not in x.name)
+    others = [(root, x, kind) for root, x, kind in links if kind and kind.family not in allowed]
+    if others:
+        # Any MPI contradicts `nompi`. Which one it is, a name can only suggest.
+        sure = [item for item in others if item[2].proven or not family]
+        wrong = {root: f"needs {link.name}" for root, link, _ in sure or others}
+        actual = f"it uses {mpi.TITLES[(sure or others)[0][2].family]}"
         fix = "Point MPI_HOME or MPI_C_COMPILER at the variant's MPI, or turn MPI off without one."
-        yield from _finding(scene, claim, claim.value if family else "no MPI", actual, wrong, fix)
+        for item in _finding(scene, claim, claim.value if family else "no MPI", actual, wrong, fix):
+            yield item if sure else replace(item, severity="warning")
     elif family and claim.unused and not any(map(_uses_mpi, _loaded(scene, processes))):
         yield _unused(scene, claim, claim.value, processes)
 
 
 def _uses_mpi(binary: Binary) -> bool:
     names = (symbol.name for symbol in binary.imports)
-    return any(map(mpi.family_of_library, binary.needed)) or any(
-        name.lower().startswith(("mpi_", "pmpi_")) for name in names
+    return (
+        "PMPI_Init" in binary.export_names
+        or any(map(mpi.family_of_library, binary.needed))
+        or any(name.lower().startswith(("mpi_", "pmpi_")) for name in names)
     )
 
 
@@ -179,9 +197,9 @@ def _compiler(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iter
         yield Unchecked(scene.target.label, "compiler", why)
         return
     wrong = {binary: mark for binary, mark in marks.items() if mark != wanted}
-    for binary in list(filter(is_other_language, wrong)):
-        why = f"it has the mark of {wrong.pop(binary)}, and holds CUDA or Fortran code"
-        yield OTHER_LANGUAGE.grant(scene.subject(binary), VARIANT_MISMATCH.name, why)
+    for binary, (sign, proven) in [(b, found) for b in wrong if (found := other_language(b))]:
+        why = f"it has the mark of {wrong.pop(binary)}, and {sign}"
+        yield OTHER_LANGUAGE.grant(scene.subject(binary), VARIANT_MISMATCH.name, why, proven=proven)
     if wanted == "gcc" and len(wrong) < len(marks):
         for binary, mark in wrong.items():
             why = f"it has the mark of {mark}, which a static library may have brought along"

@@ -21,6 +21,8 @@ INTEGER_WIDTH = Rule(
 def finding(link: Link, found: Mapping[str, Definition]) -> Finding:
     """One finding for the names that one file defines for the other width."""
     name, other = next(iter(found.items()))
+    if without_ilp64_suffix(name) and without_ilp64_suffix(other.name):
+        return _other_suffix(link, found)
     widths = ["LP64 (32-bit integers)", "ILP64 (64-bit integers, suffix 64_)"]
     ours, theirs = reversed(widths) if without_ilp64_suffix(name) else widths
     return INTEGER_WIDTH.finding(
@@ -29,6 +31,18 @@ def finding(link: Link, found: Mapping[str, Definition]) -> Finding:
         evidence=pairs(found),
         fix=f"Link the {ours.split()[0]} build of the library, or rebuild the caller for "
         f"{theirs.split()[0]}. Renaming the symbols is not enough.{link.packager.also('ilp64')}",
+    )
+
+
+def _other_suffix(link: Link, found: Mapping[str, Definition]) -> Finding:
+    name, other = next(iter(found.items()))
+    return INTEGER_WIDTH.finding(
+        link.subject,
+        f"{name} is undefined, but {other.definer.basename} defines {other.name}: both are ILP64, "
+        "and they spell the suffix differently",
+        evidence=pairs(found),
+        fix=f"Rebuild the caller with the suffix of {other.name}, or link the ILP64 build that it "
+        "was made for. Builds differ on which side of Fortran's underscore it goes.",
     )
 
 
