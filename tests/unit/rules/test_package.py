@@ -161,6 +161,20 @@ TOOLS = f"{BUILT}/_build_env/bin/x86_64-conda-linux-gnu"
         ("bin/tool", "#!/bin/sh\nlog=/tmp/build/log\necho > $log", None),
         ("bin/h4cc", f'#!/bin/sh\nBASE="{TOOLS}-cc"\nCC="${{X:-$BASE}}"\n  $SHOW $CC -c', "error"),
         ("bin/bug", f'#!/bin/sh\nCC="{TOOLS}-cc"\ncat <<END\nCompiler: $CC\nEND', None),
+        ("bin/xf", '#!/bin/sh\nexec /w/x_1700000000000/env/bin/mpif90 "$@"', "error"),
+        ("bin/x", f'#!/bin/sh\nD={BUILT}/_build_env/bin\n"$D"/sed s/a/b/', "error"),
+        ("bin/x", f'#!/bin/sh\nF={TOOLS}-f95\n"${{X_FC:-$F}}" "$@"', "error"),
+        ("bin/x", f"#!/bin/sh\nv=$({TOOLS}-cc -dumpversion)", "error"),
+        ("bin/x", f'#!/bin/sh\ncase $1 in\n -c) {TOOLS}-cc "$@";;\nesac', "error"),
+        ("bin/x", f'#!/bin/sh\nNM={TOOLS}-nm\nif [ "$1" ]; then\n  $NM "$1"\nfi', "warning"),
+        ("bin/x", f'#!/bin/sh\nCC={TOOLS}-cc\n[ -x "$CC" ] || CC=cc\n$CC "$@"', "warning"),
+        ("bin/x", f"#!{BUILT}/_build_env/bin/perl\nprint 1;", "error"),
+        ("bin/x", f'#!/bin/sh\necho "compiler (C): {TOOLS}-cc"\necho "(C) {TOOLS}-cc"', None),
+        ("bin/x", f"#!/bin/sh\ncat <<END\n{TOOLS}-cc built it\nEND", None),
+        ("bin/x", f'#!/bin/sh\nabout="Options:\n {TOOLS}-cc -L{BUILT}"\necho "$about"', None),
+        ("bin/x", f'#!/bin/sh\nhelp="{TOOLS}-cc"\n$help "$@"', "error"),
+        ("xConfig.cmake", f'  include("{BUILT}/x.cmake")', "error"),
+        ("xConfig.cmake", f'if(IN_TREE)\ninclude("{BUILT}/x.cmake")\nendif()', "warning"),
         ("share/x/xcc-wrapper-data.txt", f"compiler={TOOLS}-cc", "error"),
         ("share/x/absent-wrapper-data.txt", f"compiler={TOOLS}-cc", None),
         ("xConfig.cmake", f'set(X_INCLUDE_DIRS "{BUILT}/work")', "warning"),
@@ -190,6 +204,7 @@ def test_only_build_paths_in_use_are_leaks(tmp_path, name, text, severity):
         ("conda", "$ORIGIN/../targets/x86_64-linux/lib/stubs", "warning"),
         ("none", "/usr/local/cuda/lib64/stubs/", "error"),
         ("none", "/tmp/scratch/lib", None),
+        ("none", "/opt/mocks/stubs", None),
         ("spack", "/scratch/spack-stage/spack-stage-x-1.0-abc/spack-build-abc", "warning"),
         ("spack", "/opt/easybuild/software/OpenMPI/lib", None),
     ],
@@ -204,6 +219,15 @@ def test_rpaths(packager, entry, severity):
     assert [f.severity for f in settle(path_leak.check(scene)).findings] == [severity] * bool(
         severity
     )
+
+
+@pytest.mark.parametrize(("left", "severity"), [("README", "warning"), ("CMakeCache.txt", "error")])
+def test_a_folder_that_is_merely_named_build(tmp_path, left, severity):
+    (tmp_path / "build/include").mkdir(parents=True)
+    (tmp_path / "build" / left).touch()
+    files = (BuildFile(ROOT / "x.pc", "pkg-config", f"Cflags: -I{tmp_path}/build/include"),)
+    scene = Scene(Target("x", LOOSE, ROOT, ()), (), (), build_files=files)
+    assert [f.severity for f in settle(path_leak.check(scene)).findings] == [severity]
 
 
 def test_a_build_tree_may_refer_to_itself():

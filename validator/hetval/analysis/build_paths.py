@@ -1,19 +1,24 @@
 """Tell a build machine's folders from installed ones, and find where a text file uses them."""
 
+import os
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
+from hetval.analysis.shell import Script
 from hetval.model.devfiles import BuildFile
 from hetval.model.target import Target
 
-# What conda-build, rattler-build, Spack, pip, RPM, Debian and people call their build folders.
+# What conda-build, rattler-build, Spack, pip and RPM call their build folders; then people.
 _BUILD_FOLDER = re.compile(
     r"/(?:conda-bld|build_artifacts|_?build_env|rattler-build_[^/]*|[^/]*_\d{13}|spack-stage[^/]*"
-    r"|spack-src|pip-(?:build|install|req-build)-[^/]*|builddir|BUILD|BUILDROOT|_?build"
-    r"|(?:spack-|cmake-)build[-_][^/]*|(?P<guess>build[-_][^/]*))(?=/|$)"
+    r"|spack-src|pip-(?:build|install|req-build)-[^/]*|BUILDROOT|(?:spack-|cmake-)build[-_][^/]*"
+    r"|(?P<guess>builddir|BUILD|_?build|build[-_][^/]*))(?=/|$)"
 )
+_WORDS = ("build", "BUILD", "bld", "spack-", "pip-", "/tmp", "/var/")
+_STAMP = re.compile(r"_\d{13}")
+_LEFT_BY_BUILDS = ("CMakeCache.txt", "config.status", "build.ninja", "Makefile")
 _TEMPORARY = re.compile(r"(?:/private)?(?:/tmp|/var/tmp|/var/folders)/")
 _INSTALLED = "/<prefix>"
 _MOST_IN_LINE = 8
@@ -26,8 +31,11 @@ _PATH = re.compile(
 )
 _LIBRARY = re.compile(r"\.(a|o|so[.\d]*|dylib|tbd)$")
 _COMPILER = re.compile(
-    r"/bin/([\w.+-]*-)?(g?cc|[gc]\+\+|clang\+*|\w*fortran|nvcc|ic[cpx]+|if\w+)[-\d.]*$"
+    r"/bin/([\w.+-]*-)?(g?cc|[gc]\+\+|clang\+*|\w*fortran|flang(-new)?|nvc[c+]*|ic[cpx]+|if\w+"
+    r"|hipcc|mpi(i?(cc|cxx|c\+\+|fort|f77|f90)|CC|i[cf]\w+)|h5p?(cc|fc|c\+\+))[-\d.]*$"
 )
+_PROGRAM = re.compile(r"/(s?bin|libexec)(/|$)")
+_INTERPRETER = re.compile(r"#![ \t]*(/\S+)")
 _RECORD = re.compile(r"prefix-map=\S*|^\s*#.*")
 
 _PC_LINE = re.compile(r"\s*([\w.]+)\s*([:=])(.*)")
@@ -41,22 +49,18 @@ _CMAKE_ADVICE = re.compile(
     re.IGNORECASE,
 )
 _CMAKE_IF = re.compile(r"\s*(end)?if\s*\(", re.IGNORECASE)
-_COMMAND = re.compile(
-    r"""(?:^|[;&|]|\b(?:then|else|exec|eval))[ \t]*((?:"?\$\{?\w+\}?"?[ \t]*)+)"""
-)
-_VARIABLE = re.compile(r"\$\{?(\w+)")
-_ASSIGNMENT = re.compile(r"\s*(?:export\s+|:\s+\"?\$\{)?(\w+):?=")
 
 
 class Use(NamedTuple):
     """A build path that a consumer's build is given."""
 
     line: int
-    text: str
+    flag: str
+    path: str
     fatal: bool  # the consumer's build fails, where an extra search folder is only ignored
 
     def __str__(self) -> str:
-        return f"line {self.line}: {self.text}"
+        return f"line {self.line}: {self.flag}{self.path}"
 
 
 class BuildFolders:
@@ -85,37 +89,37 @@ class BuildFolders:
         return bool(ends) and not f"{self._target.root}/".startswith(f"{path[: ends[-1]]}/")
 
     def is_guess(self, path: str) -> bool:
-        """Whether a name such as `build-tools` is all that speaks against a loose file's path."""
-        names = _BUILD_FOLDER.finditer(path)
-        return not self._target.packager.owns_files and all(match["guess"] for match in names)
+        """Whether a name such as `build` is all that speaks against a loose file's path."""
+        names = list(_BUILD_FOLDER.finditer(path))
+        if self._target.packager.owns_files or not all(match["guess"] for match in names):
+            return False
+        left = (f"{path[: match.end()]}/{file}" for match in names for file in _LEFT_BY_BUILDS)
+        return os.path.exists(path) and not any(map(os.path.exists, left))
 
     def masked(self, text: str) -> str:
         """The text without installed paths, which may hold spaces or look like build folders."""
         return self._roots.sub(_INSTALLED, text)
 
 
+def may_leak(file: BuildFile) -> bool:
+    """A quick test, which few files pass."""
+    return any(word in file.text for word in _WORDS) or bool(_STAMP.search(file.text))
+
+
 def uses_in(file: BuildFile, folders: BuildFolders) -> Iterator[Use]:
     """The build paths that take effect when a consumer uses this file."""
-    if not any(word in file.text for word in ("build", "BUILD", "bld", "spack-", "/tmp", "/var/")):
-        return
-    lines = [_RECORD.sub("", line[:_LONGEST]) for line in folders.masked(file.text).splitlines()]
+    text = folders.masked(file.text)
+    lines = [_RECORD.sub("", line[:_LONGEST]) for line in text.splitlines()]
     if file.kind == "pkg-config":
-        yield from _in_pkg_config(lines, folders)
-        return
-    variables, depth = set(_VARIABLE.findall(file.text)), 0
-    commands = _command_variables(lines) if file.kind == "script" else set()
-    for number, line in enumerate(lines, 1):
-        if block := _CMAKE_IF.match(line):
-            depth += -1 if block[1] else 1
-        if file.kind == "cmake" and not (_CMAKE_FATAL.search(line) or _CMAKE_ADVICE.search(line)):
-            continue
-        for flag, path in islice(_leaks(line, folders), _MOST_IN_LINE):
-            if file.kind == "cmake":
-                fatal = _judge_cmake(line, flag, conditional=depth > 0)
-            else:
-                fatal = _judge_wrapper(file, line, flag, path, variables, commands)
-            if fatal is not None:
-                yield Use(number, flag + path, fatal)
+        uses = _in_pkg_config(lines, folders)
+    elif file.kind == "cmake":
+        uses = _in_cmake(lines, folders)
+    else:
+        uses = _in_wrapper(file, lines, folders)
+        if (first := _INTERPRETER.match(text)) and folders.holds(first[1]):
+            uses = chain([Use(1, "#!", first[1], True)], uses)
+    for use in uses:
+        yield use._replace(fatal=use.fatal and not folders.is_guess(use.path))
 
 
 def _leaks(line: str, folders: BuildFolders) -> Iterator[tuple[str, str]]:
@@ -142,42 +146,35 @@ def _in_pkg_config(lines: list[str], folders: BuildFolders) -> Iterator[Use]:
                 # A search folder matters when it is the only one that is given.
                 only = flag and len(re.findall(rf"\s{flag}", f" {value}")) == 1
                 fatal = bool(only or _LIBRARY.search(path)) and name.lower() != "libs.private"
-                yield Use(number, flag + path, fatal)
+                yield Use(number, flag, path, fatal)
 
 
-def _judge_cmake(line: str, flag: str, conditional: bool) -> bool | None:
-    """Whether a path on this line is fatal; `None` if it only records the build."""
-    if _CMAKE_FATAL.search(line):
-        return not flag
-    # Many config files serve the build tree too, in a branch that is not taken once installed.
-    return None if conditional else False
+def _in_cmake(lines: list[str], folders: BuildFolders) -> Iterator[Use]:
+    depth = 0
+    for number, line in enumerate(lines, 1):
+        if block := _CMAKE_IF.match(line):
+            depth += -1 if block[1] else 1
+        is_fatal = bool(_CMAKE_FATAL.search(line))
+        # Many config files serve the build tree too, in a branch that is not taken once installed.
+        if is_fatal or (depth <= 0 and _CMAKE_ADVICE.search(line)):
+            for flag, path in islice(_leaks(line, folders), _MOST_IN_LINE):
+                yield Use(number, flag, path, is_fatal and not flag)
 
 
-def _command_variables(lines: list[str]) -> set[str]:
-    """The shell variables that start a command, and those that they are made from."""
-    sources: dict[str, list[str]] = {}
-    pending: list[str] = []
-    for line in lines:
-        if assigned := _ASSIGNMENT.match(line):
-            sources.setdefault(assigned[1], []).extend(_VARIABLE.findall(line))
-        pending += _VARIABLE.findall(" ".join(_COMMAND.findall(line)))
-    for name in pending:
-        pending += sources.pop(name, ())
-    return set(pending)
-
-
-def _judge_wrapper(
-    file: BuildFile, line: str, flag: str, path: str, variables: set[str], commands: set[str]
-) -> bool | None:
-    """As `_judge_cmake`, for a shell script or an Open MPI wrapper's settings."""
-    assigned = _ASSIGNMENT.match(line)
-    if file.kind == "script" and assigned and assigned[1] not in variables:
-        return None
-    if "configure" in line.lower():
-        return None
-    if _COMPILER.search(path):
-        # Many scripts only print the compiler that built the package.
-        if assigned:
-            return file.kind == "wrapper-data" or assigned[1] in commands or None
-        return True if re.match(rf"""\s*(exec\s+)?["']?{re.escape(path)}""", line) else None
-    return False if flag or _LIBRARY.search(path) else None
+def _in_wrapper(file: BuildFile, lines: list[str], folders: BuildFolders) -> Iterator[Use]:
+    """A shell script, or an Open MPI wrapper's settings."""
+    script = Script(lines)
+    for number, line in enumerate(lines, 1):
+        variable = script.assigned_in(line)
+        is_unread = variable and file.kind == "script" and variable not in script.used
+        for flag, path in islice(_leaks(line, folders), _MOST_IN_LINE):
+            is_compiler = bool(_COMPILER.search(path))
+            if flag or _LIBRARY.search(path):
+                if not is_unread and "configure" not in line.lower():  # else it is only a record
+                    yield Use(number, flag, path, False)
+            elif file.kind == "wrapper-data":
+                if is_compiler or variable == "compiler":
+                    yield Use(number, flag, path, True)
+            # Many scripts only print the compiler that built the package.
+            elif _PROGRAM.search(path) and (run := script.runs(number, path)):
+                yield Use(number, flag, path, run == "always" or (is_compiler and run != "tested"))

@@ -51,8 +51,10 @@ def build_files(files: Iterable[Path]) -> Iterator[BuildFile]:
             program = path.name.removesuffix("-wrapper-data.txt")
             if os.path.lexists(path.parent.parent.parent / "bin" / program):
                 yield BuildFile(path, "wrapper-data", _text(path))
-        elif name.rpartition("/")[0].endswith("/bin") and _SHELL.match(_start(path, 128)):
-            yield BuildFile(path, "script", _text(path))
+        elif name.rpartition("/")[0].endswith("/bin") and (start := _start(path, 512))[:2] == b"#!":
+            # Of another language, only the line that names the interpreter is understood.
+            first = start.partition(b"\n")[0].decode(errors="replace")
+            yield BuildFile(path, "script", _text(path) if _SHELL.match(start) else first)
 
 
 def _text(path: Path) -> str:

@@ -1,12 +1,14 @@
 """`path-leak`: a path that exists only on the build machine is still in use."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hetval.analysis.build_paths import BuildFolders, uses_in
+from hetval.analysis.build_paths import BuildFolders, may_leak, uses_in
 from hetval.analysis.excuses.idle_text import IDLE_TEXT, without_idle
+from hetval.knowledge.providers import provider_of_library
 from hetval.model.report import Severity
 from hetval.model.rule import Fault, Result, Rule
 from hetval.model.scene import Process, Scene
@@ -20,7 +22,8 @@ PATH_LEAK = Rule(
     "A build folder is gone on a user's machine, so a compiler or library named there is not "
     "found. macOS 15.4 and later refuse a binary that lists one RPATH twice. A leftover that does "
     "no harm yet, such as an unused RPATH or an extra `-L`, is a warning. Paths in "
-    "comments, in records of how the package was built and in debug information are not reported.",
+    "comments, in records of how the package was built and in debug information are not reported. "
+    "Among loose files, a folder that exists and is merely named `build` is a warning.",
     "Link against stubs with `-L` alone, set the RPATH when installing, and rewrite build paths "
     "in installed files to `$PREFIX` or to a bare program name.",
 )
@@ -66,15 +69,16 @@ def check(scene: Scene) -> Iterator[Result]:
     leaks = [
         (process.root.path, cause, path)
         for process in scene.processes
-        for cause, path in _in_binary(process, folders)
+        for cause, path in _in_binary(scene, process, folders)
     ]
-    for text in scene.build_files:
+    for text in (text for text in scene.build_files if may_leak(text)):
         uses = list(islice(uses_in(live := without_idle(text), folders), _MOST_USES))
         leaks += [(text.path, _BREAKS if use.fatal else _MISLEADS, str(use)) for use in uses]
         if live != text and not uses[_MOST_USES - 1 :]:
+            subject, proven = scene.subject(text.path), text.kind == "script"
             idle = (use for use in islice(uses_in(text, folders), _MOST_USES) if use not in uses)
             yield from (
-                IDLE_TEXT.grant(scene.subject(text.path), PATH_LEAK.name, str(use)) for use in idle
+                IDLE_TEXT.grant(subject, PATH_LEAK.name, str(u), proven=proven) for u in idle
             )
     for file, cause, detail in leaks:
         subject = scene.subject(file)
@@ -88,7 +92,9 @@ def check(scene: Scene) -> Iterator[Result]:
         yield Fault(finding, (scene.owner(file), cause), others="")
 
 
-def _in_binary(process: Process, folders: BuildFolders) -> Iterator[tuple[_Cause, str]]:
+def _in_binary(
+    scene: Scene, process: Process, folders: BuildFolders
+) -> Iterator[tuple[_Cause, str]]:
     binary = process.root
     if binary.soname.startswith("/") and folders.holds(binary.soname):
         yield _INSTALL_NAME, binary.soname
@@ -98,12 +104,23 @@ def _in_binary(process: Process, folders: BuildFolders) -> Iterator[tuple[_Cause
             yield _DUPLICATE, entry
         seen.add(entry)
         folder = os.path.normpath(entry)
-        if os.path.basename(folder) == "stubs":
-            used = any(link.found and "/stubs/" in link.path for link in process.links)
-            # What a folder outside the package holds on a user's machine can't be known.
-            outside = folder.startswith("/") and not folders.is_installed(folder)
-            yield _STUBS if used or outside else _IDLE_STUBS, entry
+        if os.path.basename(folder) == "stubs" and (cause := _stubs(process, folder, folders)):
+            yield cause, entry
         elif folder.startswith("/") and folders.holds(folder):
-            found = (os.path.normpath(link.path) for link in process.links if link.found)
-            loads = _MAY_LOAD if folders.is_guess(folder) else _LOADS
-            yield loads if folder in map(os.path.dirname, found) else _SEARCHES, entry
+            paths = (os.path.normpath(link.path) for link in process.links if link.found)
+            names = {os.path.basename(path) for path in paths if os.path.dirname(path) == folder}
+            # A library that the target ships a copy of was not meant to be taken from there.
+            sure = not folders.is_guess(folder) or any(b.name in names for b in scene.binaries)
+            yield (_LOADS if sure else _MAY_LOAD) if names else _SEARCHES, entry
+
+
+def _stubs(process: Process, folder: str, folders: BuildFolders) -> _Cause | None:
+    """Other software has folders of this name too."""
+    owners = ((link, provider_of_library(link.name)) for link in process.links)
+    cuda = [link for link, owner in owners if owner and owner.family == "cuda"]
+    if not cuda and not re.search(r"(?i)cuda|nvidia|targets/", folder):
+        return None
+    used = any(link.found and "/stubs/" in link.path for link in cuda)
+    # What a folder outside the package holds on a user's machine can't be known.
+    outside = folder.startswith("/") and not folders.is_installed(folder)
+    return _STUBS if used or outside else _IDLE_STUBS
