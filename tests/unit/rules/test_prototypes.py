@@ -1,5 +1,7 @@
 """`fortran-call` and `prototype-drift` beyond their examples: look-alikes, and missing types."""
 
+import time
+
 import pytest
 
 from tests.support.toolchains import toolchain
@@ -86,3 +88,68 @@ def test_unrelated_libraries_may_share_a_name(hetval, tmp_path):
     commands = """echo 'int setup(int);' > out/a.h
     for name in a b; do gcc -g -shared -fPIC $name.c -o out/lib$name.so; done"""
     assert check(hetval, tmp_path, files, commands)["findings"] == []
+
+
+MIXED = {
+    "f.c": "void f_(int n) {}",
+    "c.c": "void f_(int); void from_c(void) { f_(1); }",
+    "s.f90": "subroutine s()\nprint *, 1\nend\n",
+    "t.f90": "subroutine t()\ncall f(1)\nend\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("sources", "severity"),
+    [
+        ("-g c.c s.f90", None),
+        ("c.c s.f90", None),
+        ("-s c.c s.f90", "warning"),
+        ("c.c s.f90 t.f90", "error"),
+    ],
+)
+def test_a_caller_that_holds_both_languages(sources, severity, hetval, tmp_path):
+    commands = f"""gcc -g -shared -fPIC f.c -o out/libf.so
+    gfortran -shared -fPIC {sources} -Lout -lf -Wl,-rpath,'$ORIGIN' -o out/libuser.so"""
+    findings = check(hetval, tmp_path, MIXED, commands)["findings"]
+    assert [item["severity"] for item in findings] == [severity] * bool(severity)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "asked", "severity"),
+    [
+        ("void *p, unsigned long text, long n", '"pool_put"', None),
+        ("struct pool *p, char *text, long n", '"pool_put"', "error"),
+        ("void *p, char *text, long n", '"pool_put"', "warning"),
+        ("void *p, const char *text, int n", '"pool_put"', "error"),
+        ("void *p, const char *text, int n", '"plugin_start"', "warning"),
+    ],
+)
+def test_how_a_wrapper_may_spell_its_prototype(parameters, asked, severity, hetval, tmp_path):
+    files = {
+        "pool.h": "struct pool; int pool_put(struct pool *, const char *, long);",
+        "w.c": f"""#include <dlfcn.h>
+            struct pool; const char *label = "pool_put";
+            int pool_put({parameters}) {{ return !dlsym(0, {asked}); }}""",
+    }
+    commands = "mv pool.h out; gcc -g -O2 -shared -fPIC w.c -ldl -o out/libw.so"
+    findings = check(hetval, tmp_path, files, commands)["findings"]
+    assert [item["severity"] for item in findings] == [severity] * bool(severity)
+
+
+def test_sanitizers_beside_headers(hetval, tmp_path):
+    header = "#include <stdio.h>\n#include <signal.h>\n#define DUMP(f) fread(f) + sigaltstack(f)\n"
+    commands = """mv z.h out
+    for name in asan tsan; do cp -L "$(gcc -print-file-name=lib$name.so)" out; done"""
+    report = check(hetval, tmp_path, {"z.h": header}, commands)
+    assert "prototype-drift" not in [item["rule"] for item in report["findings"]]
+
+
+def test_shared_names_cost_no_search_each(hetval, tmp_path):
+    source = "#include <dlfcn.h>\nvoid *get(char *n) { return dlsym(0, n); }\n"
+    source += "const char pad[4 << 20] = {1};\n"
+    names = "".join(f".globl f{n}\n.type f{n},@function\nf{n}: nop\n" for n in range(5000))
+    commands = """gcc -c -fPIC a.c -Wa,--noexecstack n.s
+    for n in 1 2; do gcc -shared a.o n.o -ldl -o out/liba$n.so; done"""
+    started = time.process_time()
+    assert check(hetval, tmp_path, {"a.c": source, "n.s": names}, commands)["findings"] == []
+    assert time.process_time() - started < 3

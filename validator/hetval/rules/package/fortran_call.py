@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from hetval.analysis.abi.spelling import spell
+from hetval.analysis.wrappers import is_runtime
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.binary import Binary
 from hetval.model.prototypes import Prototypes
@@ -14,7 +15,6 @@ from hetval.model.report import Finding, Part, Unchecked
 from hetval.model.rule import Rule
 from hetval.model.scene import Scene
 from hetval.model.types import INTEGERS, POINTERS, Member, Type, Types, plain
-from hetval.rules.package.prototype_drift import is_runtime
 
 FORTRAN_CALL = Rule(
     "fortran-call",
@@ -26,7 +26,8 @@ FORTRAN_CALL = Rule(
     "for each string, do arrive by value and are allowed for, and so is VALUE in an installed "
     "module's interface. Any other bind(C) interface whose name ends in an underscore leaves no "
     "trace in the binary, and needs a waiver. In a loose file or folder, it is a warning when no "
-    "caller is in sight. "
+    "caller is in sight. A C name may end in an underscore too, so a call from C is not "
+    "reported, and one from a stripped binary that may hold both languages is a warning. "
     "The routine needs debug information: without it the rule is reported as unchecked.",
     "Take pointers in C; or drop the underscore and give Fortran a bind(C) interface with VALUE.",
 )
@@ -78,9 +79,8 @@ def _within(
     uncalled = []
     for name in (name for name in names if _is_faulty(scene, prototypes, name)):
         if languages := scene.type_source.callers(binary, name):
-            # C calls it with a prototype. Code without debug information may be Fortran.
-            if "fortran" in languages or (languages == {None} and has_fortran):
-                yield _finding(scene, binary, prototypes, name, binary)
+            if "fortran" in languages or (None in languages and has_fortran):
+                yield _finding(scene, binary, prototypes, name, binary, "fortran" in languages)
         elif name in binary.export_names and name not in imported():
             uncalled.append(name)
     # Outside a build folder, a name is too little to go on: C has other uses for it.
@@ -115,10 +115,10 @@ def _is_fortran(scene: Scene, binary: Binary, thorough: bool) -> bool:
 
 def _calls(
     scene: Scene, callers: list[Binary], binaries: list[Binary]
-) -> dict[Binary, dict[str, Binary]]:
-    """For each binary, the routines that Fortran imports from it, and one caller of each."""
+) -> dict[Binary, dict[str, list[Binary]]]:
+    """For each binary, the routines that Fortran imports from it, and their callers."""
     loaded = {process.root: process.loaded for process in scene.processes}
-    calls: dict[Binary, dict[str, Binary]] = defaultdict(dict)
+    calls: dict[Binary, dict[str, list[Binary]]] = defaultdict(dict)
     unlinked: dict[str, Binary] = {}
     if any(caller not in loaded for caller in callers):
         unlinked = {n: item for item in binaries for n in filter(_DECORATED, item.export_names)}
@@ -127,11 +127,11 @@ def _calls(
             candidates = (item for item in loaded.get(caller, ()) if name in item.export_names)
             callee = next(candidates, unlinked.get(name))
             if callee and not is_runtime(callee.name):
-                calls[callee].setdefault(name, caller)
+                calls[callee].setdefault(name, []).append(caller)
     return dict(calls)
 
 
-def _untyped(scene: Scene, calls: dict[Binary, dict[str, Binary]]) -> Iterator[Unchecked]:
+def _untyped(scene: Scene, calls: dict[Binary, dict[str, list[Binary]]]) -> Iterator[Unchecked]:
     why = "Fortran calls routines in it, but it has no debug information to give their types"
     untyped = (item for item in calls if not scene.type_source.has_debug_information(item))
     for subject in sorted({scene.subject(item) for item in untyped}):
@@ -139,11 +139,14 @@ def _untyped(scene: Scene, calls: dict[Binary, dict[str, Binary]]) -> Iterator[U
 
 
 def _judge(
-    scene: Scene, callee: Binary, prototypes: Prototypes, callers: dict[str, Binary]
+    scene: Scene, callee: Binary, prototypes: Prototypes, callers: dict[str, list[Binary]]
 ) -> Iterator[Finding | Unchecked]:
-    for name, caller in sorted(callers.items()):
+    for name, importers in sorted(callers.items()):
         if name in prototypes.rows and _is_faulty(scene, prototypes, name):
-            yield _finding(scene, callee, prototypes, name, caller)
+            seen = {item: scene.type_source.callers(item, name) for item in importers}
+            sure = [item for item, languages in seen.items() if "fortran" in languages]
+            for caller in (sure or [item for item in seen if None in seen[item]])[:1]:
+                yield _finding(scene, callee, prototypes, name, caller, bool(sure))
     if missing := sorted(callers.keys() - prototypes.rows.keys()):
         why = prototypes.problem or f"its debug information does not describe {missing[0]}"
         yield Unchecked(scene.subject(callee), FORTRAN_CALL.name, why)
@@ -183,25 +186,34 @@ def _is_string(types: Types, row: Type) -> bool:
 
 
 def _finding(
-    scene: Scene, callee: Binary, prototypes: Prototypes, name: str, caller: Binary | None
+    scene: Scene,
+    callee: Binary,
+    prototypes: Prototypes,
+    name: str,
+    caller: Binary | None,
+    sure: bool = False,
 ) -> Finding:
     types, row = prototypes.types, prototypes.rows[name]
     wrong = _by_value(types, row)
     listed = ", ".join(f"`{spell(types, item.type, item.name)}`" for _, item in wrong)
     pointers = ", ".join(f"`{spell(types, item.type, '*' + item.name)}`" for _, item in wrong)
     evidence = [spell(types, row, name)]
-    evidence += [f"called from Fortran in {_place(scene, caller)}"] if caller else []
+    evidence += (
+        [f"called{'' if sure else ', perhaps'} from Fortran in {_place(scene, caller)}"]
+        if caller
+        else []
+    )
     evidence += [f"defined in {_place(scene, callee)}"] if caller is not callee else []
     own = any(callee.path == binary.path for binary in scene.binaries)
     return FORTRAN_CALL.finding(
         scene.subject(callee if own or not caller else caller),
         f"The C routine {name} takes {listed} by value, but Fortran passes addresses to a routine "
-        f"that has no interface{'' if caller else ', and this one is named for Fortran to call'}.",
+        f"that has no interface{'' if sure else ', and this one is named for Fortran to call'}.",
         evidence=evidence,
         fix=f"Take {pointers}; or name it {name.rstrip('_')} and give Fortran a bind(C) interface "
         "with VALUE.",
         names=[name],
-        severity="error" if caller else "warning",
+        severity="error" if sure else "warning",
     )
 
 

@@ -27,7 +27,7 @@ FORTRAN_MODULE = Rule(
 )
 
 _RUN_EXPORT = re.compile(r"libgfortran5 *>=(\d+)")
-_COMPILERS_OWN = re.compile(r"/lib(64)?/(gcc|clang)/")
+_COMPILERS_OWN = re.compile(r"/lib(64)?/(gcc|clang)/.*/(omp_lib|openacc|ieee_|iso_|__)\w*\.mod$")
 
 
 class _Reader(NamedTuple):

@@ -1,18 +1,17 @@
 """A library defines another's function with a prototype that differs from the header's."""
 
-import functools
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
+from typing import Literal
 
 from hetval.analysis.abi.spelling import spell
-from hetval.knowledge import mpi, system
-from hetval.knowledge.providers import provider_of_library, provider_of_symbol
-from hetval.model.binary import Binary
+from hetval.analysis.wrappers import Wrappers, is_sure
+from hetval.groups import distinct
+from hetval.knowledge.providers import provider_of_symbol
 from hetval.model.prototypes import Prototypes
 from hetval.model.report import Finding, Unchecked
 from hetval.model.rule import Rule
 from hetval.model.scene import Process, Scene
-from hetval.model.types import INTEGERS, POINTERS, RECORDS, Types, is_const, plain
+from hetval.model.types import INTEGERS, POINTERS, RECORDS, Type, Types, is_const, plain
 
 PROTOTYPE_DRIFT = Rule(
     "prototype-drift",
@@ -22,26 +21,25 @@ PROTOTYPE_DRIFT = Rule(
     "the CUDA runtime or MPI, but with the prototype of a different version than the installed "
     "header declares. If only a qualifier differs, the wrapper no longer compiles against that "
     "header; if an argument differs, it receives and forwards the wrong values. The wrapper needs "
-    "debug information: without it the rule is reported as unchecked.",
+    "debug information: without it the rule is reported as unchecked. `void *` or an integer as "
+    "wide may stand for any pointer. It is a warning where only a name in its text suggests that "
+    "it forwards the call, or where a qualifier differs in a wrapper that uses none of the "
+    "header's types. The C library's functions and a sanitizer's interceptors are left alone.",
     "Give the wrapper the header's prototype, by version if it must serve several, and include "
     "the header in its source so that the compiler holds the two together.",
 )
-_LOOKUPS = ("dlsym", "dlvsym")
+
+# How two types differ. `untyped` is harmless: one side doesn't say what it points to.
+Difference = Literal["passing", "qualifier", "untyped"]
 
 
 def check(scene: Scene) -> Iterator[Finding | Unchecked]:
     """Only a library that loads the function's owner, or looks functions up, is a wrapper."""
-    thorough = not scene.target.is_environment
-    libraries = (item for item in scene.binaries if item.kind == "library")
-    wrappable = [item for item in libraries if thorough or _is_api(item.name)]
+    wrappers = Wrappers(scene)
     for process in scene.processes:
-        wrapper = process.root
-        if wrapper.kind != "library" or _is_api(wrapper.name) or is_runtime(wrapper.name):
-            continue
-        typed = functools.partial(scene.type_source.has_debug_information, wrapper)
-        names = _borrowed(scene, process, wrappable, thorough and typed())
-        if names and typed():
-            yield from _judge(scene, wrapper, names)
+        names, wrapper = wrappers.wrapped_by(process), process.root
+        if names and scene.type_source.has_debug_information(wrapper):
+            yield from _judge(scene, process, names)
         elif names:
             why = (
                 f"it defines others' functions, such as {min(names)}, but has no debug information"
@@ -49,57 +47,8 @@ def check(scene: Scene) -> Iterator[Finding | Unchecked]:
             yield Unchecked(scene.subject(wrapper), PROTOTYPE_DRIFT.name, why)
 
 
-def _borrowed(scene: Scene, process: Process, wrappable: Sequence[Binary], typed: bool) -> set[str]:
-    """The C functions that it exports and that belong to another library.
-
-    In a whole environment, only CUDA's and MPI's are looked for.
-    """
-    wrapper, thorough = process.root, not scene.target.is_environment
-    looks_up = bool(wrappable) and any(s.name in _LOOKUPS for s in wrapper.imports)
-    any_owner = thorough and (typed or looks_up)
-    owners = [*process.loaded[1:], *(wrappable if looks_up else ())]
-    names = {name for owner in owners for name in _shared(wrapper, owner, any_owner)}
-    if typed and looks_up and not names:  # the owner need not be installed, only its header
-        names = set(wrapper.export_names)
-    names = {name for name in names if name == name.strip("_") and _reaches(process, name)}
-    if any_owner:
-        known = (name for name in wrapper.export_names if name.startswith(("cu", "MPI_", "nccl")))
-        names.update(filter(provider_of_symbol, known))
-    return names and names & {item.name for item in wrapper.exports if item.kind == "function"}
-
-
-def _shared(wrapper: Binary, owner: Binary, any_owner: bool) -> Iterable[str]:
-    if _is_api(owner.name):
-        return filter(provider_of_symbol, wrapper.export_names & owner.export_names)
-    if any_owner and owner.name != wrapper.name and not is_runtime(owner.name):
-        return wrapper.export_names & owner.export_names
-    return ()
-
-
-def _reaches(process: Process, name: str) -> bool:
-    """Whether it could forward the call: the owner is known or loaded, or it spells the name."""
-    if provider_of_symbol(name) or any(name in other.export_names for other in process.loaded[1:]):
-        return True
-    text = process.root.section(".rodata") or process.root.section("__cstring")
-    return bool(text and re.search(re.escape(name.encode()) + rb"\0", text.data))
-
-
-@functools.cache
-def _is_api(library: str) -> bool:
-    """Whether it is one of the libraries that tools wrap: CUDA's and MPI's."""
-    provider = provider_of_library(library)
-    return bool(mpi.family_of_library(library) or (provider and provider.family == "cuda"))
-
-
-@functools.cache
-def is_runtime(library: str) -> bool:
-    """Whether it is the C library or comes with a compiler."""
-    provider = provider_of_library(library)
-    return system.is_glibc(library) or bool(provider and provider.runtime)
-
-
-def _judge(scene: Scene, wrapper: Binary, names: set[str]) -> Iterator[Finding | Unchecked]:
-    subject = scene.subject(wrapper)
+def _judge(scene: Scene, process: Process, names: set[str]) -> Iterator[Finding | Unchecked]:
+    wrapper, subject = process.root, scene.subject(process.root)
     headers = scene.type_source.declared(sorted(names), wrapper)
     if not any(header.rows for header in headers):
         problems = [header.problem for header in headers if header.problem]
@@ -110,51 +59,74 @@ def _judge(scene: Scene, wrapper: Binary, names: set[str]) -> Iterator[Finding |
     own = scene.type_source.defined(wrapper, names.__contains__)
     if own.problem:
         yield Unchecked(subject, PROTOTYPE_DRIFT.name, own.problem)
-    drifted: dict[str, list[str]] = {}
-    evidence = []
+    drifted: dict[bool, dict[str, Prototypes]] = {True: {}, False: {}}  # by whether it will fail
     for name, row in sorted(own.rows.items()):
         declaring = [header for header in headers if name in header.rows]
-        if declaring and not any(_agrees(own, header, name) for header in declaring):
-            header = declaring[0]
-            drifted.setdefault(header.header, []).append(name)
-            evidence.append(f"defined as  {spell(own.types, row, name)}")
-            evidence.append(f"declared as {spell(header.types, header.rows[name], name)}")
-    if functions := [name for found in drifted.values() for name in found]:
-        files, more = ", ".join(drifted), len(functions) - 1
-        yield PROTOTYPE_DRIFT.finding(
-            subject,
-            f"It defines {functions[0]}{f' and {more} more' if more else ''} with another "
-            f"prototype than {files} declares, so it was written for another version.",
-            evidence=evidence,
-            names=functions,
-            fix=f"Give the definition the prototype in {files}, and include that header in its "
-            "source; or depend on the version that it was written for.",
-        )
+        found = [set(_differences(own.types, row, h.types, h.rows[name])) for h in declaring]
+        if found and all(differences - {"untyped"} for differences in found):
+            fails = "passing" in found[0] or (
+                "untyped" not in found[0] and _shares_types(own, name)
+            )
+            drifted[fails and is_sure(process, name)][name] = declaring[0]
+    yield from (_finding(subject, own, same, fails) for fails, same in drifted.items() if same)
 
 
-def _agrees(own: Prototypes, header: Prototypes, name: str) -> bool:
-    return _same(own.types, own.rows[name], header.types, header.rows[name])
+def _shares_types(own: Prototypes, name: str) -> bool:
+    """Whether it is built with the owner's headers, so that a compiler may see both prototypes."""
+    function = own.types[own.rows[name]]
+    rows = [plain(own.types, row) for row in (function.target, *(m.type for m in function.members))]
+    rows += [plain(own.types, row.target) for row in rows if row.kind in POINTERS]
+    return bool(provider_of_symbol(name)) or any(row.kind in (*RECORDS, "enum") for row in rows)
 
 
-def _same(ours: Types, our_row: int, theirs: Types, their_row: int, depth: int = 0) -> bool:
-    """Typedefs, tags and `void *` may stand in for the header's names; the rest must match."""
+def _finding(subject: str, own: Prototypes, drifted: dict[str, Prototypes], fails: bool) -> Finding:
+    evidence = []
+    for name, header in drifted.items():
+        evidence.append(f"defined as  {spell(own.types, own.rows[name], name)}")
+        evidence.append(f"declared as {spell(header.types, header.rows[name], name)}")
+    files, more = ", ".join(distinct(item.header for item in drifted.values())), len(drifted) - 1
+    return PROTOTYPE_DRIFT.finding(
+        subject,
+        f"It defines {next(iter(drifted))}{f' and {more} more' if more else ''} with another "
+        f"prototype than {files} declares, so it {'was' if fails else 'may have been'} written "
+        "for another version.",
+        evidence=evidence,
+        names=drifted,
+        fix=f"Give the definition the prototype in {files}, and include that header in its "
+        "source; or depend on the version that it was written for.",
+        severity="error" if fails else "warning",
+    )
+
+
+def _differences(
+    ours: Types, our_row: int, theirs: Types, their_row: int, depth: int = 0
+) -> Iterator[Difference]:
+    """Typedefs and tags may stand in for the header's names."""
     first, second = plain(ours, our_row), plain(theirs, their_row)
     if depth > 4:
-        return True
+        return
     if first.kind in POINTERS and second.kind in POINTERS:
+        targets = plain(ours, first.target), plain(theirs, second.target)
+        if _is_untyped(*targets) or _is_untyped(*reversed(targets)):
+            yield "untyped"
+            return
         if is_const(ours, first.target) != is_const(theirs, second.target):
-            return False
-        untyped = "void" in (plain(ours, first.target).kind, plain(theirs, second.target).kind)
-        return untyped or _same(ours, first.target, theirs, second.target, depth + 1)
-    if first.kind == second.kind == "function":
+            yield "qualifier"
+        yield from _differences(ours, first.target, theirs, second.target, depth + 1)
+    elif first.kind == second.kind == "function":
+        if (len(first.members), first.variadic) != (len(second.members), second.variadic):
+            yield "passing"
         pairs = [(a.type, b.type) for a, b in zip(first.members, second.members, strict=False)]
-        return (len(first.members), first.variadic) == (
-            len(second.members),
-            second.variadic,
-        ) and all(
-            _same(ours, a, theirs, b, depth + 1) for a, b in [(first.target, second.target), *pairs]
-        )
-    alike = first.kind == second.kind or any(
-        {first.kind, second.kind} <= k for k in (INTEGERS, RECORDS)
-    )
-    return alike and (first.size == second.size or None in (first.size, second.size))
+        for a, b in [(first.target, second.target), *pairs]:
+            yield from _differences(ours, a, theirs, b, depth + 1)
+    else:
+        kinds = {first.kind, second.kind}
+        alike = len(kinds) == 1 or kinds <= INTEGERS | POINTERS or kinds <= RECORDS
+        if not alike or (first.size != second.size and None not in (first.size, second.size)):
+            yield "passing"
+        elif kinds & POINTERS:
+            yield "untyped"
+
+
+def _is_untyped(target: Type, other: Type) -> bool:
+    return target.kind in ("void", "character") and other.kind != target.kind

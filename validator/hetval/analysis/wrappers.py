@@ -1,0 +1,106 @@
+"""Find the functions that a library defines in another's place, as a tracing wrapper does."""
+
+import functools
+import re
+from bisect import bisect_left
+from collections.abc import Set
+
+from hetval.analysis.loading.mpi import is_mpi
+from hetval.binary import calls
+from hetval.knowledge import mpi, system
+from hetval.knowledge.providers import provider_of_library, provider_of_symbol
+from hetval.model.binary import Binary
+from hetval.model.scene import Process, Scene
+
+_LOOKUPS = ("dlsym", "dlvsym")
+_APIS = ("cu", "MPI_", "nccl")
+_MOST_TEXT = 8 << 20  # searched for names; a wrapper has far less
+
+
+class Wrappers:
+    """In a whole environment, only the wrappers of CUDA and MPI are looked for."""
+
+    def __init__(self, scene: Scene):
+        self._scene, self._thorough = scene, not scene.target.is_environment
+        self._libraries = [item for item in scene.binaries if item.kind == "library"]
+
+    def wrapped_by(self, process: Process) -> set[str]:
+        """The C functions that a library exports and that belong to another."""
+        wrapper = process.root
+        if wrapper.kind != "library" or _is_api(wrapper) or is_runtime(wrapper.name):
+            return set()
+        own = wrapper.export_names
+        typed = self._thorough and self._scene.type_source.has_debug_information(wrapper)
+        may_look_up = self._thorough or self._apis
+        looks_up = may_look_up and any(symbol.name in _LOOKUPS for symbol in wrapper.imports)
+        any_owner = typed or (self._thorough and looks_up)
+        apis = [*filter(_is_api, process.loaded[1:]), *(self._apis if looks_up else ())]
+        known = {name for api in apis for name in own & api.export_names}
+        known.update(name for name in (own if any_owner else ()) if name.startswith(_APIS))
+        names = set(filter(provider_of_symbol, known))
+        if any_owner:
+            names |= _shadowed(process)
+        if any_owner and looks_up:  # the owner need not be installed, only its header
+            names |= _spelled(wrapper, own if typed else own & self._shared)
+        names = {n for n in names if n == n.strip("_") and f"__interceptor_{n}" not in own}
+        for library in self._scene.c_library() if names else ():
+            names -= library.export_names & names  # whose prototypes depend on feature macros
+        return names and names & {item.name for item in wrapper.exports if item.kind == "function"}
+
+    @functools.cached_property
+    def _apis(self) -> list[Binary]:
+        return list(filter(_is_api, self._libraries))
+
+    @functools.cached_property
+    def _shared(self) -> set[str]:
+        """The names that several of the target's libraries export."""
+        seen: set[str] = set()
+        shared: set[str] = set()
+        for library in {b.name: b for b in self._libraries if not is_runtime(b.name)}.values():
+            shared |= seen.intersection(library.export_names)
+            seen.update(library.export_names)
+        return shared
+
+
+def is_sure(process: Process, name: str) -> bool:
+    """Whether it does stand in for that function, rather than only hold its name."""
+    wrapper = process.root
+    # Symbol versions keep two libraries' functions of one name apart.
+    if provider_of_symbol(name) or (not wrapper.versions_defined and name in _shadowed(process)):
+        return True
+    sites = calls.calls_to_imports(wrapper, _LOOKUPS)
+    asked = (text for site in sites for text in calls.constants_before(wrapper, site)[:1])
+    return any(text.startswith(f"{name}\0".encode()) for text in asked)
+
+
+@functools.cache
+def is_runtime(library: str) -> bool:
+    """Whether it is the C library or comes with a compiler."""
+    provider = provider_of_library(library)
+    return system.is_glibc(library) or bool(provider and provider.runtime)
+
+
+def _is_api(library: Binary) -> bool:
+    """Whether it is one of the libraries that tools wrap: CUDA's and MPI's."""
+    provider = provider_of_library(library.name)
+    is_named = mpi.family_of_library(library.name) or (provider and provider.family == "cuda")
+    return bool(is_named or (mpi.family_of_exports(library.export_names) and is_mpi(library)))
+
+
+def _shadowed(process: Process) -> set[str]:
+    """Its names that a library which it loads has too."""
+    wrapper = process.root
+    owners = (b for b in process.loaded[1:] if b.name != wrapper.name and not is_runtime(b.name))
+    return {name for owner in owners for name in wrapper.export_names & owner.export_names}
+
+
+def _spelled(binary: Binary, names: Set[str]) -> set[str]:
+    """Those that are strings in it. The linker may keep one as the end of a longer string."""
+    names = {name for name in names if not name.startswith("_")}
+    text = binary.section(".rodata") or binary.section("__cstring")
+    if not names or not text:
+        return set()
+    words = set(re.findall(rb"\w{2,}\0?", text.data[:_MOST_TEXT]))
+    ends = sorted(word[-2::-1].decode() for word in words if word.endswith(b"\0"))
+    places = ((name, bisect_left(ends, name[::-1])) for name in names)
+    return {name for name, at in places if at < len(ends) and ends[at].startswith(name[::-1])}
