@@ -1,13 +1,14 @@
 """`version-floor`: a symbol version is newer than the provider or the metadata gives."""
 
+import functools
 import re
 from collections.abc import Collection, Iterator
 
 from hetval.analysis.loading.specs import dotted, lower_bound, spec_name
 from hetval.analysis.symbols.names import demangle
-from hetval.groups import distinct
+from hetval.groups import distinct, group
 from hetval.knowledge import system
-from hetval.knowledge.symbol_versions import OLDEST_GLIBC, Floor, floor_of
+from hetval.knowledge.symbol_versions import OLDEST_GLIBC, Floor, Release, floor_of
 from hetval.model.binary import Binary, Symbol
 from hetval.model.packager import Topic
 from hetval.model.report import Finding
@@ -22,7 +23,8 @@ VERSION_FLOOR = Rule(
     "The loader stops with `version GLIBC_2.34 not found`. Every needed version is held against "
     "the library that is loaded. In a conda package, those of glibc, libstdc++, libgcc and "
     "libgfortran are also held against the oldest release that its dependencies admit. Needing a "
-    "glibc after 2.17 with no `__glibc` bound at all is a warning.",
+    "glibc after 2.17 with no `__glibc` bound at all is a warning. The libraries that a package "
+    "loads from its dependencies count too, if nothing in its environment declares their glibc.",
     "Build against the oldest release that you support, or raise the dependency's lower bound.",
 )
 
@@ -32,6 +34,7 @@ def check(scene: Scene) -> Iterator[Fault]:
     yield from _against_providers(scene)
     if scene.target.packager.self_contained:
         yield from _against_metadata(scene)
+        yield from _of_dependencies(scene)
 
 
 def _against_providers(scene: Scene) -> Iterator[Fault]:
@@ -86,6 +89,7 @@ def _too_old(scene: Scene, root: Binary, link: Link, found: Binary, lacking: set
 def _against_metadata(scene: Scene) -> Iterator[Fault]:
     """One finding for each package and runtime, on the binary that needs the most."""
     excess: dict[tuple[Package, str], list[tuple[Floor, Binary, str]]] = {}
+    declared = functools.cache(functools.partial(_declared, scene))
     for process in scene.processes:
         binary, owner = process.root, scene.owner(process.root)
         for link in process.direct if owner else ():
@@ -93,15 +97,52 @@ def _against_metadata(scene: Scene) -> Iterator[Fault]:
                 continue
             for version in binary.versions_needed.get(link.name, ()):
                 floor = floor_of(link.name, version)
-                if floor and floor.release > (_declared(owner, floor) or _assumed(floor)):
+                if floor and floor.release > (declared(owner, floor) or _assumed(floor)):
                     key = (owner, floor.packages[0])
                     excess.setdefault(key, []).append((floor, binary, version))
     for (owner, _), needs in excess.items():
         yield from _bound_too_low(scene, owner, needs)
 
 
-def _declared(package: Package, floor: Floor) -> tuple[int, ...]:
-    specs = (s for s in (*package.depends, *package.constrains) if spec_name(s) in floor.packages)
+def _of_dependencies(scene: Scene) -> Iterator[Fault]:
+    """The solver installs it wherever every package's bound is met, so any bound will do."""
+    package = scene.target.package
+    bounds = (_bound(other, ("__glibc",)) for other in scene.target.packages if package)
+    declared = max(bounds, default=())
+    users = {b: p.root for p in reversed(scene.processes) if package for b in p.loaded[1:]}
+    needs = [
+        (owner, floor.release, library, version)
+        for library in users
+        if (owner := scene.owner(library)) and owner is not package
+        for name, versions in library.versions_needed.items()
+        for version in (versions if system.is_glibc(name) else ())
+        if (floor := floor_of(name, version)) and floor.release > max(declared, OLDEST_GLIBC)
+    ]
+    for owner, same in group(needs, lambda need: need[0]).items():
+        _, newest, library, version = max(same, key=lambda need: need[1])
+        admits = f"admit {dotted(declared)}" if declared else "have no bound on it"
+        finding = VERSION_FLOOR.finding(
+            scene.subject(users[library]),
+            f"it loads {library.name} of {owner.name} {owner.version}, which needs {version}, but "
+            f"the package and its dependencies {admits}",
+            evidence=_symbols(library, {version}),
+            fix=f"Have {owner.name} declare that glibc, or pin a build of it for an older one."
+            + scene.target.packager.also("require", package="__glibc", release=dotted(newest)),
+            severity="error" if declared else "warning",
+            names=[symbol.name for symbol in _using(library, {version})],
+        )
+        yield Fault(finding)
+
+
+def _declared(scene: Scene, package: Package, floor: Floor) -> Release:
+    """Its own bound, or that of a dependency which it pins to the very build."""
+    pins = {tuple(spec.replace("==", "").split()) for spec in package.depends}
+    pinned = (p for p in scene.target.packages if (p.name, p.version, p.build) in pins)
+    return max(_bound(item, floor.packages) for item in (package, *pinned))
+
+
+def _bound(package: Package, names: Collection[str]) -> Release:
+    specs = (spec for spec in (*package.depends, *package.constrains) if spec_name(spec) in names)
     return max(map(lower_bound, specs), default=())
 
 
@@ -114,7 +155,11 @@ def _bound_too_low(
     scene: Scene, owner: Package, needs: list[tuple[Floor, Binary, str]]
 ) -> Iterator[Fault]:
     floor, binary, version = max(needs, key=lambda need: (need[0].release, _natural(need[2])))
-    name, release, declared = floor.packages[0], dotted(floor.release), _declared(owner, floor)
+    name, release, declared = (
+        floor.packages[0],
+        dotted(floor.release),
+        _declared(scene, owner, floor),
+    )
     admits = f"admits {name} {dotted(declared)}" if declared else f"has no bound on {name}"
     topic: Topic = "raise-glibc" if name == "__glibc" else "raise-runtime"
     fix = scene.target.packager.say(topic, package=name, release=release)
