@@ -1,5 +1,7 @@
 """A sample of what `ci/truth interfaces` runs by the thousand."""
 
+import functools
+
 import pytest
 
 import hetval
@@ -8,11 +10,12 @@ from tests.support.generated.interfaces import judge, outcome
 from tests.support.generated.interfaces.case import draw_case
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_diff_agrees_with_the_old_program(seed, tmp_path):
     assert judge(seed, tmp_path) is None
 
 
+@functools.cache
 def first_seed(edit):
     """The first case in C that ships headers, and makes only this edit."""
     cases = (case for case in map(draw_case, range(9_999)) if case.headers and not case.edits[1:])

@@ -70,7 +70,7 @@ def test_a_break_is_stopped_until_it_is_announced(hetval, validate, tmp_path):
     result = validate("1.1.0", "--against", channel, members="double h;")
     assert (errors(result), result.json["variants"][0]["status"]) == (stopped, "failed")
     (pin,) = result.findings("pin-too-loose")
-    assert ("upper_bound='x'" in pin["fix"], pin["line"]) == (True, 9)
+    assert ('upper_bound="x"' in pin["fix"], pin["line"]) == (True, 10)
     assert validate("1.1.0", members="double h;").status == 0
     assert errors(publish()) == stopped
     assert (channel / "linux-64/repodata.json").read_bytes() == before

@@ -17,6 +17,10 @@ EDITIONS = {
         "struct mesh { int cells; }; int mesh_cells(const struct mesh *); int mesh_rank(void);",
         "int mesh_cells(const struct mesh *m) { return m->cells; } int mesh_rank() { return 3; }",
     ),
+    "leaky": (
+        "struct mesh { int cells; }; int mesh_cells(const struct mesh *);",
+        "int mesh_cells(const struct mesh *m) { return m->cells; } void _mesh_internal() {}",
+    ),
     "broken": (
         "struct mesh { double h; int cells; }; int mesh_cells(const struct mesh *);",
         "int mesh_cells(const struct mesh *m) { return m->cells; }",

@@ -48,6 +48,33 @@ def test_the_recommended_pin(hetval, mesh, tmp_path, releases, max_pin):
     assert hetval("pin", "mesh", "-c", channel).json["max_pin"] == max_pin
 
 
+@pytest.mark.parametrize(
+    ("versions", "pin", "max_pin"),
+    [
+        (["1.6.1", "1.6.2"], "mesh >={},<1.7.0a0", "x.x"),
+        (["1.5.0", "1.6.2"], "mesh >={},<1.7.0a0", "x"),
+        (["1.5.0", "1.6.2"], "mesh {} h0123abc_0", None),
+    ],
+)
+def test_a_published_pin_is_loosened_only_on_evidence(
+    hetval, mesh, tmp_path, versions, pin, max_pin
+):
+    for version in versions:
+        mesh(tmp_path, version, pin=pin.format(version))
+    result = hetval("pin", "mesh", "-c", index_channel(tmp_path)).json
+    assert result["max_pin"] == max_pin
+    assert ("The published pin has that bound already." in result["summary"]) == (max_pin != "x")
+
+
+def test_a_guess_is_no_break_but_is_named(hetval, mesh, tmp_path):
+    channel = history(mesh, tmp_path / "c", ("1.0.0", "leaky"), ("1.1.0",))
+    result = hetval("pin", "mesh", "-c", channel)
+    (row,), (warning,) = result.json["releases"], result.findings()
+    assert (result.status, result.json["max_pin"], row["change"]) == (0, "x", "compatible")
+    assert row["warnings"][0] in warning["evidence"][0]
+    assert (warning["severity"], "max_pin='x.x'" in warning["fix"]) == ("warning", True)
+
+
 def test_pin_reads_each_release_itself_when_headers_need_a_dependency(hetval, mesh_files, tmp_path):
     make_package(tmp_path, "base", files={"include/base.h": "typedef int base_t;"})
     for version, edition in (("1.0", "first"), ("1.1", "broken")):

@@ -1,6 +1,6 @@
 """`hetval pin`: walk a package's published releases, and see where its ABI broke."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +8,17 @@ from hetval import ecosystems
 from hetval.commands import Paths, command, texts
 from hetval.errors import InputError
 from hetval.groups import distinct
-from hetval.model.release import Succession
+from hetval.model.release import Advice, Release, Succession, doubts
 from hetval.model.report import Report, Unchecked
 from hetval.report.digest import one_line
 from hetval.report.text import table
-from hetval.rules.release.pin_history import changed_part, loose_pin, recommended_parts
-from hetval.rules.release.pin_too_loose import pin_line
+from hetval.rules.release.pin_history import (
+    admitted_guesses,
+    changed_part,
+    loose_pin,
+    recommended_parts,
+)
+from hetval.rules.release.pin_too_loose import held_parts, is_exact, setting
 
 _CAUSE_WIDTH = 64  # of the table in text; JSON has all of it
 
@@ -36,19 +41,20 @@ def pin(
 def _account(steps: Sequence[Succession]) -> Report:
     history = [step for step in steps if step.libraries]
     newest, parts = history[-1].new, recommended_parts(history)
-    line = pin_line(newest.package, parts, history[-1].packager)
+    advice = newest.repinned(parts)
+    stays = is_exact(newest) or 0 < parts == held_parts(newest)
+    loose = (loose_pin(step, "" if stays else setting(newest, advice)) for step in steps)
+    guessed = admitted_guesses(history, parts)
     rows = [_row(step) for step in steps]
-    cells = [
-        [r["old"], r["new"], r["change"], r["compared"], one_line(r["cause"], _CAUSE_WIDTH)]
-        for r in rows
-    ]
-    summary = table([["from", "to", "ABI", "compared", "cause"], *cells]).splitlines()
-    summary += ["", f"{newest.version} exports: {', '.join(newest.pins) or 'nothing'}"]
-    summary.append(f"Recommended run_exports: {line}")
+    summary = [*_table(rows), "", *_recommendation(newest, advice, stays)]
     if parts and all(changed_part(step) != parts + 1 for step in history):
         summary.append("No step of the largest size that this pin admits was among those compared.")
+    if guessed:
+        summary.append(
+            "Only errors count as breaks. This pin admits changes that a guess let through."
+        )
     return Report(
-        findings=tuple(filter(None, (loose_pin(step, line) for step in steps))),
+        findings=tuple(filter(None, (*loose, guessed))),
         unchecked=_gaps(steps, newest.package),
         binaries=sum(len(step.libraries) for step in history) + len(history[0].libraries),
         summary=tuple(summary),
@@ -57,8 +63,40 @@ def _account(steps: Sequence[Succession]) -> Report:
             for step in steps
             for item in step.comparison.excused
         ),
-        details={"releases": rows, "max_pin": ".".join("x" * parts) or None, "run_exports": line},
+        details={
+            "releases": rows,
+            "max_pin": ".".join("x" * parts) or None,
+            "run_exports": advice.entry,
+            "recipe": advice.recipe,
+            "sections": list(advice.sections),
+            "exports": list(newest.pins),
+        },
     )
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> list[str]:
+    def cause(row: dict[str, Any]) -> str:
+        warning = "".join(f"warning: {message}" for message in row["warnings"][:1])
+        return one_line(row["cause"] or warning, _CAUSE_WIDTH)
+
+    cells = [[r["old"], r["new"], r["change"], r["compared"], cause(r)] for r in rows]
+    return table([["from", "to", "ABI", "compared", "cause"], *cells]).splitlines()
+
+
+def _recommendation(newest: Release, advice: Advice, stays: bool) -> Iterator[str]:
+    yield f"{newest.version} exports: {', '.join(newest.pins) or 'nothing'}"
+    yield f"Recommended run_exports: {advice.entry}"
+    if stays:
+        yield "The published pin has that bound already."
+    for section in advice.sections if not stays else ():
+        parent = "requirements" if advice.recipe == "recipe.yaml" else "build"
+        yield f"In {advice.recipe}, under `{parent}:`"
+        yield from (f"  {line}" for line in section.splitlines())
+    if advice.rendered_by and not stays:
+        yield (
+            f"That is written from what {advice.rendered_by} exports, as its recipe's own words "
+            "were not found. Other variants need their own build strings."
+        )
 
 
 def _gaps(steps: Sequence[Succession], package: str) -> tuple[Unchecked, ...]:
@@ -84,4 +122,5 @@ def _row(step: Succession) -> dict[str, Any]:
         "change": step.comparison.change,
         "compared": next((depth for depth in ("symbols", "types") if depth in depths), "nothing"),
         "cause": breaks[0] + more if breaks else "",
+        "warnings": list(distinct(doubt.message for doubt in doubts(step.comparison))),
     }

@@ -7,9 +7,9 @@ from typing import Literal
 
 # What a fix may ask an ecosystem to put in its own terms. `$name` in a phrase is a value.
 Topic = Literal[
-    "add-architectures", "architecture-list", "claim", "declare", "depend", "exact-pin",
+    "add-architectures", "architecture-list", "claim", "declare", "depend",
     "find-library", "glibc-floor", "hash", "ilp64", "one-cuda", "one-mpi", "one-openmp",
-    "older-cuda", "older-host", "optional", "other-host", "pair-host", "pin", "raise-bound",
+    "older-cuda", "older-host", "optional", "other-host", "pair-host", "raise-bound",
     "raise-glibc", "raise-runtime", "require",
 ]  # fmt: skip
 

@@ -2,11 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hetval.groups import distinct
 from hetval.model.abi import LibraryChange
-from hetval.model.packager import Packager
-from hetval.model.report import NOWHERE, Part, Place, Report
+from hetval.model.report import NOWHERE, Finding, Part, Place, Report
+
+
+def doubts(comparison: Report) -> list[Finding]:
+    """The warnings about named symbols and types, and those that a guess left.
+
+    The rest are about what the library needs, which no pin decides.
+    """
+    guessed = {line for x in comparison.excused if x.basis == "guess" for line in x.evidence}
+    warnings = (item for item in comparison.findings if item.severity == "warning")
+    return [item for item in warnings if item.parts or guessed.intersection(item.evidence)]
+
+
+class Advice(NamedTuple):
+    """A package's `run_exports` with another pin, in the words of its recipe."""
+
+    recipe: str  # meta.yaml or recipe.yaml
+    entry: str  # the pin
+    sections: tuple[str, ...]  # each `run_exports` that holds it, whole
+    line: int | None = None  # of the entry that it replaces
+    rendered_by: str = ""  # the build that they were copied from, if not from the recipe
 
 
 @dataclass(frozen=True)
@@ -18,6 +38,7 @@ class Release:
     build: str
     pins: tuple[str, ...]  # the specs in `run_exports` that name this package
     admits: Callable[[str, str], bool]  # whether all of them match a version and a build string
+    repinned: Callable[[int], Advice]  # to hold that many leading numbers; 0 holds the exact build
 
 
 @dataclass(frozen=True)
@@ -27,7 +48,6 @@ class Succession:
     old: Release
     new: Release
     comparison: Report
-    packager: Packager
     recipe: Place = NOWHERE
 
     @property

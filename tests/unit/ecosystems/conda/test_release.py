@@ -90,8 +90,24 @@ def test_what_a_release_must_announce(
 def test_a_pin_that_would_admit_the_next_break_is_a_warning(channel, mesh, gate, tmp_path, pin):
     mesh(channel, "1.0.0")
     report = gate(mesh(tmp_path, "2.0.0", "broken", 2, pin=pin))
-    assert (rules(report), rules(report, "warning")) == (set(), {"pin-too-loose"})
-    assert rules(report, "note") == {"abi-break"}
+    assert (rules(report), rules(report, "warning")) == (set(), {"pin-too-loose", "abi-break"})
+
+
+def test_the_fix_keeps_the_build_string_and_a_tighter_pin(channel, mesh, gate, tmp_path):
+    mesh(channel, "1.2.0", **CPU)
+    new = mesh(tmp_path, "1.3.0", "broken", pin="mesh >=1.3.0,<1.4.0a0 cpu_*", **CPU)
+    fix = the(gate(new), "pin-too-loose").fix
+    assert "`{{ pin_subpackage('mesh', max_pin='x.x') }} cpu_*`" in fix
+
+
+def test_a_guess_reaches_the_report_once(channel, mesh, gate, variant, tmp_path):
+    old, new = mesh(channel, "1.0.0", "leaky"), mesh(tmp_path, "1.0.1")
+    twins = [variant(old), variant(mesh(tmp_path, "1.0.0", **GPU), cuda="12.9")]
+    for report in (gate(new), gate(new), compare_variants(twins, [], {"mesh"})):
+        warning = the(report, "abi-break")
+        assert (report.verdict, warning.severity) == ("pass", "warning")
+        assert "_mesh_internal" in " ".join(warning.evidence)
+        assert {item.basis for item in report.excused} == {"guess"}
 
 
 def test_a_fix_to_an_old_series_is_held_against_that_series(channel, mesh, gate, tmp_path):

@@ -17,6 +17,8 @@ from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
 from hetval.ecosystems.conda.prefix import conda_target
 from hetval.ecosystems.conda.published import Build, release_of
+from hetval.ecosystems.conda.recipes import locate, read_text
+from hetval.ecosystems.conda.repin import RecipeText
 from hetval.ecosystems.conda.solver import Solver, install, local_file
 from hetval.errors import InputError, UnsolvableError
 from hetval.facts.headers.catalog import is_header
@@ -64,11 +66,14 @@ class Comparer:
                 write_json(saved, to_data(report))
         return report
 
-    def succession(self, old: Side, new: Side) -> Succession:
-        """The comparison with both releases' pins."""
-        releases = (release_of(side.build, side.companions) for side in (old, new))
+    def succession(self, old: Side, new: Side, recipe: Path | None = None) -> Succession:
+        """The comparison with both releases' pins. `recipe` is the new one's, if it is at hand."""
+        text = RecipeText(recipe.name, read_text(recipe)) if recipe else None
         return Succession(
-            next(releases), next(releases), self.compare(old, new), new.build.packager
+            release_of(old.build, old.companions),
+            release_of(new.build, new.companions, text),
+            self.compare(old, new),
+            locate(r"\brun_exports", [recipe] if recipe else []),
         )
 
     def _snapshot(self, side: Side) -> Snapshot:

@@ -10,7 +10,8 @@ from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda import artifacts
 from hetval.ecosystems.conda.axes import planned_record
 from hetval.ecosystems.conda.matrix import Matrix
-from hetval.ecosystems.conda.recipes import locate
+from hetval.ecosystems.conda.recipes import locate, read_text
+from hetval.ecosystems.conda.repin import variant_entry
 from hetval.ecosystems.conda.solver import match_spec
 from hetval.errors import UnsolvableError
 from hetval.model.report import Finding, Place, Report, Unchecked
@@ -57,8 +58,16 @@ def _loose_pins(
             if paired:
                 names = {output.name for output in matrix.renderings[need.id].packages}
                 pins = [spec for spec in record.depends if spec_name(spec) in names]
-                place = locate("run_exports", [Path(need.recipe)])
-                yield loose_variant_pin(variant, need, paired, pins, place)
+                place = locate(r"\brun_exports", [Path(need.recipe)])
+                entry = _parting_entry(spec_name(pins[0]), need, paired, matrix)
+                yield loose_variant_pin(variant, need, paired, pins, entry, place)
+
+
+def _parting_entry(package: str, one: Variant, other: Variant, matrix: Matrix) -> str:
+    """The `run_exports` entry that keeps two variants apart, if their build strings do."""
+    outputs = (o for v in (one, other) for o in matrix.renderings[v.id].packages)
+    heads = {o.build_string.rpartition("_h")[0] for o in outputs if o.name == package}
+    return variant_entry(package, read_text(Path(one.recipe))) if len(heads) > 1 else ""
 
 
 def _pair(

@@ -12,7 +12,6 @@ _PHRASES: Mapping[Topic, str] = {
     "declare": "In meta.yaml, list $package under `host:`, and `run:` too if it has no "
     "run_exports.",
     "depend": "In meta.yaml, list `$package` under `host:`.",
-    "exact-pin": "{{ pin_subpackage('$package', exact=True) }}",
     "find-library": "In meta.yaml, list the package that has $library under `host:`, and under "
     "`run:` too if it has no run_exports.",
     "glibc-floor": "In a conda recipe that is c_stdlib_version, with {{ stdlib('c') }} in "
@@ -29,7 +28,6 @@ _PHRASES: Mapping[Topic, str] = {
     "other-host": "Add `gxx_{{ target_platform }} $newest.*` to `build:` and give nvcc that "
     'compiler: `export CUDAHOSTCXX="$GXX" NVCC_PREPEND_FLAGS=""`.',
     "pair-host": "In conda_build_config.yaml, zip cxx_compiler_version with cuda_compiler_version.",
-    "pin": "{{ pin_subpackage('$package', max_pin='$bound') }}",
     "raise-bound": "In meta.yaml, raise the lower bound of `$package`.",
     "raise-glibc": "In meta.yaml, list `{{ stdlib('c') }}` under `build:` and compile against "
     "that sysroot, not the machine's; or set c_stdlib_version to $release or later.",
@@ -42,7 +40,6 @@ _RESPELLED = {
     "meta.yaml": "recipe.yaml",
     "{{": "${{",
     "PKG_HASH": "hash",
-    "max_pin": "upper_bound",
     "run_constrained": "run_constraints",
 }
 # The package for each `-l` name, where that is not `libNAME`, or `libNAME-dev` for CUDA's.

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import rattler
 from rattler import RepoDataRecord
@@ -25,17 +24,25 @@ from hetval.ecosystems.conda.axes import (
     first_value,
 )
 from hetval.ecosystems.conda.packager import META_YAML, RECIPE_YAML
+from hetval.ecosystems.conda.repin import RecipeText, advise
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
 from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec
 from hetval.errors import UnavailableError
 from hetval.files import digest, file_url_path, write_json
+from hetval.groups import distinct
 from hetval.model.packager import Packager
-from hetval.model.release import Release
+from hetval.model.release import Advice, Release
 from hetval.model.report import Part
 from hetval.model.variant import AXES, labels_of
 
 # What changes from one build of a variant to the next: its hash, a commit and the build number.
 _CHANGING = re.compile(r"[gh]?[0-9a-f]{7,}(?=_|$)|(?:^|_)\d+$")
+# Where a package keeps its recipe. conda-build has the first for a recipe of several outputs.
+_RECIPES = {
+    "recipe/parent/meta.yaml": "meta.yaml",
+    "recipe/meta.yaml.template": "meta.yaml",
+    "recipe/recipe.yaml": "recipe.yaml",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +102,17 @@ class Build:
     @property
     def packager(self) -> Packager:
         """A package on this machine is likely the user's own, so fixes follow its recipe."""
-        file = local_file(self.record)
-        return RECIPE_YAML if file and package.read_info(file, "recipe/recipe.yaml") else META_YAML
+        return (
+            RECIPE_YAML
+            if local_file(self.record) and _info(self.record, "recipe/recipe.yaml")
+            else META_YAML
+        )
+
+    @cached_property
+    def recipe(self) -> RecipeText:
+        """The recipe that it ships, before rendering; an empty meta.yaml if there is none."""
+        shipped = (RecipeText(name, _info(self.record, path)) for path, name in _RECIPES.items())
+        return next((recipe for recipe in shipped if recipe.text), RecipeText("meta.yaml", ""))
 
 
 class Version:
@@ -174,37 +190,62 @@ def versions_of(records: Iterable[RepoDataRecord]) -> list[Version]:
     return [Version(map(Build, group)) for _, group in groups]
 
 
-def release_of(build: Build, companions: Iterable[Build] = ()) -> Release:
-    """The build with its pins, which a companion such as its `-devel` package may export."""
-    exports = (exports_of(item.record) for item in (build, *companions))
-    specs = (spec for kinds in exports for kind in KINDS for spec in kinds.get(kind, ()))
-    pins = tuple(dict.fromkeys(spec for spec in specs if spec_name(spec) == build.name))
+def release_of(
+    build: Build, companions: Iterable[Build] = (), recipe: RecipeText | None = None
+) -> Release:
+    """The build with its pins, which a companion such as its `-devel` package may export.
+
+    Advice is in the words of `recipe`, or else of the one that the package ships.
+    """
+    specs = {item: _own_specs(item, build.name) for item in (build, *companions)}
+    pins = distinct(*specs.values())
 
     def admits(version: str, build_string: str) -> bool:
         string = rattler.BuildString(build_string)
         record = rattler.PackageRecord(build.name, version, string, 0, build.record.subdir)
         return all(match_spec(pin).matches(record) for pin in pins)
 
-    return Release(build.name, str(build.record.version), str(build.record.build), pins, admits)
+    def repinned(parts: int) -> Advice:
+        exporter = next((item for item in specs if specs[item]), build)
+        exports, file = exports_of(exporter.record), exporter.record.file_name
+        return advise(build.name, recipe or exporter.recipe, exports, parts, file)
+
+    version, string = str(build.record.version), str(build.record.build)
+    return Release(build.name, version, string, pins, admits, repinned)
+
+
+def _own_specs(exporter: Build, name: str) -> list[str]:
+    exports = exports_of(exporter.record)
+    return [spec for kind in KINDS for spec in exports.get(kind, ()) if spec_name(spec) == name]
+
+
+def _info(record: RepoDataRecord, name: str) -> str:
+    """A text file under the package's `info/`; empty if it has none."""
+    if file := local_file(record):
+        return package.read_info(file, name).get(name, b"").decode("utf-8-sig", "replace")
+    saved = cache_dir("package-info") / f"{digest(record.url, record.sha256, name)}.json"
+    if not saved.exists():
+        write_json(saved, _download_info(record.url, name).decode("utf-8-sig", "replace"))
+    return stored.load(saved, str)
 
 
 def _hash_input(record: RepoDataRecord) -> dict[str, object]:
     if file := local_file(record):
         return package.read_json(file, "hash_input.json")
-    saved = cache_dir("hash-inputs") / f"{digest(record.url, record.sha256)}.json"
-    if not saved.exists():
-        write_json(saved, _download_hash_input(record.url))
-    return stored.load(saved, dict[str, Any])
+    try:
+        return dict(json.loads(_info(record, "hash_input.json") or "{}"))
+    except (ValueError, TypeError) as error:
+        raise UnavailableError(f"{record.file_name} could not be read: {error}") from error
 
 
-def _download_hash_input(url: str) -> object:
+def _download_info(url: str, name: str) -> bytes:
     from rattler.package_streaming import PackageArchive
 
     async def read() -> bytes | None:
         archive = await PackageArchive.from_url(rattler.Client(), url)
-        return await archive.read_file("info/hash_input.json")
+        return await archive.read_file(f"info/{name}")
 
     try:
-        return dict(json.loads(asyncio.run(read()) or b"{}"))
+        return asyncio.run(read()) or b""
     except Exception as error:  # rattler's errors share no base class
         raise UnavailableError(f"{url.rpartition('/')[2]} could not be read: {error}") from error

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,14 +10,12 @@ from hetval.ecosystems.base import LAST_ABI, SAME_ABI
 from hetval.ecosystems.conda import artifacts
 from hetval.ecosystems.conda.comparisons import Comparer, Side
 from hetval.ecosystems.conda.package import is_package
-from hetval.ecosystems.conda.packager import packager_for
 from hetval.ecosystems.conda.published import (
     Build,
     Version,
     indexed_channel,
     versions_of,
 )
-from hetval.ecosystems.conda.recipes import locate
 from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, Solver, channel_url
 from hetval.errors import InputError, UnavailableError
 from hetval.files import CHANNEL_MARKER, file_url_path
@@ -166,10 +163,11 @@ class _Gate:
     def _compare(self, variant: Variant, old: Build, new: Side) -> Report:
         earlier = filter(None, map(self._predecessor, new.companions))
         companions = tuple(b for b in earlier if b.record.version == old.record.version)
-        step = self._comparer.succession(Side(old, companions), new)
-        if (recipe := Path(variant.recipe)).is_file():
-            step = replace(step, recipe=locate("run_exports", [recipe]))
-        return settle(judge(replace(step, packager=packager_for(recipe)))).in_variant(variant.id)
+        recipe = Path(variant.recipe) if Path(variant.recipe).is_file() else None
+        step = self._comparer.succession(Side(old, companions), new, recipe)
+        # The comparison is settled already: its guesses have their warnings.
+        report = Report(excused=step.comparison.excused) + settle(judge(step))
+        return report.in_variant(variant.id)
 
     def _lost(self, group: Sequence[tuple[Variant, Side]]) -> Iterator[Finding]:
         variant, side = max(group, key=lambda item: item[1].build.record.version)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hetval.analysis.excuses.announced_break import announced
 from hetval.groups import distinct, group
-from hetval.model.release import Succession
+from hetval.model.release import Succession, doubts
 from hetval.model.report import Finding, Part, Report
 from hetval.model.rule import Result
 from hetval.model.variant import Variant
@@ -25,22 +25,26 @@ def judge(step: Succession) -> Iterator[Result]:
         )
     yield from findings
     yield from step.comparison.unchecked
-    yield from step.comparison.excused
 
 
 def unlike_variant(
     plain: Variant, other: Variant, forward: Report, backward: Report
 ) -> Iterator[Finding]:
-    """The breaks between two variants, either way. GPU code and dependencies may differ."""
+    """What breaks or may, either way between two variants. GPU code and dependencies may differ."""
     ways = {f"from {plain.id}": forward, f"to {plain.id}": backward}
-    breaks = [(way, f) for way, one in ways.items() for f in one.errors if f.rule == ABI_BREAK.name]
-    for subject, same in group(breaks, lambda item: item[1].subject).items():
+    changes = [(way, f) for way, one in ways.items() for f in (*one.errors, *doubts(one))]
+    changes = [(way, f) for way, f in changes if f.rule == ABI_BREAK.name]
+    for (subject, severity), same in group(
+        changes, lambda c: (c[1].subject, c[1].severity)
+    ).items():
+        verb = "is not" if severity == "error" else "may not be"
         finding = ABI_BREAK.finding(
             subject,
-            f"Its public ABI is not that of {plain.id}, though hetval.yaml says `same-abi`.",
+            f"Its public ABI {verb} that of {plain.id}, though hetval.yaml says `same-abi`.",
             evidence=distinct(*((f"going {way}: {f.message}", *f.evidence) for way, f in same)),
             fix="Export the same symbols and types from every variant, with stubs that return an "
             "error where a feature is absent; or remove `same-abi`.",
+            severity=severity,
         )
         parts = distinct(*(item.parts or [Part()] for _, item in same))
         yield replace(finding, variants=(other.id,), parts=parts)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hetval.model.release import Succession
+from hetval.model.release import Succession, doubts
 from hetval.model.report import Finding
-from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE
+from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE, held_parts, is_exact, setting
 from hetval.rules.release.version_bump import numbers, promised_parts
 
 
@@ -18,18 +18,44 @@ def changed_part(step: Succession) -> int:
 def recommended_parts(steps: Sequence[Succession]) -> int:
     """How many leading numbers a pin must hold to keep every break out; 0 for an exact pin.
 
-    It is no looser than semver, unless steps of that size were seen and all were harmless.
+    It is no looser than semver or the published pin, unless steps of that size were seen, and
+    their types were compared, and all were harmless. An exact pin is about more than the ABI.
     """
-    breaks = [changed_part(step) for step in steps if step.breaking]
-    if 0 in breaks:
+    newest, breaks = steps[-1].new, [changed_part(step) for step in steps if step.breaking]
+    if 0 in breaks or is_exact(newest):
         return 0
-    promised = promised_parts(steps[-1].new.version) or 1
-    harmless = {changed_part(step) for step in steps if not step.breaking}
-    return max([*breaks, promised - 1 if promised in harmless else promised, 1])
+    parts = max(promised_parts(newest.version) or 1, held_parts(newest))
+    typed = (step for step in steps if any(x.compared == "types" for x in step.libraries))
+    seen = {changed_part(step) for step in typed}
+    while parts > 1 and parts in seen:
+        parts -= 1
+    return max([*breaks, parts])
 
 
-def loose_pin(step: Succession, line: str) -> Finding | None:
-    """A published pin that admitted the break which followed it."""
+def admitted_guesses(steps: Sequence[Succession], parts: int) -> Finding | None:
+    """The steps that a pin of `parts` numbers admits, and that are harmless only by a guess."""
+    admitted = (step for step in steps if parts and not 0 < changed_part(step) <= parts)
+    if not (doubtful := [step for step in admitted if doubts(step.comparison)]):
+        return None
+    places, newest = [changed_part(step) for step in doubtful], steps[-1].new
+    strict = newest.repinned(0 if 0 in places else max(places))
+    return PIN_TOO_LOOSE.finding(
+        newest.package,
+        "The recommended pin admits changes that are harmless only by a guess.",
+        evidence=[
+            f"{step.old.version} to {step.new.version}, {doubt.subject}: {doubt.message} "
+            + "".join(f"Such as: {line}" for line in doubt.evidence[:1])
+            for step in doubtful
+            for doubt in doubts(step.comparison)
+        ],
+        fix=f"`hetval diff` on two releases shows the changes. If programs use what changed, "
+        f"{setting(newest, strict)}.",
+        severity="warning",
+    )
+
+
+def loose_pin(step: Succession, change: str) -> Finding | None:
+    """A published pin that admitted the break which followed it. `change` is the newest's fix."""
     old, new = step.old, step.new
     if not (step.breaking and old.pins and old.admits(new.version, new.build)):
         return None
@@ -41,6 +67,6 @@ def loose_pin(step: Succession, line: str) -> Finding | None:
             *(f"{old.version} exports `{pin}`" for pin in old.pins),
             *(text for f in breaks for text in (f"{f.subject}: {f.message}", *f.evidence[:3])),
         ],
-        fix=f"Set `run_exports` to `{line}`, and cap the packages that were built against "
-        f"{old.version} at <{new.version} with a repodata patch.",
+        fix=f"Cap the packages that were built against {old.version} at <{new.version} with a "
+        f"repodata patch{change and ', and '}{change}.",
     )

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hetval.model.packager import Packager
-from hetval.model.release import Release, Succession
-from hetval.model.report import Finding, Severity
+from hetval.model.release import Advice, Release, Succession
+from hetval.model.report import NOWHERE, Finding, Severity
 from hetval.model.rule import Rule, waiver_for
 from hetval.rules.release.version_bump import (
     bumped,
+    numbers,
     pinned_parts,
     promised_parts,
     version_for_break,
@@ -27,11 +27,31 @@ PIN_TOO_LOOSE = Rule(
 )
 
 
-def pin_line(package: str, parts: int, packager: Packager) -> str:
-    """The `run_exports` entry that holds this many leading numbers; 0 holds the exact build."""
-    return packager.say(
-        "pin" if parts else "exact-pin", package=package, bound=".".join("x" * parts)
+def is_exact(release: Release) -> bool:
+    """Whether its pin names its very build."""
+    return any(pin.replace("=", " ").split()[2:] == [release.build] for pin in release.pins)
+
+
+def held_parts(release: Release) -> int:
+    """How many leading numbers its pin holds; 0 if it has no upper bound."""
+    version = release.version
+    places = range(1, len(numbers(version)) + 1)
+    return max(
+        (n for n in places if not release.admits(bumped(version, n), release.build)), default=0
     )
+
+
+def setting(release: Release, advice: Advice) -> str:
+    """The advice as a clause. It is about one entry, so that the others stay."""
+    if release.pins:
+        return f"make the pin in `run_exports` `{advice.entry}`"
+    return f"add `{advice.entry}` to `run_exports`"
+
+
+def _pin(release: Release, version: str) -> Advice:
+    """The pin for a release of that version: what it promises, and no looser than it is now."""
+    parts = max(pinned_parts(version), held_parts(release))
+    return release.repinned(0 if is_exact(release) else parts)
 
 
 def check(step: Succession) -> Iterator[Finding]:
@@ -39,14 +59,17 @@ def check(step: Succession) -> Iterator[Finding]:
     old, new = step.old, step.new
     if not step.breaking:
         return
-    line = pin_line(new.package, pinned_parts(new.version), step.packager)
+    advice = _pin(new, new.version)
+    place = (
+        step.recipe._replace(line=advice.line or step.recipe.line) if step.recipe.file else NOWHERE
+    )
     later = bumped(new.version, promised_parts(new.version) or 1)
-    tighten = f"set `run_exports` to `{line}`"
+    tighten = setting(new, advice)
 
     def finding(release: Release, message: str, fix: str, severity: Severity) -> Finding:
         evidence = [f"{release.version} exports `{pin}`" for pin in release.pins]
         found = PIN_TOO_LOOSE.finding(
-            new.package, message, evidence=evidence, fix=fix, severity=severity, place=step.recipe
+            new.package, message, evidence=evidence, fix=fix, severity=severity, place=place
         )
         return replace(found, parts=step.broken())
 
@@ -60,8 +83,8 @@ def check(step: Succession) -> Iterator[Finding]:
                 f"`{waiver_for(PIN_TOO_LOOSE.name, new.package, parts=step.broken())}`"
             )
         else:
-            line = pin_line(new.package, pinned_parts(version), step.packager)
-            fix = f"Release it as {version}, outside that pin, with `run_exports` of `{line}`."
+            line = _pin(new, version).entry
+            fix = f"Release it as {version}, outside that pin, with `{line}` in `run_exports`."
         yield finding(old, message, fix, "error")
     elif new.pins and new.admits(old.version, old.build):
         message = (

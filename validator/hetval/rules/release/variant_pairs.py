@@ -20,15 +20,16 @@ def clash(variant: Variant, built_against: Variant, other: Variant) -> str | Non
 
 
 def loose_variant_pin(
-    variant: Variant, need: Variant, paired: Variant, pins: Sequence[str], place: Place
+    variant: Variant, need: Variant, paired: Variant, pins: Sequence[str], entry: str, place: Place
 ) -> Finding:
-    """The solver put `variant` in one environment with `paired`."""
+    """The solver put `variant` in one environment with `paired`. `entry` would part them."""
+    glob = f"`{entry}`" if entry else "a build-string glob that names the CUDA and the MPI"
     return PIN_TOO_LOOSE.finding(
         variant.package,
         f"{variant.package} can be installed beside a {need.package} of another "
         f"{clash(variant, need, paired)}",
         evidence=[f"{variant.id} installs with {paired.id}", *(f"depends: {pin}" for pin in pins)],
-        fix=f"Add a build-string glob that names the CUDA and the MPI to {need.package}'s "
-        f"`run_exports`, or to {variant.package}'s `run:` line for it.",
+        fix=f"Add {glob} to {need.package}'s `run_exports`, or such a glob to {variant.package}'s "
+        "`run:` line for it.",
         place=place,
     )
