@@ -1,4 +1,4 @@
-"""The advice of `hetval pin`, pasted into a recipe that conda-build or rattler-build then builds."""
+"""The advice of `hetval pin`, pasted into a recipe that conda-build or rattler-build builds."""
 
 import subprocess
 import textwrap

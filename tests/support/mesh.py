@@ -17,9 +17,14 @@ EDITIONS = {
         "struct mesh { int cells; }; int mesh_cells(const struct mesh *); int mesh_rank(void);",
         "int mesh_cells(const struct mesh *m) { return m->cells; } int mesh_rank() { return 3; }",
     ),
-    "leaky": (
-        "struct mesh { int cells; }; int mesh_cells(const struct mesh *);",
-        "int mesh_cells(const struct mesh *m) { return m->cells; } void _mesh_internal() {}",
+    # From the one to the other is harmless only by the guess that `reserved` means what it says.
+    "roomy": (
+        "struct mesh { int cells, reserved[2]; }; int mesh_cells(const struct mesh *);",
+        "int mesh_cells(const struct mesh *m) { return m->cells; }",
+    ),
+    "fuller": (
+        "struct mesh { int cells, h, reserved[1]; }; int mesh_cells(const struct mesh *);",
+        "int mesh_cells(const struct mesh *m) { return m->cells; }",
     ),
     "broken": (
         "struct mesh { double h; int cells; }; int mesh_cells(const struct mesh *);",

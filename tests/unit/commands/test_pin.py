@@ -67,7 +67,7 @@ def test_a_published_pin_is_loosened_only_on_evidence(
 
 
 def test_a_guess_is_no_break_but_is_named(hetval, mesh, tmp_path):
-    channel = history(mesh, tmp_path / "c", ("1.0.0", "leaky"), ("1.1.0",))
+    channel = history(mesh, tmp_path / "c", ("1.0.0", "roomy"), ("1.1.0", "fuller"))
     result = hetval("pin", "mesh", "-c", channel)
     (row,), (warning,) = result.json["releases"], result.findings()
     assert (result.status, result.json["max_pin"], row["change"]) == (0, "x", "compatible")

@@ -101,12 +101,12 @@ def test_the_fix_keeps_the_build_string_and_a_tighter_pin(channel, mesh, gate, t
 
 
 def test_a_guess_reaches_the_report_once(channel, mesh, gate, variant, tmp_path):
-    old, new = mesh(channel, "1.0.0", "leaky"), mesh(tmp_path, "1.0.1")
-    twins = [variant(old), variant(mesh(tmp_path, "1.0.0", **GPU), cuda="12.9")]
+    old, new = mesh(channel, "1.0.0", "roomy"), mesh(tmp_path, "1.0.1", "fuller")
+    twins = [variant(old), variant(mesh(tmp_path, "1.0.0", "fuller", **GPU), cuda="12.9")]
     for report in (gate(new), gate(new), compare_variants(twins, [], {"mesh"})):
         warning = the(report, "abi-break")
         assert (report.verdict, warning.severity) == ("pass", "warning")
-        assert "_mesh_internal" in " ".join(warning.evidence)
+        assert "reserved" in " ".join(warning.evidence)
         assert {item.basis for item in report.excused} == {"guess"}
 
 
