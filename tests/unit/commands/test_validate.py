@@ -165,7 +165,7 @@ def test_a_loosened_pin_is_found(project, selection):
     (finding,) = result.findings()
     assert (result.status, finding["rule"]) == (1, "pin-too-loose")
     assert "stem-cpu-mpich installs with leaf-cpu-nompi" in finding["evidence"]
-    assert "`leaf * {{ mpi }}_*`" in finding["fix"]
+    assert "`leaf * ${{ mpi }}_*`" in finding["fix"]
 
 
 @pytest.mark.parametrize("no_mpi", ["none", "nompi"])

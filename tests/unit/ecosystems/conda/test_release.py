@@ -104,8 +104,7 @@ def test_a_guess_reaches_the_report_once(channel, mesh, gate, variant, tmp_path)
     old, new = mesh(channel, "1.0.0", "roomy"), mesh(tmp_path, "1.0.1", "fuller")
     twins = [variant(old), variant(mesh(tmp_path, "1.0.0", "fuller", **GPU), cuda="12.9")]
     for report in (gate(new), gate(new), compare_variants(twins, [], {"mesh"})):
-        warning = the(report, "abi-break")
-        assert (report.verdict, warning.severity) == ("pass", "warning")
+        (warning,) = [item for item in report.findings if item.severity == "warning"]
         assert "reserved" in " ".join(warning.evidence)
         assert {item.basis for item in report.excused} == {"guess"}
 

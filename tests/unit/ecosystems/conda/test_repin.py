@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hetval.ecosystems.conda.repin import RecipeText, advise
+from hetval.ecosystems.conda.repin import RecipeText, advise, variant_entry
 
 
 def sections(name, text, parts=2, exports=(("weak", ["mesh"]),)):
@@ -130,6 +130,18 @@ def test_another_packages_entry_is_not_taken_for_a_missing_pin():
     assert found == (
         "run_exports:\n  - mpich >=4\n  - {{ pin_subpackage('mesh', max_pin='x.x') }}",
     )
+
+
+@pytest.mark.parametrize(
+    ("string", "entry"),
+    [
+        ("{{ cuda }}_{{ mpi }}_h{{ PKG_HASH }}_{{ build }}", "mesh * {{ cuda }}_{{ mpi }}_*"),
+        ('"mpi_${{ mpi }}_${{ build_number }}"', "mesh * mpi_${{ mpi }}_*"),
+        ("{{ mpi }}_0  # [linux]\n  string: {{ flavor }}_0  # [osx]", ""),
+    ],
+)
+def test_the_entry_that_keeps_variants_apart(string, entry):
+    assert variant_entry("mesh", f"build:\n  string: {string}\n") == entry
 
 
 PIECES = ["run_exports:", "\n", "\n  - ", " ", "mesh", "{{", "}}", "pin_subpackage(", ")", "'"]

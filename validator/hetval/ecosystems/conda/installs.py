@@ -1,5 +1,6 @@
 """Ask the solver what users would get from the built variants."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -66,7 +67,9 @@ def _loose_pins(
 def _parting_entry(package: str, one: Variant, other: Variant, matrix: Matrix) -> str:
     """The `run_exports` entry that keeps two variants apart, if their build strings do."""
     outputs = (o for v in (one, other) for o in matrix.renderings[v.id].packages)
-    heads = {o.build_string.rpartition("_h")[0] for o in outputs if o.name == package}
+    heads = {
+        re.split(r"h[0-9a-f]{7}|_\d+$", o.build_string)[0] for o in outputs if o.name == package
+    }
     return variant_entry(package, read_text(Path(one.recipe))) if len(heads) > 1 else ""
 
 

@@ -26,7 +26,11 @@ _SPEC = re.compile(
 )
 _ARGUMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^()]*\)|[^,])+""")
 _EXPRESSION = re.compile(r"\$?\{\{ *(.*?) *\}\}")
-_BUILD_STRING = re.compile(r"""\bstring: *["']?(.*\}\}.*_)h\$?\{\{ *(?:PKG_HASH|hash)\b""")
+# What a build string has before its hash or its number.
+_BUILD_STRING = re.compile(
+    r"""\bstring: *["']?(.*?\}\}.*?_)"""
+    r"""(?:h?\$?\{\{ *(?:PKG_|(?:hash|build|build_number|number) *\})|\d+\b)"""
+)
 _SETTING = re.compile(
     r"""^\s*(?:\{%-?\s*set\s+(\w+)\s*=|(\w+):)\s*["']?([\w.+-]*)["']?\s*(?:-?%\}|$)""", re.MULTILINE
 )
