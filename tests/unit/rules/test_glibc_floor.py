@@ -2,6 +2,7 @@
 
 import pytest
 
+from hetval.analysis.floors import promises
 from tests.support.packages import index_channel, make_package
 from tests.support.toolchains import toolchain
 
@@ -39,3 +40,18 @@ def test_who_declares_it(library, own, theirs, spec, severity, hetval, tmp_path)
     top = pack("top", [library], own, spec)
     findings = hetval("check", top, "-c", index_channel(channel)).findings("version-floor")
     assert [item["severity"] for item in findings] == [severity] * bool(severity)
+
+
+@pytest.mark.parametrize(
+    ("specs", "version", "promised"),
+    [
+        (["__glibc >=2.17,<3.0.a0"], "GLIBC_2.14", True),
+        (["__glibc >=2.17,<3.0.a0"], "GLIBC_2.27", False),
+        (["libgcc >=13"], "GLIBC_2.14", True),
+        (["libgcc >=13"], "GCC_14.0.0", False),
+        (["libstdcxx >=13"], "GLIBCXX_3.4.30", True),
+        ([], "GLIBC_2.14", False),
+    ],
+)
+def test_what_dependencies_promise(specs, version, promised):
+    assert promises(specs, version) == promised

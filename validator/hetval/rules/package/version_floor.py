@@ -4,7 +4,8 @@ import functools
 import re
 from collections.abc import Collection, Iterator
 
-from hetval.analysis.loading.specs import dotted, lower_bound, spec_name
+from hetval.analysis.floors import bound_on
+from hetval.analysis.loading.specs import dotted
 from hetval.analysis.symbols.names import demangle
 from hetval.groups import distinct, group
 from hetval.knowledge import system
@@ -142,8 +143,7 @@ def _declared(scene: Scene, package: Package, floor: Floor) -> Release:
 
 
 def _bound(package: Package, names: Collection[str]) -> Release:
-    specs = (spec for spec in (*package.depends, *package.constrains) if spec_name(spec) in names)
-    return max(map(lower_bound, specs), default=())
+    return bound_on(names, (*package.depends, *package.constrains))
 
 
 def _assumed(floor: Floor) -> tuple[int, ...]:
