@@ -1,176 +1,158 @@
 """Give a package's libraries what its public headers and Fortran modules say of their symbols."""
 
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from hetval.analysis.abi import names
-from hetval.analysis.symbols.names import bare, demangle
 from hetval.binary.gfortran_module import read_module
-from hetval.errors import UnavailableError
-from hetval.facts.headers.catalog import WORD, Headers, is_header
-from hetval.facts.headers.probe import Probe, Probed, ProbeError, find_compiler
+from hetval.facts.headers.catalog import Headers, is_header
+from hetval.facts.headers.reading import Reading
 from hetval.model.abi import Declared, Export, Library
 from hetval.model.report import Unchecked
 from hetval.model.target import Target
-from hetval.model.types import RECORDS, Type
+from hetval.model.types import Type
 
 _RESERVED = re.compile("_[a-z]")
-_DEFINITION = re.compile(r"\b(\w++)(?=\s*+(?:<[^;{}()]{0,200}>\s*)?\([^;{}]{0,2000}+\{)")
+_FEW_SYMBOLS = 8  # headers that declare fewer may be strays, beside a package of the real ones
+
+
+class Release(NamedTuple):
+    """Where some libraries' interfaces are."""
+
+    target: Target
+    files: Sequence[Path]  # headers and modules
+    root: Path
+    given: bool  # the user says that these are the public headers
+    used: Callable[[], Set[str]]  # the symbols that the libraries themselves refer to
 
 
 def with_interfaces(
-    libraries: list[Library], files: Sequence[Path], root: Path, target: Target, types: list[Type]
+    libraries: list[Library], release: Release, types: list[Type]
 ) -> tuple[list[Library], list[Unchecked]]:
     """The libraries with what these headers and modules say, and what could not be read."""
     unchecked: list[Unchecked] = []
-    if headers := list(filter(is_header, files)):
-        installed = [path for path in headers if "include" in path.parts[len(root.parts) : -1]]
-        source = _HeaderTypes(target, Headers(installed or headers, root), types)
-        libraries = source.apply(libraries)
+    if any(map(is_header, release.files)):
+        source = _HeaderTypes(libraries, release, types)
+        libraries = list(map(source.described, libraries))
         unchecked += source.unchecked(libraries)
-    modules = [path for path in files if path.suffix == ".mod" and path.is_file()]
+    modules = [path for path in release.files if path.suffix == ".mod" and path.is_file()]
     libraries, damaged = _with_modules(libraries, modules, types)
     return libraries, unchecked + damaged
 
 
 class _HeaderTypes:
-    """One package's headers, compiled once for all its libraries."""
+    """Shares out what one package's headers say among its libraries."""
 
-    def __init__(self, target: Target, headers: Headers, types: list[Type]):
-        self._target, self._headers, self._types = target, headers, types
-        self._probed = Probed()
-        self._opaque: set[str] = set()
-        self.problems: list[str] = []
+    def __init__(self, libraries: Sequence[Library], release: Release, types: list[Type]):
+        files, root = set(filter(is_header, release.files)), release.root
+        installed = {path for path in files if "include" in path.parts[len(root.parts) : -1]}
+        self._headers = Headers(installed or files, root)
+        self._elsewhere = Headers(files - (installed or files), root)
+        self._release, self._libraries, self._types = release, libraries, types
+        symbols = {export.name for library in libraries for export in library.exports}
+        self._reading = Reading(release.target, self._headers, symbols, types)
+        known = self._reading.rows or self._headers.words
+        self._shares = {
+            (x.path, x.machine): sum(e.name in known for e in x.exports) for x in libraries
+        }
+        self._main = max(libraries, key=self._share)
 
-    def probe(self, symbols: set[str]) -> dict[str, int]:
-        """The rows for those symbols that the headers declare."""
-        first = len(self._types)
-        plain = sorted(name for name in symbols if not names.is_mangled(name))
-        if plain:
-            self._run("c", plain)
-        # What C could not read may be C++, even with C linkage.
-        all_c = all(path.suffix == ".h" for path in self._headers.entry_points)
-        unread = symbols.difference(
-            plain if all_c and not self._probed.failed else self._probed.rows
-        )
-        if wanted := sorted(name for name in unread if self._may_be_cxx(name)):
-            self._run("c++", wanted)
-        records = [row for row in self._types[first:] if row.kind in RECORDS]
-        complete = {row.name for row in records if row.size is not None}
-        self._opaque = {row.name for row in records} - complete
-        return self._probed.rows
-
-    def apply(self, libraries: Sequence[Library]) -> list[Library]:
-        """The libraries with header types, and with what the headers leave out marked."""
-        rows = self.probe({export.name for library in libraries for export in library.exports})
-        known = rows or self._headers.words
-        shares = [sum(export.name in known for export in item.exports) for item in libraries]
-        loaded = {name for library in libraries for name in library.needed}
-        # An enum that has a parameter of its own is reached through that, if it matters.
-        by_type = self._headers.parameter_types
-        enums = tuple(row for row in self._probed.enums if self._types[row].name not in by_type)
-        found = []
-        for library, share in zip(libraries, shares, strict=True):
-            # A library that only its siblings use has nothing in the headers, and nothing public.
-            if share or self._declares_cxx(library) or (rows and library.name in loaded):
-                found.append(self._described(library, enums if share == max(shares) else ()))
-            else:
-                found.append(self._without_reserved(library))
-        return found
-
-    def _described(self, library: Library, enums: tuple[int, ...]) -> Library:
-        rows = self._probed.rows
-        exports = tuple(
-            item._replace(
-                header_type=rows.get(item.name) if item.default else None,
-                declared=self._declared(item),
-            )
-            for item in library.exports
-        )
-        headers = tuple(sorted(self._headers.visible))
-        return library._replace(exports=exports, headers=headers, enums=enums)
+    def described(self, library: Library) -> Library:
+        """The library with header types, and with what the headers leave out marked."""
+        reading = self._reading
+        mangled = (e.name for e in library.exports if names.is_mangled(e.name))
+        covered = self._share(library) or any(map(reading.may_be_cxx, mangled))
+        if library is self._main:
+            library = library._replace(macros=reading.macros())
+        elif not self._share(library) and self._is_below_main(library):
+            return library._replace(plugin=True)
+        # A library that only its siblings use has nothing in the headers, and nothing public.
+        if covered or (reading.rows and any(library.name in x.needed for x in self._libraries)):
+            return self._with_types(library)
+        return self._without_reserved(library)
 
     def unchecked(self, libraries: Sequence[Library]) -> Iterator[Unchecked]:
         """What went wrong with the headers, if it left a public symbol without a type."""
-        failed = [f"{path.name} ({why})" for path, why in self._probed.failed.items()]
-        problems = [
-            *self.problems,
-            *([f"they don't compile: {'; '.join(failed[:3])}"] * bool(failed)),
-        ]
-        for library in libraries:
+        for library in libraries if self._reading.problem else ():
             untyped = (e for e in library.exports if not (e.debug_type or e.header_type))
             public = not library.headers or any(e.name in self._headers.words for e in untyped)
-            if problems and public:
-                yield Unchecked(library.path, "headers", problems[0])
+            if public and not library.plugin:
+                yield Unchecked(library.path, "headers", self._reading.problem)
+
+    def _share(self, library: Library) -> int:
+        """How many of its symbols the headers declare."""
+        return self._shares[library.path, library.machine]
+
+    def _is_below_main(self, library: Library) -> bool:
+        above = posixpath.join(posixpath.dirname(self._main.path), "")
+        inside = library.path.startswith(above) and "/" in library.path[len(above) :]
+        return inside and self._share(self._main) > 0
+
+    def _with_types(self, library: Library) -> Library:
+        reading = self._reading
+        said = list(map(self._declared, library.exports))
+        absent = self._meaning_of_absence(library, said)
+        exports = tuple(
+            item._replace(
+                header_type=reading.rows.get(item.name) if item.default else None,
+                declared=absent if declared == "absent" else declared,
+            )
+            for item, declared in zip(library.exports, said, strict=True)
+        )
+        enums = reading.enums if self._share(library) == self._share(self._main) else []
+        passed = {row for row in enums if self._types[row].name in self._headers.parameter_types}
+        return library._replace(
+            exports=exports,
+            headers=tuple(sorted(self._headers.visible)) if absent != "unknown" else (),
+            enums=tuple(row for row in enums if row not in passed),
+            parameter_enums=tuple(sorted(passed)),
+            shipped=tuple(sorted(self._headers.names)),
+            defined=tuple(sorted(reading.defined)),
+            opaque=tuple(sorted(reading.opaque)),
+        )
+
+    def _declared(self, export: Export) -> Declared:
+        declared = self._reading.declared(export)
+        if declared != "absent":
+            return declared
+        # A version script is a promise of its own, and Fortran needs no header.
+        if export.version or names.is_fortran(export.name):
+            return "unknown"
+        last = "".join(names.parse(export.name).parts[-1:])
+        doubtful = last in self._elsewhere.words or self._reading.may_hide(export.name)
+        return "unmentioned" if doubtful and not export.weak else "absent"
+
+    def _meaning_of_absence(self, library: Library, said: list[Declared]) -> Declared:
+        """What nothing declares and the release never uses may be there for another's header."""
+        strong = [(e.name, s) for e, s in zip(library.exports, said, strict=True) if not e.weak]
+        absent = [name for name, declared in strong if declared == "absent"]
+        offered = sum(declared == "declared" for _, declared in strong)
+        if self._release.given or len(absent) <= 2 * offered:
+            return "absent"
+        idle = sum(name not in self._used for name in absent)
+        if idle <= 2 * (offered or len(absent) - idle):
+            return "absent"
+        is_stray = (offered or self._share(self._main)) < _FEW_SYMBOLS and idle > 2
+        return "unknown" if is_stray else "unmentioned"
+
+    @cached_property
+    def _used(self) -> Set[str]:
+        return self._release.used()
 
     def _without_reserved(self, library: Library) -> Library:
         """Headers that seem to declare none of its symbols still speak against `_such` names."""
         return library._replace(
             exports=tuple(
-                item._replace(declared="absent")
-                if _RESERVED.match(item.name) and not item.version and self._probed.failed
+                item._replace(declared="unmentioned")
+                if _RESERVED.match(item.name) and not item.version and self._reading.problem
                 else item
                 for item in library.exports
             )
         )
-
-    def _declares_cxx(self, library: Library) -> bool:
-        return any(names.is_mangled(e.name) and self._may_be_cxx(e.name) for e in library.exports)
-
-    def _may_be_cxx(self, symbol: str) -> bool:
-        parts = names.parse(symbol).parts
-        return bool(parts) and self._headers.words.issuperset(parts) and parts[0] != "std"
-
-    def _declared(self, export: Export) -> Declared:
-        name = names.parse(export.name)
-        if name.template and self._is_instantiated(export.name):
-            return "instantiated"
-        hidden = names.is_mangled(export.name) and not self._opaque.isdisjoint(name.scopes)
-        mentioned = all(p in self._headers.words or p in self._probed.words for p in name.parts)
-        if mentioned and not hidden:
-            return "declared"
-        # A version script is a promise of its own, and Fortran needs no header.
-        deliberate = export.version or names.is_fortran(export.name)
-        return "unknown" if deliberate or not self._probed.words else "absent"
-
-    def _is_instantiated(self, symbol: str) -> bool:
-        """Whether programs can't make their own copy of this instance of a public template."""
-        if not self._may_be_cxx(symbol):
-            return False
-        text = demangle(symbol).rpartition(" for ")[2]
-        if not self._probed.words.issuperset(WORD.findall(text)):
-            return False
-        of_member_template = ">(" in text and ">::" in text.partition("(")[0]
-        if names.parse(symbol).parts[-1] in self._headers.instantiated and not of_member_template:
-            return True
-        *scopes, last = bare(text).split("::")
-        ordinary = "(" in text and WORD.fullmatch(last) and last not in scopes
-        return bool(ordinary) and last not in self._defined_inline
-
-    @cached_property
-    def _defined_inline(self) -> set[str]:
-        return set(_DEFINITION.findall(self._probed.source))
-
-    def _run(self, language: str, symbols: list[str]) -> None:
-        roots = dict.fromkeys(package.root for package in self._target.packages)
-        others = [up / "include" for root in roots for up in (root, *root.glob("targets/*"))]
-        try:
-            command = [*self._compiler(language), *(f"-I{path}" for path in others)]
-            probed = Probe(self._headers, language, command).run(symbols, self._types)
-        except (ProbeError, UnavailableError) as error:
-            self.problems.append(f"they could not be compiled as {language.upper()}: {error}")
-            probed = Probed(failed=dict.fromkeys(self._headers.entry_points, str(error)))
-        self._probed.rows.update(probed.rows)
-        self._probed.enums += probed.enums
-        self._probed.words |= probed.words
-        self._probed.failed, self._probed.source = probed.failed, probed.source
-
-    def _compiler(self, language: str) -> list[str]:
-        if command := find_compiler(language) or self._target.packager.compiler():
-            return command
-        raise ProbeError("there is no compiler on the PATH, nor one that CC or CXX names")
 
 
 def _with_modules(
@@ -195,7 +177,7 @@ def _with_modules(
         return export._replace(declared="absent") if left_out else export
 
     return [
-        library._replace(exports=tuple(map(described, library.exports)))
+        library._replace(exports=tuple(map(described, library.exports)), plugin=False)
         if any(export.name in rows for export in library.exports)
         else library
         for library in libraries

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
     links = group((p for p in target.files if not _is_interface(p) and p.is_file()), Path.resolve)
     binaries = [binary for path in sorted(links) for binary in read_binaries(path)]
     libraries = {}
-    for binary in _linkable(binaries, lone=len(target.files) == 1):
+    linkable = _linkable(binaries, lone=len(target.files) == 1)
+    for binary in linkable:
         path = min(links[binary.path], key=Path.is_symlink)
         subject = _subject(target, path)
         try:
@@ -40,11 +42,13 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
             exports = _exports(binary, None, target)
         aliases = sorted({link.name for link in links[binary.path]} - {path.name})
         libraries[path, binary.machine] = _library(binary, subject, exports, aliases)
-    unchecked += _add_interfaces(libraries, target, headers, types)
+    unchecked += _add_interfaces(libraries, linkable, target, headers, types)
     kernels = [
         GpuCode(_subject(target, links[item.path][0]), gpu_code(loadable(item)))
         for item in binaries
     ]
+    others = {item.path for item in binaries if item.kind == "library" and not _is_extension(item)}
+    others -= {item.path for item in linkable}
     return Snapshot(
         label=target.label,
         libraries=tuple(libraries.values()),
@@ -53,11 +57,13 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         unchecked=tuple(unchecked),
         package=target.package.name if target.package else "",
         version=target.package.version if target.package else "",
+        left_out=tuple(sorted(_subject(target, links[path][0]) for path in others)),
     )
 
 
 def _add_interfaces(
     libraries: dict[tuple[Path, str], Library],
+    binaries: list[Binary],
     target: Target,
     given: Path | None,
     types: list[Type],
@@ -65,13 +71,18 @@ def _add_interfaces(
     """Give the libraries what their headers and modules say. Returns what could not be read."""
     unchecked = []
     for own, files, root in _interface_groups(target, [path for path, _ in libraries], given):
-        from hetval.facts.header_types import with_interfaces
+        from hetval.facts.header_types import Release, with_interfaces
 
         keys = [key for key in libraries if key[0] in own]
-        found, gaps = with_interfaces([libraries[key] for key in keys], files, root, target, types)
+        release = Release(target, files, root, bool(given), partial(_used_names, binaries))
+        found, gaps = with_interfaces([libraries[key] for key in keys], release, types)
         libraries.update(zip(keys, found, strict=True))
         unchecked += [replace(gap, required=True) for gap in gaps] if given else gaps
     return unchecked
+
+
+def _used_names(binaries: list[Binary]) -> set[str]:
+    return {name for binary in binaries for name in binary.contents.bindings()}
 
 
 def _linkable(binaries: list[Binary], lone: bool) -> list[Binary]:
@@ -80,12 +91,21 @@ def _linkable(binaries: list[Binary], lone: bool) -> list[Binary]:
         return [binary for binary in binaries if binary.kind in ("library", "executable")]
     shared = [item for item in binaries if item.kind == "library"]
     shared = [item for item in shared if item.path.parent.name != "stubs"]
-    named = [item for item in shared if item.path.name.startswith("lib")]
+    shared = [item for item in shared if item.soname or not _is_extension(item)]
+    folders = {item.path.parent for item in shared if item.path.name.startswith("lib")}
+    needed = {name.rpartition("/")[2] for item in binaries for name in item.needed}
     return [
         item
-        for item in named or shared
-        if item.soname or not any(name.startswith("PyInit_") for name in item.export_names)
+        for item in shared
+        if not folders
+        or item.path.name.startswith("lib")
+        or item.name in needed
+        or (item.soname and item.path.parent in folders and not _is_extension(item))
     ]
+
+
+def _is_extension(binary: Binary) -> bool:
+    return any(name.startswith("PyInit_") for name in binary.export_names)
 
 
 def _exports(binary: Binary, types: list[Type] | None, target: Target) -> tuple[Export, ...]:
@@ -144,6 +164,7 @@ def _size(symbol: Symbol, constants: Section | None) -> int:
 def _library(
     binary: Binary, subject: str, exports: tuple[Export, ...], aliases: list[str]
 ) -> Library:
+    reexports = tuple(name.rpartition("/")[2] for name in binary.reexports)
     return Library(
         path=subject,
         name=binary.name,
@@ -154,6 +175,7 @@ def _library(
         needed=tuple(name.rpartition("/")[2] for name in binary.needed),
         versions_defined=tuple(sorted(binary.versions_defined)),
         versions_needed=tuple(chain.from_iterable(binary.versions_needed.values())),
+        reexports=reexports if binary.format == "macho" else None,
     )
 
 

@@ -41,7 +41,7 @@ def load_snapshot(path: Path) -> Snapshot:
             raise InputError(f"{path} is not a snapshot: `hetval snapshot` writes them")
         if (version := data[FORMAT_KEY]) != FORMAT_VERSION:
             raise InputError(f"{path} is a snapshot of format {version!r}: upgrade hetval")
-        fields = {key: data[key] for key in Snapshot.__annotations__}
+        fields = {key: data[key] for key in Snapshot.__annotations__ if key in data}
         gaps = [asdict(Unchecked(*row)) for row in fields["unchecked"]]
         snapshot = stored.typed(fields | {"unchecked": gaps}, Snapshot)
         _check_rows(snapshot)
@@ -53,6 +53,7 @@ def load_snapshot(path: Path) -> Snapshot:
 def _check_rows(snapshot: Snapshot) -> None:
     count = len(snapshot.types)
     roots = [row for library in snapshot.libraries for row in library.enums]
+    roots += [row for library in snapshot.libraries for row in library.parameter_enums]
     for library in snapshot.libraries:
         roots += [
             row or 0 for item in library.exports for row in (item.debug_type, item.header_type)

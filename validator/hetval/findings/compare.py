@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
 from hetval.analysis.abi.pairing import pair_by_name
-from hetval.analysis.symbols.names import bare, demangle
+from hetval.analysis.excuses.private_plugin import as_plugin
+from hetval.analysis.symbols.names import bare, demangle, listed
 from hetval.errors import InputError
 from hetval.findings.ledger import settle
 from hetval.groups import distinct
 from hetval.model.abi import Library, LibraryChange, Snapshot
 from hetval.model.report import Change, Finding, Report, Unchecked
+from hetval.model.rule import Fault
 from hetval.rules.abi.abi_break import ABI_BREAK, LibraryPair
 from hetval.rules.abi.gpu_arch_dropped import dropped_gpus
 
@@ -28,19 +30,30 @@ def _compare_releases(old: Snapshot, new: Snapshot) -> Report:
     gpus_differ = {code.archs for code in old.gpu_code} != {code.archs for code in new.gpu_code}
     report = Report(
         findings=tuple(gpu_findings),
-        unchecked=distinct(old.unchecked, new.unchecked),
+        unchecked=distinct(old.unchecked, new.unchecked, _left_out(old)),
         binaries=old.binaries + new.binaries,
         change=_change(gpu_findings, gpus_differ),
     )
-    libraries = []
+    libraries, of_plugins = [], list[Fault]()
     for before, after in _pairs(old, new):
         if before and after:
             part, outcome = _compare(before, after, old, new)
         else:
             part, outcome = _unpaired(before, after)
+        if before and before.plugin and part.errors:
+            of_plugins += as_plugin(part.errors)
+            rest = tuple(item for item in part.findings if item.severity != "error")
+            part = replace(part, findings=rest, change="compatible")
+            outcome = replace(outcome, change="compatible", interface_broke=False)
         report += part
         libraries.append(asdict(outcome))
-    return report + Report(details={"libraries": libraries})
+    return report + settle(of_plugins) + Report(details={"libraries": libraries})
+
+
+def _left_out(old: Snapshot) -> Iterator[Unchecked]:
+    if old.left_out:
+        why = f"taken for plugins or stubs, which programs don't link to: {listed(old.left_out)}"
+        yield Unchecked(old.left_out[0], "its ABI", why)
 
 
 def _pairs(old: Snapshot, new: Snapshot) -> Iterator[tuple[Library | None, Library | None]]:
@@ -77,8 +90,8 @@ def _compare(
 def _gaps(pair: LibraryPair, before: Library, after: Library) -> Iterator[Unchecked]:
     if records := pair.undescribed():
         why = (
-            f"the debug information declares but does not define {', '.join(records[:3])}; "
-            "with Clang, build with -fstandalone-debug, or give the headers"
+            f"the debug information declares but does not define {listed(records, 30)}; give the "
+            "headers, or build with -femit-class-debug-always (GCC) or -fstandalone-debug (Clang)"
         )
         yield Unchecked(after.path, "layouts", why)
     if not pair.typed:

@@ -9,7 +9,8 @@ from hetval.model.types import Type
 
 # What the public headers say of a symbol. `unknown`: there are none, or they don't cover its kind.
 # `instantiated`: a template instance that is `extern`, or whose body they leave out.
-Declared = Literal["unknown", "declared", "instantiated", "absent"]
+# `inline`: they hold its body. `unmentioned`: as `absent`, but they may not tell the whole story.
+Declared = Literal["unknown", "declared", "instantiated", "inline", "absent", "unmentioned"]
 
 
 class Export(NamedTuple):
@@ -26,8 +27,16 @@ class Export(NamedTuple):
     declared: Declared = "unknown"
 
 
+class Macro(NamedTuple):
+    """A macro of the public headers that takes no arguments."""
+
+    name: str
+    value: str = ""  # in one spelling for each value; empty unless it is a constant here
+    uses: tuple[str, ...] = ()  # the macros that it is built from
+
+
 class Library(NamedTuple):
-    """A shared library that programs link to."""
+    """A shared library that programs link to. Snapshots store fields by place: add at the end."""
 
     path: str  # relative to the target
     name: str  # what programs ask the loader for: its SONAME, or else its file name
@@ -39,7 +48,14 @@ class Library(NamedTuple):
     versions_defined: tuple[str, ...] = ()
     versions_needed: tuple[str, ...] = ()
     headers: tuple[str, ...] = ()  # file names of its public headers, and of those they include
-    enums: tuple[int, ...] = ()  # every enum in its public headers
+    enums: tuple[int, ...] = ()  # those of its public headers that may be passed as integers
+    parameter_enums: tuple[int, ...] = ()  # the others, which have a parameter of their own
+    shipped: tuple[str, ...] = ()  # file names of its own package's headers
+    defined: tuple[str, ...] = ()  # the records and enums that its public headers define
+    opaque: tuple[str, ...] = ()  # those that they only declare
+    macros: tuple[Macro, ...] = ()
+    reexports: tuple[str, ...] | None = None  # Mach-O: all of `needed` that may stand in for it
+    plugin: bool = False  # it is below the libraries that the headers describe, and not in them
 
 
 class GpuCode(NamedTuple):
@@ -60,6 +76,7 @@ class Snapshot:
     unchecked: tuple[Unchecked, ...] = ()
     package: str = ""
     version: str = ""
+    left_out: tuple[str, ...] = ()  # shared objects that were taken for plugins or stubs
 
     @property
     def binaries(self) -> int:

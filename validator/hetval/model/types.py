@@ -49,6 +49,7 @@ class Member(NamedTuple):
     bits: int = 0  # the width of a bit-field
     # `hidden` is what the compiler adds: `this`, a string's length, the vtable pointer.
     role: Literal["plain", "private", "hidden", "base", "virtual base"] = "plain"
+    symbol: str = ""  # a virtual function's, which tells it from its overloads
 
 
 class Type(NamedTuple):

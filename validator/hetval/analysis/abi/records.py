@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
+from hetval.analysis.abi.causes import Difference
 from hetval.analysis.abi.layout import Layouts
 from hetval.analysis.excuses.enum_count import ENUM_COUNT, counts_the_others
 from hetval.analysis.excuses.growable_record import GROWABLE_RECORD, may_grow
-from hetval.analysis.excuses.reserved_member import RESERVED_MEMBER, is_spare
-from hetval.model.rule import Excuse
+from hetval.analysis.excuses.reserved_member import RESERVED_MEMBER, is_spare, may_be_a_value
+from hetval.analysis.excuses.system_type import SYSTEM_TYPE
+from hetval.analysis.symbols.names import demangle
 from hetval.model.types import (
     DESTRUCTOR_SLOT,
     RECORDS,
@@ -22,15 +23,7 @@ from hetval.model.types import (
 CompareMembers = Callable[[Member, Member], str | None]
 
 
-class Difference(NamedTuple):
-    """One thing that changed. Unless it breaks programs, it is only a risk."""
-
-    text: str
-    breaks: bool = True
-    excuse: Excuse | None = None  # it lets a break through, or is why this is only a risk
-
-
-def enum_differences(old: Type, new: Type) -> Iterator[Difference]:
+def enum_differences(old: Type, new: Type, foreign: bool) -> Iterator[Difference]:
     """Programs hold the numbers, so names may change and new ones may come."""
     if old.size != new.size and old.size and new.size:
         yield Difference(f"its size went from {old.size} to {new.size} bytes")
@@ -42,11 +35,11 @@ def enum_differences(old: Type, new: Type) -> Iterator[Difference]:
             continue
         excuse = ENUM_COUNT if counts_the_others(name, before) else None
         if name in after:
-            made_room = renamed and after[name] > value
-            text = f"{name} went from {value} to {after[name]}"
-            yield Difference(text, excuse=excuse if made_room else None)
+            excuse = excuse if renamed and after[name] > value else None
+            yield Difference(f"{name} went from {value} to {after[name]}", not excuse, excuse)
         elif value not in kept:
-            yield Difference(f"{name} ({value}) was removed", excuse=excuse)
+            excuse = SYSTEM_TYPE if foreign else excuse
+            yield Difference(f"{name} ({value}) was removed", not excuse, excuse)
 
 
 class RecordPair:
@@ -58,7 +51,7 @@ class RecordPair:
         self._old, self._new = self._was.types[old], self._now.types[new]
         shared = _bases(self._old) & _bases(self._new)
         self._before, self._after = self._was.fields(old, shared), self._now.fields(new, shared)
-        self._spare = list(filter(is_spare, self._before))
+        self._spare = list(filter(self._gave_way, self._before))
 
     def differences(self, compare: CompareMembers, lent: bool, indirect: bool) -> list[Difference]:
         """`lent` and `indirect` tell how the walk came to it."""
@@ -93,13 +86,22 @@ class RecordPair:
             return ""
         return f"went from {self._was.width(old)} to {self._now.width(new)} bits"
 
+    def _gave_way(self, old: Member) -> bool:
+        """Whether it is spare room that changed. Otherwise it is a member like any other."""
+        if not is_spare(old):
+            return False
+        new = next((member for member in self._after if member.name == old.name), None)
+        if new is None:
+            return True
+        if old.offset != new.offset and self._was.width(old) == self._now.width(new):
+            return not may_be_a_value(old, plain(self._was.types, old.type))
+        return self._was.outline_of(old) != self._now.outline_of(new)
+
     def _spare_room(self) -> Iterator[Difference]:
+        names = {member.name for member in self._after}
         for old in self._spare:
-            new = next((member for member in self._after if member.name == old.name), None)
-            if new is None:
-                yield Difference(f"{_label(old)} is gone", excuse=RESERVED_MEMBER)
-            elif self._was.outline_of(old) != self._now.outline_of(new):
-                yield Difference(f"{_label(old)} moved or changed type", excuse=RESERVED_MEMBER)
+            fate = "moved or changed type" if old.name in names else "is gone"
+            yield Difference(f"{_label(old)} {fate}", False, RESERVED_MEMBER)
 
     def _paired(self) -> tuple[list[tuple[Member, Member | None]], list[Member]]:
         """Old members with their successors, by name or else by place; and the new members."""
@@ -122,7 +124,7 @@ class RecordPair:
                 if new:
                     fresh.remove(new)
             pairs.append((old, new))
-        return pairs, [member for member in fresh if not is_spare(member)]
+        return pairs, fresh
 
     def _size(self, added: list[Member], growable: bool) -> Iterator[Difference]:
         old, new = self._old, self._new
@@ -152,7 +154,9 @@ class RecordPair:
             elif resized or broken:
                 yield Difference(text, breaks=False)
             elif member.offset >= -(-end // 8) * 8 and self._was.lends_tail(self._indexes[0]):
-                yield Difference(f"{text}, where derived classes keep their own members")
+                text += ", where derived classes keep their own members"
+                excuse = RESERVED_MEMBER if is_spare(member) else None
+                yield Difference(text, not excuse, excuse)
             elif not reuses and self._now.width(member):
                 yield Difference(f"{text}, in padding that old programs don't set", breaks=False)
 
@@ -193,10 +197,15 @@ def _slot_differences(
 ) -> Iterator[Difference]:
     old_names = {method.name for method in before.values()}
     new_slots = {method.name: slot for slot, method in after.items()}
+    by_symbol = {method.symbol: slot for slot, method in after.items() if method.symbol}
     for slot, method in before.items():
         now = after.get(slot)
         renamed = now and now.name not in old_names and method.name not in new_slots
-        if now and (now.name == method.name or renamed):
+        if (place := by_symbol.get(method.symbol, slot)) != slot:
+            overloaded = sum(item.name == method.name for item in before.values()) > 1
+            name = demangle(method.symbol) if overloaded else method.name
+            yield Difference(f"virtual {name} moved from vtable slot {slot} to {place}")
+        elif now and (now.name == method.name or renamed):
             if how := compare(method, now):
                 yield Difference(f"virtual {method.name} {how}")
         elif method.name in new_slots:

@@ -3,21 +3,18 @@
 import posixpath
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from hetval.analysis.abi import names
+from hetval.analysis.abi.causes import Allowance, Cause, Difference, Way
 from hetval.analysis.abi.layout import Layouts
-from hetval.analysis.abi.records import Difference, RecordPair, enum_differences
+from hetval.analysis.abi.records import RecordPair, enum_differences
 from hetval.analysis.abi.spelling import explain, sized, stem_of, title
 from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
-from hetval.analysis.excuses.private_type import PRIVATE_TYPE, is_internal_state
+from hetval.analysis.excuses.private_type import PRIVATE_TYPE, internal_state
 from hetval.analysis.excuses.system_type import SYSTEM_TYPE, is_systems
 from hetval.analysis.symbols.names import demangle
 from hetval.model.abi import Export
-from hetval.model.report import Excused, Severity
-from hetval.model.rule import Excuse
 from hetval.model.types import (
     ALIASES,
     INTEGERS,
@@ -36,62 +33,17 @@ _INDIRECT = POINTERS | {"dummy"}
 _LARGEST_IN_REGISTERS = 16
 
 
-class Way(NamedTuple):
-    """How the walk came to a type."""
-
-    step: str
-    before: "Way | None" = None
-    indirect: bool = False  # through a pointer, so programs need not know the type
-    internal: bool = False  # inside internal state, whose pointers lead nowhere for programs
-    lent: bool = False  # by a pointer that the library returned
-    doubtful: bool = False  # from a symbol that programs are not meant to rely on
-
-    def then(self, step: str) -> "Way":
-        """One step further."""
-        return self._replace(step=step, before=self)
-
-    def __str__(self) -> str:
-        steps, way = [self.step], self
-        while way.before:
-            way = way.before
-            steps.append(way.step)
-        return " -> ".join([demangle(steps.pop()), *reversed(steps)])
-
-
-@dataclass
-class Cause:
-    """A type, a typedef or a symbol that changed, and the shortest way to it."""
-
-    what: str
-    way: Way
-    differences: dict[Difference, None] = field(default_factory=dict)
-
-    @property
-    def route(self) -> str:
-        """The way to it, unless it is the symbol itself."""
-        return "" if str(self.way) == self.what else str(self.way)
-
-    @property
-    def name(self) -> str:
-        """What a waiver matches: the symbol as it is linked, or the type's old name."""
-        return self.what.partition(" (now ")[0] if self.route else self.way.step
-
-    @property
-    def breaks(self) -> bool:
-        """Whether it is more than a risk."""
-        return any(difference.breaks for difference in self.differences)
-
-
 class TypeWalk:
     """Give it each pair of symbols, then ask for the causes."""
 
-    def __init__(self, old: Types, new: Types, privacy: Privacy, subject: str):
-        self._old, self._new, self._privacy, self._subject = old, new, privacy, subject
+    def __init__(self, old: Types, new: Types, privacy: Privacy):
+        self._old, self._new, self._privacy = old, new, privacy
         self._layouts = Layouts(old), Layouts(new)
         self._causes: dict[object, Cause] = {}
+        self._doubted: dict[object, Cause] = {}
         self._pending: deque[tuple[int, int, Way]] = deque()
         self._seen: dict[object, str | None] = {}
-        self.excused: list[Excused] = []
+        self.private: list[Allowance] = []  # changes that are proven not to reach programs
         self.extended = False  # something harmless was added
         self.undescribed: set[str] = set()  # public records that a release only declares
 
@@ -99,9 +51,9 @@ class TypeWalk:
         """Compare a function or a variable."""
         name, privacy = export.name, self._privacy
         # A template may have been instantiated for a private type.
-        way = Way(
-            name, indirect=privacy.copies.is_copy(export), doubtful=privacy.is_unpromised(export)
-        )
+        way = Way(name, indirect=privacy.copies.is_copy(export))
+        if why := privacy.why_doubted(export):
+            way = way.doubted(PRIVATE_SYMBOL, why)
         was, now = plain(self._old, old), plain(self._new, new)
         if was.kind == now.kind == "function":
             found = list(self._signature(was, now, way, callback=False))
@@ -117,9 +69,11 @@ class TypeWalk:
         if found:
             self._record(demangle(name), way, found)
 
-    def constants(self, old: int, new: int) -> None:
+    def constants(self, old: int, new: int, has_parameter: bool) -> None:
         """Compare a public enum that may be passed as a plain integer."""
-        self._compare(old, new, Way("the public headers"))
+        way = Way("the public headers")
+        why = "no exported function takes it"
+        self._compare(old, new, way.doubted(PRIVATE_TYPE, why) if has_parameter else way)
 
     def causes(self) -> list[Cause]:
         """Finish the walk. Breadth first, so that each way is the shortest."""
@@ -127,85 +81,84 @@ class TypeWalk:
             old, new, way = self._pending.popleft()
             was, now = self._old[old], self._new[new]
             if was.kind == "enum":
-                found = list(enum_differences(was, now))
+                found = list(enum_differences(was, now, self._privacy.types.is_foreign(was)))
             else:
                 found = self._record_differences(old, new, way)
             grew = len(now.members) + len(now.enumerators) > len(was.members) + len(was.enumerators)
-            self.extended = self.extended or grew
+            self.extended = self.extended or (grew and not way.doubt)
             if found:
                 what = title(was) if was.name or was.enumerators else f"{title(was)} ({way.step})"
                 renamed = was.name and now.name and was.name != now.name
                 what += f" (now {title(now)})" if renamed else ""
                 # DWARF and the C and C++ readings of a header may each have their own title for it.
                 self._record(what, way, found, was.enumerators or was.name)
-        return list(self._causes.values())
+        doubted = (cause for key, cause in self._doubted.items() if key not in self._causes)
+        return [*self._causes.values(), *doubted]
 
     def _record(self, what: str, way: Way, found: list[Difference], key: object = None) -> None:
-        for text, breaks, excuse in found:
-            if excuse:
-                self._excuse(excuse, f"{what}: {text}", leaves=None if breaks else "warning")
-                if breaks:
-                    continue
-            elif breaks and way.doubtful:
-                self._excuse(PRIVATE_SYMBOL, f"{what}: {text} (from {way})", leaves="warning")
-            cause = self._causes.setdefault(key or what, Cause(what, way))
-            cause.differences[Difference(text, breaks and not way.doubtful)] = None
+        if not way.doubt or any(item.breaks or item.excuse for item in found):
+            causes = self._doubted if way.doubt else self._causes
+            causes.setdefault(key or what, Cause(what, way)).differences |= dict.fromkeys(found)
 
-    def _excuse(
-        self, excuse: Excuse, why: str, proven: bool = False, leaves: Severity | None = None
-    ) -> None:
-        self.excused.append(
-            excuse.grant(self._subject, "abi-break", why, proven=proven, leaves=leaves)
-        )
+    def _differ(self, old: int, new: int) -> bool:
+        """Whether two types differ in themselves, whatever they point to."""
+        known = None not in (plain(self._old, old).size, plain(self._new, new).size)
+        return known and self._layouts[0].outline(old) != self._layouts[1].outline(new)
 
-    def _pass_over(
-        self, old: int, new: int, excuse: Excuse, why: str, proven: bool = False
-    ) -> None:
-        """Leave two types uncompared. If they differ in themselves, say so."""
-        was, now = plain(self._old, old), plain(self._new, new)
-        before, after = self._layouts
-        if None not in (was.size, now.size) and before.outline(old) != after.outline(new):
+    def _pass_over(self, old: int, new: int, proof: str) -> None:
+        """Leave two private types uncompared. If they differ in themselves, say so."""
+        if self._differ(old, new):
+            was = plain(self._old, old)
             name = title(was) if was.kind in (*RECORDS, "enum") else explain(self._old, old)
-            self._excuse(excuse, f"{name} changed, but {why}", proven)
+            self.private.append(Allowance(PRIVATE_TYPE, name, f"{name} changed, but {proof}", True))
+
+    def _compare_behind_member(self, old: int, new: int, way: Way) -> None:
+        """What a private member leads to. Only a guess says that no inline code follows it."""
+        doubted = way._replace(internal="", indirect=True)
+        doubted = doubted.doubted(PRIVATE_TYPE, "only internal state leads to it")
+        if how := self._compare(old, new, doubted):
+            self._record(way.step, doubted, [Difference(f"what it leads to {how}")])
 
     def _record_differences(self, old: int, new: int, way: Way) -> list[Difference]:
         was, now = self._old[old], self._new[new]
-        owner, runtime = title(was), names.in_runtime_scope(was.name)
-
-        def compare(before: Member, after: Member) -> str | None:
-            internal = way.internal or is_internal_state(was, before)
-            lent = way.lent and plain(self._old, before.type).kind == "pointer"
-            step = Way(f"{owner}, {before.name}", way, False, internal, lent, way.doubtful)
-            if self._old[before.type].kind == "function":
-                step = step._replace(internal=False)
-            elif runtime and plain(self._old, before.type).kind in POINTERS:
-                step = step._replace(internal=True)
-            return self._compare(before.type, after.type, step)
-
-        found = []
-        if not way.internal and was.name.partition("<")[0] == now.name.partition("<")[0]:
-            # A container keeps its elements behind private pointers, but hands them to programs.
-            step = way.then(f"an element of {was.name}")._replace(indirect=True, lent=False)
-            hows = (
-                self._compare(a, b, step)
-                for a, b in zip(was.arguments, now.arguments, strict=False)
-                if a and b
-            )
-            found = [Difference(f"a template argument {how}") for how in hows if how]
+        found = list(self._arguments(was, now, way))
         if None in (was.size, now.size):
             return found
         if is_systems(was, now, self._privacy.copies.is_cxx_runtime):
-            self._pass_over(
-                old, new, SYSTEM_TYPE, f"it is the system's, from {posixpath.basename(was.file)}"
-            )
+            if not found and self._differ(old, new):
+                way = way.doubted(SYSTEM_TYPE, f"it is in {posixpath.basename(was.file)}")
+                self._record(title(was), way, self._members(old, new, way), was.name)
             return found
-        return found + RecordPair(self._layouts, old, new).differences(
-            compare, way.lent, way.indirect
-        )
+        return found + self._members(old, new, way)
+
+    def _arguments(self, was: Type, now: Type, way: Way) -> Iterator[Difference]:
+        """A container keeps its elements behind private pointers, but hands them to programs."""
+        if not was.arguments or was.name.partition("<")[0] != now.name.partition("<")[0]:
+            return
+        step = way.then(f"an element of {was.name}")._replace(indirect=True, lent=False)
+        for old, new in filter(all, zip(was.arguments, now.arguments, strict=False)):
+            if way.internal == "member":
+                self._compare_behind_member(old, new, step)
+            elif not way.internal and (how := self._compare(old, new, step)):
+                yield Difference(f"a template argument {how}")
+
+    def _members(self, old: int, new: int, way: Way) -> list[Difference]:
+        was = self._old[old]
+        owner, runtime = title(was), names.in_runtime_scope(was.name)
+
+        def compare(before: Member, after: Member) -> str | None:
+            internal = "runtime" if runtime else way.internal or internal_state(was, before)
+            if self._old[before.type].kind == "function":
+                internal = ""
+            lent = way.lent and plain(self._old, before.type).kind == "pointer"
+            step = Way(f"{owner}, {before.name}", way, way.why, False, internal, lent, way.doubt)
+            return self._compare(before.type, after.type, step)
+
+        return RecordPair(self._layouts, old, new).differences(compare, way.lent, way.indirect)
 
     def _compare(self, old: int, new: int, way: Way) -> str | None:
         """How two types differ, short of the records and enums in them, which are queued."""
-        key = (old, new, way[2:])
+        key = (old, new, way[3:])
         if key not in self._seen:
             self._seen[key] = None
             self._seen[key] = self._difference(old, new, way)
@@ -265,22 +218,28 @@ class TypeWalk:
                 return not self._compare(old, inner, way)
             if not way.internal and _are_other_templates(was, now):
                 return False
-        if way.indirect and (why := self._privacy.types.why_private(old)):
-            self._pass_over(old, new, PRIVATE_TYPE, why, self._privacy.types.has_headers)
+        private = self._privacy.types
+        why = private.why_private(old) if way.indirect else ""
+        if why and private.is_proven(old):
+            self._pass_over(old, new, why)
             return not self._are_distinct(was, now)
         defined = None not in (was.size, now.size)
         if defined or (was.arguments and now.arguments):
-            self._pending.append((old, new, way))
-        opaque = way.indirect and was.size is None
-        if not (defined or opaque or names.in_runtime_scope(was.name)):
-            self.undescribed.add(title(was))
-        return defined or not self._are_distinct(was, now)
+            self._pending.append((old, new, way.doubted(PRIVATE_TYPE, why) if why else way))
+        if not (defined or why or way.doubt or names.in_runtime_scope(was.name)):
+            is_handle = way.indirect and was.size is None and private.is_only_named(was)
+            self.undescribed |= set() if is_handle else {title(was)}
+        return (defined and not why) or not self._are_distinct(was, now)
 
     def _pointees_fit(self, old: int, new: int, way: Way) -> bool:
         was, now = plain(self._old, old), plain(self._new, new)
+        if "void" in (was.kind, now.kind):
+            return True
+        if way.internal == "member":
+            self._compare_behind_member(old, new, way)
+        elif way.internal == "module":
+            self._pass_over(old, new, f"only a private component leads to it ({way.step})")
         if way.internal:
-            self._pass_over(old, new, PRIVATE_TYPE, f"only internal state leads to it ({way.step})")
-        if way.internal or "void" in (was.kind, now.kind):
             return True
         if (was.kind == "array") != (now.kind == "array"):  # either is the first element's address
             old, new = (was.target, new) if was.kind == "array" else (old, now.target)

@@ -8,17 +8,25 @@ ENUM_COUNT = Excuse(
     "enum-count",
     "A final enumerator with a name such as `COUNT` or `MAX` is gone, or moved up as others were "
     "added before it.",
+    "Enumerators that seem to count the others changed. Programs that pass them break.",
+    "Check that the library neither takes them as values nor fills arrays of that length.",
 )
 
 _SENTINEL = re.compile(
     r"k?(max|maximum|count|cnt|last\w*|num|number|end|total|size|sentinel|limit|n|nr)"
 )
+_WIDEST = (0x7FFF, 0xFFFF, 0x7FFF_FFFF, 0xFFFF_FFFF)
 
 
 def counts_the_others(name: str, values: dict[str, int]) -> bool:
     """Whether an enumerator is a final `COUNT` or `MAX`, which moves when the others grow."""
-    first, *others = values
-    if others and name != others[-1] and values[name] != max(values.values()):
+    # A last value such as 0x7fffffff only fixes the enum's size.
+    first, *others = (item for item in values if values[item] not in _WIDEST or item == name)
+    if (
+        others
+        and name != others[-1]
+        and values[name] != max(values[item] for item in (first, *others))
+    ):
         return False
     # `SIZE_LARGE` after `SIZE_SMALL` is a size, and `OP_MAX` after `OP_MIN` is an operation.
     own = set(_words(name)).difference(_words(first) if name != first else ())

@@ -9,12 +9,17 @@ from hetval.model.types import Member
 GROWABLE_RECORD = Excuse(
     "growable-record",
     "A record gained members at its end, and either only the library makes it, or it is passed by "
-    "pointer and starts with its own size or version. It remains a warning.",
+    "pointer and starts with its own size, its version or a mask of the members that are set.",
+    "Records grew at their end. That is safe only if the library allows for old programs.",
+    "Check that the library touches the new members only where the caller has room for them.",
 )
 
-_SELF_SIZED = re.compile(r"(struct|cb)_?size|(struct|abi|api|i)_?version", re.IGNORECASE)
+_SELF_DESCRIBING = re.compile(
+    r"(struct|cb)_?size|(struct|abi|api|i)_?version|\w*(field|attr|comp|valid)s?_?mask",
+    re.IGNORECASE,
+)
 
 
 def may_grow(fields: Sequence[Member], lent: bool, indirect: bool) -> bool:
     """`lent`: the library returned the pointer to it. `indirect`: it is reached by any pointer."""
-    return lent or (indirect and bool(fields) and _SELF_SIZED.fullmatch(fields[0].name) is not None)
+    return lent or (indirect and any(_SELF_DESCRIBING.fullmatch(item.name) for item in fields[:1]))

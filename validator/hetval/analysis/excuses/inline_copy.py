@@ -9,8 +9,11 @@ from hetval.model.rule import Excuse
 INLINE_COPY = Excuse(
     "inline-copy",
     "A weak C++ symbol, or one that the library took from the standard library's headers, is gone "
-    "or changed size. Each program that uses it made its own. An instance that the headers declare "
-    "`extern`, or whose body they leave out, is still reported.",
+    "or changed size. Each program that uses it made its own. That is proven where the headers "
+    "hold its body or don't offer it, and for the standard library's weak symbols. An instance "
+    "that the headers declare `extern`, or whose body they leave out, is still reported.",
+    "Weak C++ symbols are gone or changed. Programs break unless they made their own copies.",
+    "Check that the old headers hold their bodies. Give the headers, and hetval checks it.",
 )
 
 
@@ -29,6 +32,10 @@ class Copies:
         if export.name.startswith(("_ZTV", "_ZTI")):
             return export.weak and f"_ZN{_class_of(export.name)}D0Ev" not in self._strong
         return export.weak
+
+    def is_proven(self, export: Export) -> bool:
+        """Whether the headers, or the language, say so of a copy."""
+        return export.weak and (export.declared in ("inline", "absent") or self.is_borrowed(export))
 
     def is_borrowed(self, export: Export) -> bool:
         """Whether it is the standard library's, and this is another library."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from hetval.analysis.abi.causes import Internal
 from hetval.analysis.excuses.inline_copy import Copies
 from hetval.analysis.excuses.system_type import SYSTEM_HEADER
 from hetval.groups import group
@@ -16,8 +17,11 @@ from hetval.model.types import ALIASES, POINTERS, RECORDS, Member, Type, Types, 
 PRIVATE_TYPE = Excuse(
     "private-type",
     "A record or enum changed that programs reach only by pointer. It is proven where the public "
-    "headers don't define it. Without headers it is inferred from where it is defined and how it "
-    "is used, as it is for what a private member points to.",
+    "headers don't define it, and behind a Fortran module's private component. Without headers it "
+    "is guessed from where it is defined and how it is used, as it is for what a private member "
+    "points to and for an enum that no exported function takes.",
+    "Types that seem to be private changed. Programs that look inside them break.",
+    "Check that programs only pass them on. With the public headers, hetval can mostly tell.",
 )
 
 SOURCE = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cu|cp|m|mm)$", re.IGNORECASE)
@@ -30,11 +34,11 @@ _PRIVATE_NAME = re.compile(r"(^|::|_)([Ii]mpl|[Ii]nternal|priv|private|detail)(:
 _STATE_MEMBER = re.compile(r"_*(p?impl|priv|private|internal|opaque)(_\w*)?|__\w+|_[A-Z]_\w+")
 
 
-def is_internal_state(record: Type, member: Member) -> bool:
+def internal_state(record: Type, member: Member) -> Internal:
     """Whether programs leave this member alone, so that what it points to is the library's."""
-    if member.role != "private" and record.language == "fortran":
-        return False
-    return member.role == "private" or _STATE_MEMBER.fullmatch(member.name) is not None
+    if record.language == "fortran":
+        return "module" if member.role == "private" else ""
+    return "member" if member.role == "private" or _STATE_MEMBER.fullmatch(member.name) else ""
 
 
 class PrivateTypes:
@@ -42,8 +46,8 @@ class PrivateTypes:
 
     def __init__(self, library: Library, types: Types, copies: Copies):
         self._library, self._types, self._copies = library, types, copies
-        self._headers = frozenset(library.headers)
-        self.has_headers = bool(library.headers)  # which make its answers proof
+        self._headers, self._shipped = frozenset(library.headers), frozenset(library.shipped)
+        self._defined, self._opaque = frozenset(library.defined), frozenset(library.opaque)
         self._verdicts: dict[int, str] = {}
 
     def why_private(self, index: int) -> str:
@@ -56,6 +60,26 @@ class PrivateTypes:
             )
         return self._verdicts[index]
 
+    def is_proven(self, index: int) -> bool:
+        """Whether the headers show that a private type is so. One in `detail/` is still shipped."""
+        file = posixpath.basename(self._types[index].file)
+        return bool(self._headers) and (file in self._headers or file not in self._shipped)
+
+    def is_only_named(self, row: Type) -> bool:
+        """Whether a record that is only declared hides nothing from the comparison.
+
+        C++ compilers leave out classes that the library does use, but headers fill that gap.
+        """
+        if row.language != "c++" or row.name in self._defined or row.name in self._opaque:
+            return True
+        return bool(self._headers) and not self._shipped  # a snapshot without those lists
+
+    def is_foreign(self, row: Type) -> bool:
+        """Whether it is from a header of the system or of another package."""
+        if not self._shipped or not row.file or SOURCE.search(row.file):
+            return SYSTEM_HEADER.search(row.file) is not None
+        return posixpath.basename(row.file) not in self._shipped
+
     def is_private_class(self, name: str) -> bool:
         """Whether every record of this name is private."""
         rows = self._classes.get(name, ())
@@ -65,11 +89,13 @@ class PrivateTypes:
         row = self._types[index]
         if not row.file or row.language == "fortran" or row.kind == "typedef":
             return ""
-        if SYSTEM_HEADER.search(row.file):
-            return ""
         file = posixpath.basename(row.file)
+        if row.name in self._defined or SYSTEM_HEADER.search(row.file):
+            return ""
+        if self._headers and file not in self._headers:
+            return f"{file} is not a public header"
         if self._headers:
-            return "" if file in self._headers else f"{file} is not a public header"
+            return "the public headers only declare it" if row.name in self._opaque else ""
         if SOURCE.search(row.file):
             return f"it is defined in {file}" if self._stays_in_source(index) else ""
         if _PRIVATE_FILE.search(row.file):

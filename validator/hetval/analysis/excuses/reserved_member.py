@@ -3,20 +3,31 @@
 import re
 
 from hetval.model.rule import Excuse
-from hetval.model.types import Member
+from hetval.model.types import Member, Type
 
 RESERVED_MEMBER = Excuse(
     "reserved-member",
     "A member with a name such as `reserved`, `unused` or `pad` moved, changed type or was taken "
-    "into use. Programs are taken to leave it alone.",
+    "into use.",
+    "Members that are named as spare room changed. Programs that use them break.",
+    "Check that old programs leave them alone, and that zero or any value there is still valid.",
 )
 
-_SPARE = re.compile(
-    r"(^|_)(reserved?|resv|rsvd|res\d|unused|spare|pad|padding|filler|dummy|future)(\d|_|$)",
+_RESERVED = re.compile(r"(^|_)(reserved|resv|rsvd|res\d|unused|spare)(\d|_|$)", re.IGNORECASE)
+# These are also ordinary words, so `pad_h` and `future_price` are no spare room.
+_PADDING = re.compile(
+    r"(^|_)(reserve|pad|padding|filler|dummy|future)(_?(\d+|[a-f]\b|use|bytes|bits|space))?_*$",
     re.IGNORECASE,
 )
 
 
 def is_spare(member: Member) -> bool:
     """Whether its name says so."""
-    return member.role in ("plain", "private") and _SPARE.search(member.name) is not None
+    named = _RESERVED.search(member.name) or _PADDING.search(member.name)
+    return member.role in ("plain", "private") and named is not None
+
+
+def may_be_a_value(member: Member, row: Type) -> bool:
+    """Whether it is a single `padding` or `left_pad`. Room that is taken shrinks; a value moves."""
+    numbered = re.search(r"^_|\d_*$", member.name)
+    return row.kind != "array" and not numbered and not _RESERVED.search(member.name)

@@ -1,4 +1,4 @@
-"""The C and C++ libraries rearrange their own types."""
+"""Other libraries rearrange their own types."""
 
 import re
 
@@ -10,7 +10,9 @@ from hetval.model.types import Type
 SYSTEM_TYPE = Excuse(
     "system-type",
     "A record from the system's or the compiler's headers kept its name and size, and changed "
-    "inside. Those libraries do that compatibly.",
+    "inside; or an enum of another package's lost a name. Their owners do that compatibly.",
+    "Types that belong to the system or to a dependency changed.",
+    "Check that both releases were built against compatible versions of it.",
 )
 
 SYSTEM_HEADER = re.compile(

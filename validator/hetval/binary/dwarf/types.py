@@ -299,8 +299,10 @@ class TypeReader:
         name = method.text()
         if name.startswith("~"):
             return Member("the destructor", VOID, DESTRUCTOR_SLOT)
-        const = " const" if linkage_name([method]).startswith("_ZNK") else ""
-        return Member(f"{name}(){const}", self._function(method), _constant(method, At.VTABLE_SLOT))
+        symbol, slot = linkage_name([method]), _constant(method, At.VTABLE_SLOT)
+        const = " const" if symbol.startswith("_ZNK") else ""
+        symbol = symbol if symbol != name else ""
+        return Member(f"{name}(){const}", self._function(method), slot, symbol=symbol)
 
     def _copies_trivially(self, record: Entry, name: str, special: list[Entry]) -> bool:
         """The Itanium C++ ABI's test of a class's own constructors and destructor."""

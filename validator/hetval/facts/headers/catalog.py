@@ -12,6 +12,12 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)'
 _INSTANTIATION = re.compile(r"\bextern\s+template\b[^;<]{0,200}?(\w+)\s*<")
 _PARAMETER = re.compile(r"[(,]\s*(?:const\s+)?(?:enum\s+)?(\w+)[\s*&]+\w+\s*[,)]")
 _FORTRAN = re.compile(r"^[ \t]*(![ \t]|!$|integer\b[ *(,]|parameter *\(|interface$)", re.I | re.M)
+_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w++)(?!\()(.*)", re.MULTILINE)
+BODY = re.compile(
+    r"\b(?:struct|class|union|enum)\b[^;{}()<>,:]{0,200}?\b(?!final\b)(\w++)\s*+(?:final\s*+)?"
+    r"(?::(?!:)[^;{}()]{0,400}+)?\{"
+)
+_NOT_A_DEFINITION = re.compile(r"^[ \t]*#(?![ \t]*define\b).*", re.MULTILINE)
 _PRIVATE_FOLDERS = {"private", "internal", "impl", "detail", "details"}
 
 
@@ -52,6 +58,43 @@ class Headers:
         return frozenset(word for text in self._texts.values() for word in WORD.findall(text))
 
     @cached_property
+    def names(self) -> frozenset[str]:
+        """The names of the package's own headers."""
+        return frozenset(path.name for path in self._texts)
+
+    @cached_property
+    def macros(self) -> dict[str, str]:
+        """The text of each macro that takes no arguments, whatever the conditions around it."""
+        return dict(found for text in self._texts.values() for found in _MACRO.findall(text))
+
+    @cached_property
+    def defined(self) -> frozenset[str]:
+        """The records and enums that have a body where programs see it, under any condition."""
+        texts = (text for path, text in self._texts.items() if path.name in self.visible)
+        return frozenset(name for text in texts for name in BODY.findall(text))
+
+    @cached_property
+    def unconditional(self) -> str:
+        """All the text with its macros, and without any other directive."""
+        return _NOT_A_DEFINITION.sub("", "\n".join(self._texts.values()))
+
+    def may_paste(self, name: str) -> bool:
+        """Whether a macro could make a name of up to four of the headers' words and numbers."""
+
+        def splits(rest: str, pieces: int) -> bool:
+            heads = (rest[:at] for at in range(1, len(rest) + 1))
+            known = (head for head in heads if head in self.words or head.isdigit())
+            return not rest or (
+                pieces > 0 and any(splits(rest[len(h) :], pieces - 1) for h in known)
+            )
+
+        return self._pastes and splits(name[:200], 4)
+
+    @cached_property
+    def _pastes(self) -> bool:
+        return any("##" in text for text in self._texts.values())
+
+    @cached_property
     def instantiated(self) -> frozenset[str]:
         """The templates that are declared `extern`, so that programs rely on the library's."""
         found = (_INSTANTIATION.findall(text) for text in self._texts.values())
@@ -76,7 +119,8 @@ class Headers:
 
 
 def _code(path: Path) -> str:
-    return _COMMENT.sub(r"\1 ", path.read_text(encoding="utf-8-sig", errors="replace"))
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    return _COMMENT.sub(r"\1 ", text.replace("\\\n", ""))
 
 
 def _is_fortran(text: str) -> bool:

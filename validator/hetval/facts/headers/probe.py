@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,7 @@ _KEYWORDS = ("bool", "char", "const", "double", "float", "int", "long", "unsigne
 _DRIVERS = {"c": ("CC", "gcc", "cc", "clang"), "c++": ("CXX", "g++", "c++", "clang++")}
 _SIGNATURE = re.compile(r"([\w:<>,*& ~=!+\-/%^|\[\]()]+?)\(([\w:<>,*& ()\[\]-]*)\)( const)?")
 _VARIABLE = re.compile(r"[\w:<>,*& ]+")
+_EXPANSION = re.compile(r'^hetval_macro "(\w+)"(.*)hetval_end$', re.MULTILINE)
 # Picks the overload that takes the given parameters, and makes `this` a parameter.
 _OVERLOADS = (
     "int hetval_touch(...);"
@@ -86,6 +87,24 @@ class Probe:
             self._compile([line for item in enumerate(wanted) for line in self._lines(*item)])
             self._read(wanted, types)
         return self._result
+
+    def expansions(self, macros: Iterable[str]) -> dict[str, str]:
+        """What those of these macros that are defined expand to. Ask after `run`."""
+        lines = [
+            f'#ifdef {name}\nhetval_macro "{name}" {name} hetval_end\n#endif' for name in macros
+        ]
+        return dict(_EXPANSION.findall(self._expanded(lines))) if lines else {}
+
+    def pasted_words(self) -> set[str]:
+        """The identifiers that there would be if every `#if` held. Ask after `run`."""
+        # Twice, since a macro may be used in an earlier file than the one that defines it.
+        return set(WORD.findall(self._expanded([self._headers.unconditional] * 2)))
+
+    def _expanded(self, lines: list[str]) -> str:
+        """The preprocessor goes on after an error in one macro."""
+        with tempfile.TemporaryDirectory(prefix="hetval-probe-") as folder:
+            self._folder = Path(folder)
+            return self._call(["-E", "-P"], lines).stdout
 
     def _lines(self, number: int, symbol: str) -> Iterator[str]:
         """Source for one symbol. Any line may turn out not to compile, and is then left out."""
@@ -195,8 +214,10 @@ class Probe:
                     types.append(types[types[pointer].target]._replace(convention="ms_abi"))
             own = {path.name for path in self._files}
             self._result.enums = dwarf.enums(lambda f: os.path.basename(f) in own) if dwarf else []
-        # What a header defines is public, wherever the header is.
-        types[first:] = [row._replace(file="") for row in types[first:]]
+        # What a header defines is public, wherever the header is. An enum's file tells whose it is.
+        types[first:] = [
+            row if row.kind == "enum" else row._replace(file="") for row in types[first:]
+        ]
 
 
 def _cxx_pointer(symbol: str, probe: str) -> str:

@@ -6,15 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from hetval.analysis.abi import names
-from hetval.analysis.abi.types import Cause, TypeWalk
+from hetval.analysis.abi.binding import Offer
+from hetval.analysis.abi.causes import Allowance, Cause
+from hetval.analysis.abi.macros import changed_macros
+from hetval.analysis.abi.types import TypeWalk
 from hetval.analysis.excuses.inline_copy import INLINE_COPY
-from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy, private_symbols
+from hetval.analysis.excuses.leaked_runtime import LEAKED_RUNTIME, leaked
+from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
 from hetval.analysis.loading.specs import dotted
 from hetval.analysis.symbols.names import demangle, listed
-from hetval.groups import group
+from hetval.groups import distinct, group
 from hetval.model.abi import Export, Library, Snapshot
-from hetval.model.report import Excused, Finding, Severity
-from hetval.model.rule import Result, Rule
+from hetval.model.report import Finding, Severity, capped
+from hetval.model.rule import Excuse, Fault, Result, Rule
 
 ABI_BREAK = Rule(
     "abi-break",
@@ -24,7 +28,7 @@ ABI_BREAK = Rule(
     "library changed: a parameter, a result, a record's layout, an enum's values, a vtable. "
     "Programs fail to load, or load and compute with the wrong bytes. Additions, renamed "
     "parameters, inline functions, template instances and the library's private types are not "
-    "reported. A new dependency or a newer glibc is a warning.",
+    "reported. A changed constant macro, a new dependency or a newer glibc is a warning.",
     "Keep the old interface beside the new one, or release under a new SONAME and a version "
     "that the old run_exports pin excludes.",
 )
@@ -40,16 +44,20 @@ class LibraryPair:
     def __init__(self, old: Library, new: Library, releases: tuple[Snapshot, Snapshot]):
         self._old, self._new, self._releases = old, new, releases
         self._privacy = Privacy(old, releases[0].types)
-        self._walk = TypeWalk(releases[0].types, releases[1].types, self._privacy, new.path)
+        self._walk = TypeWalk(releases[0].types, releases[1].types, self._privacy)
+        self._offer = Offer(new, releases[1].libraries)
+        self._allowed: list[Allowance] = []
         self._is_copy = self._privacy.copies.is_copy
         self._kept: list[tuple[Export, Export]] = []
         self._gone: list[Export] = []
         self._reversioned: list[Export] = []
         for export in old.exports:
-            if successor := self._successor(export):
+            if successor := self._offer.successor(export):
                 self._kept.append((export, successor))
             else:
-                (self._reversioned if export.name in self._offered else self._gone).append(export)
+                is_there = export.name in self._offer.by_name
+                (self._reversioned if is_there else self._gone).append(export)
+        self._gone += self._no_longer_reexported()
 
     def interface(self) -> list[Result]:
         """What changed in the symbols and their types."""
@@ -57,13 +65,10 @@ class LibraryPair:
             message = f"It was built for {self._old.machine}, and is now for {self._new.machine}."
             return [self._finding(message, fix="Compare builds for one platform.")]
         causes = self._causes()
-        return [
-            *self._removed(),
-            *self._redefined(causes),
-            *self._type_findings(causes),
-            *self._walk.excused,
-            *self._retyped_internals(causes),
-        ]
+        findings = [*self._removed(), *self._redefined(causes), *self._type_findings(causes)]
+        self._allowed += [Allowance(c.excuse, c.name, c.summary) for c in causes if c.excuse]
+        self._allowed += [*self._walk.private, *self._retyped_internals(causes)]
+        return [*findings, *self._macros(), *self._excuses()]
 
     def loading(self) -> Iterator[Finding]:
         """What changed in how it is found, and in what it needs."""
@@ -85,6 +90,9 @@ class LibraryPair:
                 "Raise the package's lower bounds to match, or build against the older ones.",
                 "warning",
             )
+        if not new.versions_defined and any(export.version for export, _ in self._kept):
+            message = "It lost its symbol versions, so ld.so warns whenever an old program starts."
+            yield self._finding(message, fix="Link with the version script.", severity="warning")
         own = {library.name for library in self._releases[1].libraries}
         if needed := [name for name in new.needed if name not in (*old.needed, *own)]:
             fix = "Make sure that the package depends on what provides them."
@@ -117,82 +125,88 @@ class LibraryPair:
         for old, new in self._kept:
             has_type = not old.name.startswith(("_ZT", "_ZG"))
             lacks = has_type and not _type_pairs(old, new)
-            if lacks and self._privacy.matters(old) and not self._is_copy(old):
+            public = lacks and self._privacy.matters(old) and not self._is_copy(old)
+            if public and old.declared != "unmentioned":
                 yield old
 
-    @cached_property
-    def _offered(self) -> dict[str, list[Export]]:
-        """What the new library defines, or the libraries of its own release that it loads."""
-        siblings = {library.name: library for library in self._releases[1].libraries}
-        offered, loaded = defaultdict(list), [self._new]
-        for library in loaded:
-            for export in library.exports:
-                offered[export.name].append(export)
-            loaded += [siblings.pop(name) for name in library.needed if name in siblings]
-        return dict(offered)
-
-    def _successor(self, export: Export) -> Export | None:
-        candidates = self._offered.get(export.name, ())
-        for candidate in candidates:
-            if candidate.version == export.version:
-                return candidate
-        if export.version:  # the loader accepts an unversioned one if the version still exists
-            exists = export.version in self._new.versions_defined
-            return next((item for item in candidates if exists and not item.version), None)
-        # An unversioned reference binds to the oldest version.
-        return min(candidates, key=lambda item: item.default, default=None)
+    def _no_longer_reexported(self) -> list[Export]:
+        """Mach-O: programs ask this library for the symbols of those that it re-exported."""
+        if not self._old.reexports or self._new.reexports is None:
+            return []
+        _, *lenders = Offer(self._old, self._releases[0].libraries).libraries
+        kept = {library.name for library in self._offer.libraries} | self._offer.unseen
+        exports = (item for other in lenders if other.name not in kept for item in other.exports)
+        return [export for export in exports if export.name not in self._offer.by_name]
 
     def _removed(self) -> Iterator[Result]:
-        public, copies, private = self._by_audience(self._gone)
-        if public:
-            yield self._finding(
-                f"{_symbols(public)} removed, so programs that use them won't run.",
-                self._with_replacements(public),
-                f"Keep them, if only as wrappers, {_OR_NEW_SONAME}",
-                names=_names(public),
-            )
-        yield from self._copies(copies, "removed")
-        yield from self._moved()
-        if private:
-            yield from private_symbols(self._new.path, private, "removed", "warning")
-            yield self._finding(
-                f"{_symbols(private)} removed that no public header offered.",
-                sorted({demangle(export.name) for export in private}),
-                "Make sure that no other package uses them, and hide the rest of their kind with "
-                "-fvisibility=hidden or a version script.",
-                "warning",
-                _names(private),
-            )
-
-    def _moved(self) -> Iterator[Result]:
-        public, copies, private = self._by_audience(self._reversioned)
-        if public:
+        if undeclared := [e for e in self._gone if e.declared == "absent" and not self._is_copy(e)]:
+            yield self._undeclared(undeclared)
+        if public := self._needed(set(self._gone).difference(undeclared), "was removed"):
+            yield self._removal(public)
+        if public := self._needed(self._reversioned, "moved to another version"):
             versions = ", ".join(sorted({export.version for export in public})[:4])
             yield self._finding(
                 f"{_symbols(public)} moved out of version {versions}, which programs ask for.",
                 sorted(f"{demangle(export.name)}@{export.version}" for export in public),
-                f"Keep each symbol in the version that first had it, {_OR_NEW_SONAME}",
+                "Keep each symbol in the version that first had it, and that version in this "
+                f"library, {_OR_NEW_SONAME}",
                 names=_names(public),
             )
-        yield from self._copies(copies, "moved to another version")
-        yield from private_symbols(self._new.path, private, "moved to another version")
 
-    def _by_audience(self, exports: list[Export]) -> list[list[Export]]:
-        """Those that programs need, those that they have a copy of, and those not for them."""
-        public, copies, private = found = [list[Export]() for _ in range(3)]
-        for export in exports:
-            if self._is_copy(export):
-                copies.append(export)
-            elif self._privacy.is_internal(export) or self._privacy.is_unpromised(export):
-                private.append(export)
-            else:
-                public.append(export)
-        return found
+    def _removal(self, gone: list[Export]) -> Finding:
+        evidence = self._with_replacements(gone)
+        message = f"{_symbols(gone)} removed, so programs that use them won't run."
+        fix = f"Keep them, if only as wrappers, {_OR_NEW_SONAME}"
+        if heirs := ", ".join(sorted(self._offer.unseen.difference(self._old.reexports or ()))):
+            message = f"{_symbols(gone)} removed, unless the newly re-exported {heirs} has them."
+            fix = "Compare folders that hold both libraries."
+        elif self._new.reexports is not None:
+            fix += " If they moved to another library, link that with -reexport_library."
+        return self._finding(message, evidence, fix, "warning" if heirs else "error", _names(gone))
 
-    def _copies(self, exports: list[Export], fate: str) -> Iterator[Excused]:
-        if exports:
-            why = f"{fate}, but programs have their own: {listed(_names(exports))}"
-            yield INLINE_COPY.grant(self._new.path, ABI_BREAK.name, why)
+    def _undeclared(self, gone: list[Export]) -> Fault:
+        shown, subject = sorted({demangle(export.name) for export in gone}), self._new.path
+        message = f"{_symbols(gone)} removed that no public header offered."
+        why = f"removed, but in no public header: {listed(_names(gone))}"
+        return Fault(
+            self._finding(message, shown, PRIVATE_SYMBOL.fix, names=_names(gone)),
+            excused=PRIVATE_SYMBOL.grant(
+                subject, ABI_BREAK.name, why, proven=True, leaves="warning"
+            ),
+        )
+
+    def _needed(self, exports: Iterable[Export], fate: str) -> list[Export]:
+        """Those that programs need. What befell the others is allowed."""
+        rest = [export for export in sorted(exports, key=_key) if not self._allows(export, fate)]
+        runtimes = leaked(rest, self._old)
+        for export, runtime in runtimes.items():
+            self._allow(LEAKED_RUNTIME, export, f"{fate} ({runtime})")
+        return [export for export in rest if export not in runtimes]
+
+    def _allows(self, export: Export, fate: str, as_copy: bool = True) -> bool:
+        """Record the excuse for a symbol that programs have a copy of, or are not to use."""
+        copies = self._privacy.copies
+        if as_copy and self._is_copy(export):
+            self._allow(INLINE_COPY, export, fate, copies.is_proven(export))
+        elif export.declared == "absent":
+            self._allow(PRIVATE_SYMBOL, export, f"{fate} (it is in no public header)", True)
+        elif why := self._privacy.why_doubted(export):
+            self._allow(PRIVATE_SYMBOL, export, f"{fate} ({why})")
+        else:
+            return False
+        return True
+
+    def _allow(self, excuse: Excuse, export: Export, fate: str, proven: bool = False) -> None:
+        line = f"{demangle(export.name)} {fate}"
+        self._allowed.append(Allowance(excuse, export.name, line, proven))
+
+    def _excuses(self) -> Iterator[Result]:
+        """A guess leaves one warning for each kind."""
+        for (excuse, proven), same in group(self._allowed, lambda a: (a.excuse, a.proven)).items():
+            lines = capped(distinct(item.line for item in same))
+            excused = excuse.grant(self._new.path, ABI_BREAK.name, *lines, proven=proven)
+            matched = distinct(item.name for item in same)
+            yield Fault(self._finding(excuse.risk, lines, excuse.fix, names=matched), None, excused)
 
     def _with_replacements(self, removed: list[Export]) -> list[str]:
         """Each name, with the new overload that took its place if there is just one."""
@@ -208,20 +222,19 @@ class LibraryPair:
             lines.add(demangle(export.name) + now)
         return sorted(lines)
 
-    def _redefined(self, causes: list[Cause]) -> Iterator[Result]:
+    def _redefined(self, causes: list[Cause]) -> Iterator[Finding]:
         explained = {cause.what.partition(" ")[2] for cause in causes if cause.breaks}
         explained |= {demangle(cause.way.step) for cause in causes if not cause.way.before}
-        kinds, sizes, copies, private = {}, {}, [], []
+        kinds, sizes = {}, {}
         for old, new in self._kept:
             rekinded = old.kind != new.kind and "other" not in (old.kind, new.kind)
             if not rekinded and (old.size == new.size or not (old.size and new.size)):
                 continue
             name, is_table = demangle(old.name), old.name.startswith(_TABLES)
-            if self._privacy.is_internal(old):
-                private.append(old)
-            elif self._privacy.copies.is_borrowed(old) or (not rekinded and self._is_local(old)):
-                copies.append(old)
-            elif rekinded:
+            own = self._privacy.copies.is_borrowed(old) or (not rekinded and self._is_local(old))
+            if self._allows(old, "changed kind or size", as_copy=own):
+                continue
+            if rekinded:
                 kinds[old] = f"{name} was {_KINDS[old.kind]}; now {_KINDS[new.kind]}"
             elif (name.partition(" for ")[2] if is_table else name) not in explained:
                 sizes[old] = f"{name} went from {old.size} to {new.size} bytes"
@@ -233,8 +246,6 @@ class LibraryPair:
             message = "Variables or vtables changed size, and programs hold copies of the old size."
             fix = f"Keep their sizes, {_OR_NEW_SONAME}"
             yield self._finding(message, sorted(sizes.values()), fix, names=_names(sizes))
-        yield from self._copies(copies, "changed kind or size")
-        yield from private_symbols(self._new.path, private, "changed kind or size")
 
     def _is_local(self, export: Export) -> bool:
         """A program's copy of a plain class's vtable must still fit the library's methods."""
@@ -249,28 +260,44 @@ class LibraryPair:
         was, now = (release.types for release in self._releases)
         holders = {
             (now[row].name, "" if now[row].name else name): row
-            for row in self._new.enums
+            for row in self._new.enums + self._new.parameter_enums
             for name, _ in now[row].enumerators
         }
-        for row in self._old.enums:
+        for row in self._old.enums + self._old.parameter_enums:
             keys = [(was[row].name, "" if was[row].name else n) for n, _ in was[row].enumerators]
             if key := next((key for key in keys if key in holders), None):
-                self._walk.constants(row, holders[key])
+                self._walk.constants(row, holders[key], row in self._old.parameter_enums)
         return self._walk.causes()
 
-    def _retyped_internals(self, known: list[Cause]) -> Iterator[Excused]:
+    def _retyped_internals(self, known: list[Cause]) -> Iterator[Allowance]:
         """They have a walk of their own, so that what they reach doesn't become public."""
-        was, now = (release.types for release in self._releases)
-        reported = {cause.what for cause in known}
-        typed = (pair for pair in self._kept if pair[0].debug_type and pair[1].debug_type)
-        internal = (pair for pair in typed if self._privacy.is_internal(pair[0]))
-        for proven, pairs in group(internal, lambda pair: pair[0].declared == "absent").items():
-            walk = TypeWalk(was, now, self._privacy, self._new.path)
-            for old, new in pairs:
+        walk = TypeWalk(self._releases[0].types, self._releases[1].types, self._privacy)
+        for old, new in self._kept:
+            if old.declared == "absent" and old.debug_type and new.debug_type:
                 walk.symbol(old, *_type_pairs(old, new)[0])
-            lines = [_summary(c) for c in walk.causes() if c.breaks and c.what not in reported]
-            if lines:
-                yield PRIVATE_SYMBOL.grant(self._new.path, ABI_BREAK.name, *lines, proven=proven)
+        reported = {cause.what for cause in known}
+        for cause in walk.causes():
+            if cause.breaks and cause.what not in reported:
+                yield Allowance(PRIVATE_SYMBOL, cause.name, cause.summary, proven=True)
+
+    def _macros(self) -> Iterator[Finding]:
+        """One library of a package holds them, and it may be another one in the new release."""
+        new, types = self._new, self._releases[1].types
+        siblings = (item for item in self._releases[1].libraries if item.shipped == new.shipped)
+        holder = next((item for item in (new, *siblings) if item.macros), new)
+        if not holder.macros and not holder.shipped:
+            return
+        rows = holder.enums + holder.parameter_enums
+        enumerators = dict(item for row in rows for item in types[row].enumerators)
+        if changes := dict(changed_macros(self._old.macros, holder.macros, enumerators)):
+            yield self._finding(
+                "Constant macros of its headers changed, and old programs hold the old values.",
+                capped(list(changes.values())),
+                "Keep each value that programs and the library exchange, or that sizes a buffer, "
+                + _OR_NEW_SONAME,
+                "warning",
+                changes,
+            )
 
     def _type_findings(self, causes: list[Cause]) -> Iterator[Finding]:
         breaks = [cause for cause in causes if cause.breaks]
@@ -286,12 +313,12 @@ class LibraryPair:
         if rest := breaks[len(alone) :]:
             message = f"{len(rest):,} more types and functions changed incompatibly."
             yield self._finding(
-                message, list(map(_summary, rest)), fix, names=[c.name for c in rest]
+                message, [c.summary for c in rest], fix, names=[c.name for c in rest]
             )
-        if risks := [cause for cause in causes if not cause.breaks]:
+        if risks := [cause for cause in causes if not cause.breaks and not cause.excuse]:
             yield self._finding(
                 "Types changed in ways that are safe only if the library allows for old programs.",
-                list(map(_summary, risks)),
+                [cause.summary for cause in risks],
                 "Check that the library does not rely on what old programs never set.",
                 "warning",
                 [cause.name for cause in risks],
@@ -323,9 +350,8 @@ def _type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
     )
 
 
-def _summary(cause: Cause) -> str:
-    details = "; ".join(dict.fromkeys(item.text for item in cause.differences))
-    return f"{cause.what}: {details}" + (f" (from {cause.route})" if cause.route else "")
+def _key(export: Export) -> tuple[str, str]:
+    return export.name, export.version
 
 
 def _names(exports: Iterable[Export]) -> list[str]:

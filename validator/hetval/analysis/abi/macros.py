@@ -1,0 +1,69 @@
+"""Which constants of the public headers changed. Programs hold the old values."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from hetval.groups import reachable
+from hetval.model.abi import Macro
+
+_VERSION = re.compile(
+    r"(^|_)(\w*version\w*|ver|vernum|vers?(ion)?_?(str|string|num|number)|release|revision|rev"
+    r"|patch_?level|(build|source|git|commit)_?(id|hash|sha1?|tag|date|time|number)|date"
+    r"|timestamp|copyright|abi|soname|sonum|dllnum)(_|$)",
+    re.IGNORECASE,
+)
+_VERSION_PART = re.compile(
+    r"(.*?)(major|minor|subminor|micro|patch|tweak|build)(_*|_num(ber)?)", re.IGNORECASE
+)
+_SWITCH = re.compile(
+    r"(^|_)(have|has|use|using|with|without|enabled?|disabled?|built?|config|supported|included)_"
+    r"|_(enabled|disabled|supported|support|available|found|included|h|hpp|hxx)_*$",
+    re.IGNORECASE,
+)
+_OF_THE_BUILD = re.compile(r'^"(.*[ =:\'])?(/[\w.+-]+/|-[ILOWDfm]\S)')  # a path, or compiler flags
+_NUMBERED = re.compile(r"\d+(\.\d+)+\w*|\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?")
+
+
+def changed_macros(
+    old: Sequence[Macro], new: Sequence[Macro], enumerators: Mapping[str, int]
+) -> Iterator[tuple[str, str]]:
+    """Each name with what befell it. `enumerators` are the new release's, which may replace it."""
+    before = {macro.name: macro for macro in old}
+    after = {name: str(value) for name, value in enumerators.items()}
+    after |= {m.name: m.value or after.get(m.name, "") for m in new}
+    renamed = {macro.value for macro in new if macro.name not in before}
+    for name, value, _ in old:
+        now = after.get(name)
+        if not value or now in (value, "") or (now is None and value in renamed):
+            continue
+        if not _is_of_the_release(name, value, now, before):
+            yield name, f"{name} went from {value} to {now}" if now else f"{name} ({value}) is gone"
+
+
+def _is_of_the_release(name: str, value: str, now: str | None, macros: Mapping[str, Macro]) -> bool:
+    """Whether it tells which release or build this is, rather than what a number means."""
+    if _OF_THE_BUILD.search(value) or (_SWITCH.search(name) and {value, now} <= {"0", "1", None}):
+        return True
+    if now and value[0] == '"' and _NUMBERED.sub("", value) == _NUMBERED.sub("", now):
+        return True
+    parts = reachable([name], lambda part: macros[part].uses if part in macros else ())
+    return any(_is_version(part, macros) for part in parts if part in macros)
+
+
+def _is_version(name: str, macros: Mapping[str, Macro]) -> bool:
+    if found := _VERSION.search(name):
+        return not _is_one_of_a_series(macros[name], name[: found.start()], macros)
+    # `ROW_MAJOR` has no `ROW_MINOR`.
+    part = _VERSION_PART.fullmatch(name)
+    twins = (f"{part[1]}{word}{part[3]}".upper() for word in ("major", "minor")) if part else ()
+    return bool(part) and {other.upper() for other in macros}.issuperset(twins)
+
+
+def _is_one_of_a_series(macro: Macro, stem: str, macros: Mapping[str, Macro]) -> bool:
+    """`X_ERR_VERSION` is an error, if `X_ERR_MEMORY` has the next number."""
+    if "_" not in stem.strip("_") or not macro.value.lstrip("-").isdecimal():
+        return False
+    number = int(macro.value)
+    near = {str(n) for n in (number - 1, number + 1, 2 * number, number // 2)} - {macro.value}
+    others = (m for m in macros.values() if m.name.startswith(f"{stem}_") and m.value in near)
+    return any(not (_VERSION.search(m.name) or _VERSION_PART.fullmatch(m.name)) for m in others)
