@@ -4,9 +4,10 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from hetval.model.types import VOID, Member, Type, TypeKind, plain, size_of
+from hetval.model.abi import Macro
+from hetval.model.types import VOID, Member, Role, Type, TypeKind, plain, size_of
 
 MAX_TEXT = 32 << 20
 _FIRST_LINE = re.compile(r"GFORTRAN module version '1[56]'.*\n")
@@ -20,6 +21,7 @@ _INTRINSIC: dict[str, TypeKind] = {
 }
 _ATTRIBUTES = ("ALLOCATABLE", "POINTER", "CONTIGUOUS")  # what an array may ask of its caller
 _NO_SYMBOL = {"DUMMY", "GENERIC", "IN_COMMON", "ABSTRACT", "RESULT"}
+_COMPILERS = ("__", "iso_fortran_env", "ieee_", "omp_lib")  # modules that come with the compiler
 _WORD, _DESCRIPTOR, _DIMENSION = 8, 40, 24  # bytes, on 64-bit machines
 _DAMAGE = (zlib.error, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -37,12 +39,15 @@ class _Entity(NamedTuple):
     next_in_common: str
     arguments: Tree
     shape: Tree
+    value: Tree  # of a PARAMETER
 
 
-def read_module(path: Path, types: list[Type]) -> dict[str, int]:
+def read_module(
+    path: Path, types: list[Type], constants: list[Macro] | None = None
+) -> dict[str, int]:
     """Add the types of a module's symbols to a table. Another compiler's module has none.
 
-    Raises `ValueError` if it is damaged.
+    Its public parameters are added to `constants`. Raises `ValueError` if it is damaged.
     """
     with path.open("rb") as file:
         stored = file.read(MAX_TEXT)
@@ -50,8 +55,12 @@ def read_module(path: Path, types: list[Type]) -> dict[str, int]:
         return {}
     try:
         text = zlib.decompressobj(wbits=31).decompress(stored, MAX_TEXT).decode("latin-1")
-        start = _FIRST_LINE.match(text)
-        return _Module(_parse(text[start.end() :]), types).symbols() if start else {}
+        if not (start := _FIRST_LINE.match(text)):
+            return {}
+        module = _Module(_parse(text[start.end() :]), types)
+        if constants is not None:
+            constants += module.parameters()
+        return module.symbols()
     except _DAMAGE as error:
         raise ValueError(f"{path.name} is damaged, or larger than {MAX_TEXT >> 20} MiB") from error
 
@@ -76,14 +85,38 @@ def _read_entity(name: str, module: str, label: str, _: str, body: Tree) -> _Ent
     attributes, components, *rest = body
     access = rest.pop(0) if components else ""
     spec, _, following, arguments, *rest = rest
-    shape = rest[attributes[0] == "PARAMETER"]
+    value, shape = rest[:2] if attributes[0] == "PARAMETER" else ([], rest[0])
     return _Entity(
-        name, module, label, attributes, components, access, spec, following, arguments, shape
+        name,
+        module,
+        label,
+        attributes,
+        components,
+        access,
+        spec,
+        following,
+        arguments,
+        shape,
+        value,
     )
 
 
 def _constant(expression: Tree) -> int | None:
     return int(expression[3]) if expression and expression[0] == "CONSTANT" else None
+
+
+def _value(expression: Tree) -> str:
+    """A number, a string or an array of them. Nothing for any other constant."""
+    kind, (family, *_), _, first, *rest = expression
+    if kind == "ARRAY":
+        items = [_value(item[0]) for item in first]
+        return f"[{', '.join(items)}]" if all(items) else ""
+    if kind != "CONSTANT" or family == "COMPLEX":
+        return ""
+    if family == "REAL" and "@" in first[1:-1]:  # hexadecimal digits, and a power of 16
+        digits, _, power = first.partition("@")
+        return str(float.fromhex(f"{digits}p{4 * int(power)}")) if abs(int(power)) < 256 else first
+    return f'"{rest[0]}"' if family == "CHARACTER" else str(first)
 
 
 class _Module:
@@ -113,6 +146,11 @@ class _Module:
         while self._unfilled:
             self._fill(next(iter(self._unfilled)))
         return found
+
+    def parameters(self) -> Iterator[Macro]:
+        for number, item in self._entities.items():
+            if item.value and number in self._public and not item.module.startswith(_COMPILERS):
+                yield Macro(f"{item.module}::{item.name}", _value(item.value))
 
     def _linkable(self) -> Iterator[_Entity]:
         # The file lists the helpers of private types too, such as `__vtab_module_Type`.
@@ -145,7 +183,8 @@ class _Module:
                 row = self._entity(argument.spec, argument.shape, argument.attributes)
             if "VALUE" not in argument.attributes:
                 row = self._add(Type("reference", size=_WORD, target=row))
-            parameters.append(Member(argument.name, row))
+            role: Role = "optional" if "OPTIONAL" in argument.attributes else "required"
+            parameters.append(Member(argument.name, row, role=role))
         result = self._entity(item.spec, item.shape, item.attributes)
         return self._add(Type("function", "", None, result, tuple(parameters), language="fortran"))
 
@@ -197,7 +236,7 @@ class _Module:
         for _, name, spec, shape, _, _, attributes, access, *_ in item.components:
             by_default = access != "PUBLIC" and item.default_access == "PRIVATE"
             hidden = (access == "PRIVATE" or by_default) and not item.name.startswith("__")
-            role: Literal["plain", "private"] = "private" if hidden else "plain"
+            role: Role = "private" if hidden else "plain"
             members.append(Member(name, self._entity(spec, shape, attributes), role=role))
         self._lay_out(index, members)
 

@@ -11,7 +11,8 @@ from hetval.analysis.abi import names
 from hetval.binary.gfortran_module import read_module
 from hetval.facts.headers.catalog import Headers, is_header
 from hetval.facts.headers.reading import Reading
-from hetval.model.abi import Declared, Export, Library
+from hetval.groups import distinct
+from hetval.model.abi import Declared, Export, Library, Macro
 from hetval.model.report import Unchecked
 from hetval.model.target import Target
 from hetval.model.types import Type
@@ -52,6 +53,7 @@ class _HeaderTypes:
         installed = {path for path in files if "include" in path.parts[len(root.parts) : -1]}
         self._headers = Headers(installed or files, root)
         self._elsewhere = Headers(files - (installed or files), root)
+        self._shipped = tuple(sorted(self._headers.names))
         self._release, self._libraries, self._types = release, libraries, types
         symbols = {export.name for library in libraries for export in library.exports}
         self._reading = Reading(release.target, self._headers, symbols, types)
@@ -67,7 +69,7 @@ class _HeaderTypes:
         mangled = (e.name for e in library.exports if names.is_mangled(e.name))
         covered = self._share(library) or any(map(reading.may_be_cxx, mangled))
         if library is self._main:
-            library = library._replace(macros=reading.macros())
+            library = library._replace(macros=reading.macros(), shipped=self._shipped)
         elif not self._share(library) and self._is_below_main(library):
             return library._replace(plugin=True)
         # A library that only its siblings use has nothing in the headers, and nothing public.
@@ -110,7 +112,7 @@ class _HeaderTypes:
             headers=tuple(sorted(self._headers.visible)) if absent != "unknown" else (),
             enums=tuple(row for row in enums if row not in passed),
             parameter_enums=tuple(sorted(passed)),
-            shipped=tuple(sorted(self._headers.names)),
+            shipped=self._shipped,
             defined=tuple(sorted(reading.defined)),
             opaque=tuple(sorted(reading.opaque)),
         )
@@ -160,11 +162,11 @@ def _with_modules(
 ) -> tuple[list[Library], list[Unchecked]]:
     """The libraries with the types that Fortran modules give, and the modules that are damaged."""
     rows: dict[str, int] = {}
-    unchecked = []
+    unchecked, constants = [], list[Macro]()
     for path in modules:
         first = len(types)
         try:
-            rows = read_module(path, types) | rows
+            rows = read_module(path, types, constants) | rows
         except ValueError as error:
             del types[first:]
             unchecked.append(Unchecked(path.name, "types", str(error)))
@@ -176,9 +178,11 @@ def _with_modules(
         left_out = "_MOD_" in export.name and not unchecked
         return export._replace(declared="absent") if left_out else export
 
-    return [
-        library._replace(exports=tuple(map(described, library.exports)), plugin=False)
-        if any(export.name in rows for export in library.exports)
-        else library
-        for library in libraries
-    ], unchecked
+    shares = [sum(export.name in rows for export in item.exports) for item in libraries]
+    found = [
+        item._replace(exports=tuple(map(described, item.exports)), plugin=False) if share else item
+        for item, share in zip(libraries, shares, strict=True)
+    ]
+    main = shares.index(max(shares))
+    found[main] = found[main]._replace(macros=distinct(found[main].macros, constants))
+    return found, unchecked

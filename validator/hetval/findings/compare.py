@@ -40,10 +40,9 @@ def _compare_releases(old: Snapshot, new: Snapshot) -> Report:
             part, outcome = _compare(before, after, old, new)
         else:
             part, outcome = _unpaired(before, after)
-        if before and before.plugin and part.errors:
-            of_plugins += as_plugin(part.errors)
-            rest = tuple(item for item in part.findings if item.severity != "error")
-            part = replace(part, findings=rest, change="compatible")
+        if before and before.plugin and part.findings:
+            of_plugins.append(as_plugin(part.findings))
+            part = Report(unchecked=part.unchecked, change="compatible")
             outcome = replace(outcome, change="compatible", interface_broke=False)
         report += part
         libraries.append(asdict(outcome))

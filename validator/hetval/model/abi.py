@@ -28,7 +28,7 @@ class Export(NamedTuple):
 
 
 class Macro(NamedTuple):
-    """A macro of the public headers that takes no arguments."""
+    """A macro of the public headers that takes no arguments, or a Fortran `module::parameter`."""
 
     name: str
     value: str = ""  # in one spelling for each value; empty unless it is a constant here

@@ -31,6 +31,9 @@ TypeKind = Literal[
     "atomic",
 ]
 Language = Literal["c", "c++", "fortran"]
+# `hidden` is what the compiler adds: `this`, a string's length, the vtable pointer.
+# Only a Fortran module says that an argument is `optional` or `required`.
+Role = Literal["plain", "private", "hidden", "base", "virtual base", "optional", "required"]
 
 VOID = 0  # the first row of every table
 RECORDS = frozenset({"struct", "class", "union"})
@@ -47,8 +50,7 @@ class Member(NamedTuple):
     type: int
     offset: int = 0  # in bits; for a virtual function, its slot
     bits: int = 0  # the width of a bit-field
-    # `hidden` is what the compiler adds: `this`, a string's length, the vtable pointer.
-    role: Literal["plain", "private", "hidden", "base", "virtual base"] = "plain"
+    role: Role = "plain"
     symbol: str = ""  # a virtual function's, which tells it from its overloads
 
 

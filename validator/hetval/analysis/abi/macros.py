@@ -7,7 +7,7 @@ from hetval.groups import reachable
 from hetval.model.abi import Macro
 
 _VERSION = re.compile(
-    r"(^|_)(\w*version\w*|ver|vernum|vers?(ion)?_?(str|string|num|number)|release|revision|rev"
+    r"(^|[_:])(\w*version\w*|ver|vernum|vers?(ion)?_?(str|string|num|number)|release|revision|rev"
     r"|patch_?level|(build|source|git|commit)_?(id|hash|sha1?|tag|date|time|number)|date"
     r"|timestamp|copyright|abi|soname|sonum|dllnum)(_|$)",
     re.IGNORECASE,
@@ -16,7 +16,7 @@ _VERSION_PART = re.compile(
     r"(.*?)(major|minor|subminor|micro|patch|tweak|build)(_*|_num(ber)?)", re.IGNORECASE
 )
 _SWITCH = re.compile(
-    r"(^|_)(have|has|use|using|with|without|enabled?|disabled?|built?|config|supported|included)_"
+    r"(^|[_:])(have|has|use|using|with|without|enabled?|disabled?|built?|config|supported|included)_"
     r"|_(enabled|disabled|supported|support|available|found|included|h|hpp|hxx)_*$",
     re.IGNORECASE,
 )
@@ -47,12 +47,14 @@ def _is_of_the_release(name: str, value: str, now: str | None, macros: Mapping[s
     if now and value[0] == '"' and _NUMBERED.sub("", value) == _NUMBERED.sub("", now):
         return True
     parts = reachable([name], lambda part: macros[part].uses if part in macros else ())
-    return any(_is_version(part, macros) for part in parts if part in macros)
+    return any(_is_version(part, macros) for part in parts)
 
 
 def _is_version(name: str, macros: Mapping[str, Macro]) -> bool:
     if found := _VERSION.search(name):
-        return not _is_one_of_a_series(macros[name], name[: found.start()], macros)
+        return name not in macros or not _is_one_of_a_series(
+            macros[name], name[: found.start()], macros
+        )
     # `ROW_MAJOR` has no `ROW_MINOR`.
     part = _VERSION_PART.fullmatch(name)
     twins = (f"{part[1]}{word}{part[3]}".upper() for word in ("major", "minor")) if part else ()

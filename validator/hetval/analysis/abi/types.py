@@ -12,9 +12,10 @@ from hetval.analysis.abi.records import RecordPair, enum_differences
 from hetval.analysis.abi.spelling import explain, sized, stem_of, title
 from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
 from hetval.analysis.excuses.private_type import PRIVATE_TYPE, internal_state
-from hetval.analysis.excuses.system_type import SYSTEM_TYPE, is_systems
+from hetval.analysis.excuses.system_type import SYSTEM_TYPE, is_reserved, is_systems
 from hetval.analysis.symbols.names import demangle
 from hetval.model.abi import Export
+from hetval.model.rule import Excuse
 from hetval.model.types import (
     ALIASES,
     INTEGERS,
@@ -100,17 +101,13 @@ class TypeWalk:
             causes = self._doubted if way.doubt else self._causes
             causes.setdefault(key or what, Cause(what, way)).differences |= dict.fromkeys(found)
 
-    def _differ(self, old: int, new: int) -> bool:
-        """Whether two types differ in themselves, whatever they point to."""
-        known = None not in (plain(self._old, old).size, plain(self._new, new).size)
-        return known and self._layouts[0].outline(old) != self._layouts[1].outline(new)
-
-    def _pass_over(self, old: int, new: int, proof: str) -> None:
-        """Leave two private types uncompared. If they differ in themselves, say so."""
-        if self._differ(old, new):
-            was = plain(self._old, old)
+    def _pass_over(self, old: int, new: int, proof: str, excuse: Excuse = PRIVATE_TYPE) -> None:
+        """Leave two types uncompared. If they differ in themselves, say so."""
+        was, now = plain(self._old, old), plain(self._new, new)
+        before, after = self._layouts
+        if None not in (was.size, now.size) and before.outline(old) != after.outline(new):
             name = title(was) if was.kind in (*RECORDS, "enum") else explain(self._old, old)
-            self.private.append(Allowance(PRIVATE_TYPE, name, f"{name} changed, but {proof}", True))
+            self.private.append(Allowance(excuse, name, f"{name} changed, but {proof}", True))
 
     def _compare_behind_member(self, old: int, new: int, way: Way) -> None:
         """What a private member leads to. Only a guess says that no inline code follows it."""
@@ -124,12 +121,15 @@ class TypeWalk:
         found = list(self._arguments(was, now, way))
         if None in (was.size, now.size):
             return found
-        if is_systems(was, now, self._privacy.copies.is_cxx_runtime):
-            if not found and self._differ(old, new):
-                way = way.doubted(SYSTEM_TYPE, f"it is in {posixpath.basename(was.file)}")
-                self._record(title(was), way, self._members(old, new, way), was.name)
-            return found
-        return found + self._members(old, new, way)
+        if not is_systems(was, now, self._privacy.copies.is_cxx_runtime):
+            return found + self._members(old, new, way)
+        why = f"it is the system's, from {posixpath.basename(was.file)}"
+        if is_reserved(was):
+            self._pass_over(old, new, why, SYSTEM_TYPE)
+        elif not found:
+            way = way.doubted(SYSTEM_TYPE, why)
+            self._record(title(was), way, self._members(old, new, way), was.name)
+        return found
 
     def _arguments(self, was: Type, now: Type, way: Way) -> Iterator[Difference]:
         """A container keeps its elements behind private pointers, but hands them to programs."""
@@ -323,6 +323,10 @@ class TypeWalk:
                 elif was.language == "fortran" and kinds == ("reference", "reference"):
                     how = self._changed(self._old[old.type].target, self._new[new.type].target)
                 yield Difference(f"{label} {how}")
+            elif (old.role, new.role) == ("optional", "required"):
+                yield Difference(f"{label} is no longer optional, and callers may leave it out")
+            elif (old.role, new.role) == ("required", "optional") and kinds[1] != "reference":
+                yield Difference(f"{label} became optional, which adds a hidden flag to a VALUE")
         before, after = ([member.name for member in item.members] for item in (was, now))
         if before != after and sorted(before) == sorted(after):
             order = f"({', '.join(before)}) to ({', '.join(after)})"

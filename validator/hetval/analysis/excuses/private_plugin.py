@@ -1,6 +1,6 @@
 """A library is its own package's plugin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from hetval.model.report import Finding, capped
 from hetval.model.rule import Excuse, Fault
@@ -14,11 +14,12 @@ PRIVATE_PLUGIN = Excuse(
 )
 
 
-def as_plugin(errors: Sequence[Finding]) -> Iterator[Fault]:
-    """All of a plugin's breaks as one warning, which the plugins of a release share."""
-    for first in errors[:1]:
-        lines = capped([f"{first.subject}: {error.message}" for error in errors])
-        parts = tuple(part for error in errors for part in error.parts)
-        excuse, rule, subject = PRIVATE_PLUGIN, first.rule, first.subject
-        finding = Finding(rule, "error", subject, excuse.risk, lines, excuse.fix, parts=parts)
-        yield Fault(finding, excuse, excuse.grant(subject, rule, *lines), others="")
+def as_plugin(findings: Sequence[Finding]) -> Fault:
+    """All that was found in a plugin as one warning, which the plugins of a release share."""
+    excuse, rule, subject = PRIVATE_PLUGIN, findings[0].rule, findings[0].subject
+    lines = capped(
+        [f"{subject}: {item.message} {''.join(item.evidence[:1])}".strip() for item in findings]
+    )
+    parts = tuple(part for item in findings for part in item.parts)
+    finding = Finding(rule, "error", subject, excuse.risk, lines, excuse.fix, parts=parts)
+    return Fault(finding, excuse, excuse.grant(subject, rule, *lines), others="")

@@ -10,7 +10,8 @@ from hetval.model.types import Type
 SYSTEM_TYPE = Excuse(
     "system-type",
     "A record from the system's or the compiler's headers kept its name and size, and changed "
-    "inside; or an enum of another package's lost a name. Their owners do that compatibly.",
+    "inside; or an enum of another package's lost a name. Their owners do that compatibly. "
+    "It is proven where the language reserves the record's name, or its members', for them.",
     "Types that belong to the system or to a dependency changed.",
     "Check that both releases were built against compatible versions of it.",
 )
@@ -18,6 +19,14 @@ SYSTEM_TYPE = Excuse(
 SYSTEM_HEADER = re.compile(
     r"^/usr/include/|/sysroot/|/(gcc|clang)/.*/include|/include/c\+\+/|<built-in>"
 )
+_RESERVED = re.compile("_[A-Z_]")
+
+
+def is_reserved(row: Type) -> bool:
+    """Whether the C and C++ standards keep programs out of it."""
+    if in_runtime_scope(row.name) or _RESERVED.match(row.name):
+        return True
+    return all(_RESERVED.match(member.name) for member in row.members)
 
 
 def is_systems(was: Type, now: Type, in_cxx_runtime: bool) -> bool:

@@ -40,7 +40,9 @@ class Headers:
         """What a program might include. Those that no other header includes come first."""
         included = {name for names in self._includes.values() for name in names}
         public = [path for path in self._texts if _PRIVATE_FOLDERS.isdisjoint(self._folders(path))]
-        return sorted(public, key=lambda path: (path.name in included, len(path.parts)))
+        return sorted(
+            public or self._texts, key=lambda path: (path.name in included, len(path.parts))
+        )
 
     @cached_property
     def visible(self) -> frozenset[str]:

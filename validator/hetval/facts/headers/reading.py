@@ -15,6 +15,7 @@ from hetval.model.target import Target
 from hetval.model.types import RECORDS, Type
 
 _DEFINITION = re.compile(r"\b(\w++)(?=\s*+(?:<[^;{}()]{0,200}>\s*)?\([^;{}]{0,2000}+\{)")
+_USE = re.compile(r"\b([A-Za-z_]\w*+)(\s*\()?")
 
 
 class Reading:
@@ -54,7 +55,7 @@ class Reading:
             Macro(
                 name,
                 constant(self._expansions.get(name, ""), values),
-                distinct(word for word in WORD.findall(text) if word in texts),
+                distinct(word for word, call in _USE.findall(text) if call or word in texts),
             )
             for name, text in texts.items()
         )

@@ -282,16 +282,21 @@ class LibraryPair:
 
     def _macros(self) -> Iterator[Finding]:
         """One library of a package holds them, and it may be another one in the new release."""
-        new, types = self._new, self._releases[1].types
-        siblings = (item for item in self._releases[1].libraries if item.shipped == new.shipped)
-        holder = next((item for item in (new, *siblings) if item.macros), new)
-        if not holder.macros and not holder.shipped:
+        if not self._old.macros:
             return
-        rows = holder.enums + holder.parameter_enums
+        new, types = self._new, self._releases[1].types
+        holders = [*(x for x in self._releases[1].libraries if x.shipped == new.shipped), new]
+        macros = {macro.name: macro for item in holders for macro in item.macros}
+        # What the new release does not describe is not gone.
+        has_modules = any("::" in name for name in macros)
+        comparable = [
+            m for m in self._old.macros if (has_modules if "::" in m.name else new.shipped)
+        ]
+        rows = [row for item in holders for row in item.enums + item.parameter_enums]
         enumerators = dict(item for row in rows for item in types[row].enumerators)
-        if changes := dict(changed_macros(self._old.macros, holder.macros, enumerators)):
+        if changes := dict(changed_macros(comparable, list(macros.values()), enumerators)):
             yield self._finding(
-                "Constant macros of its headers changed, and old programs hold the old values.",
+                "Constants of its headers or modules changed, and old programs hold the old values.",
                 capped(list(changes.values())),
                 "Keep each value that programs and the library exchange, or that sizes a buffer, "
                 + _OR_NEW_SONAME,

@@ -1,0 +1,35 @@
+"""The values of macros, held against a C compiler."""
+
+import random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hetval.facts.headers.constants import constant
+from tests.support.toolchains import toolchain
+
+SIGNS = ["+", "-", "*", "&", "|", "^", "==", "<", ">=", "&&", "||"]
+
+
+def expression(pick, depth):
+    if not depth:
+        return pick(["0", "3", "017", "0x1F", "12L", "'a'", "TWO", "(1 << 4)", "-7 / 2", "-7 % 4"])
+    a, b, c = (expression(pick, depth - 1) for _ in range(3))
+    sign = pick(SIGNS)
+    return pick(
+        [f"{a} {sign} {b}", f"({a} {sign} {b})", f"~{a}", f"(long){a}", f"({a} ? {b} : {c})"]
+    )
+
+
+def test_gcc_agrees(tmp_path):
+    pick = random.Random(1).choice
+    texts = [*(expression(pick, 3) for _ in range(300)), "~0u", "(unsigned)-2", "1.5e1", "0x1p3"]
+    lines = [f'_Static_assert(({t}) == {constant(t, {"TWO": 2})}LL, "");' for t in texts]
+    (tmp_path / "x.c").write_text("\n".join(["enum { TWO = 2 };", *lines]))
+    assert toolchain("gnu").run("gcc -w -fsyntax-only x.c", tmp_path, False).stdout == ""
+
+
+@given(st.lists(st.sampled_from([*SIGNS, *"()?:/%~'\"", "<<", "0", "9", "1e999", "''", "x", "0x"])))
+def test_any_tokens_give_an_answer_that_spacing_does_not_change(tokens):
+    text = " ".join(tokens)
+    assert constant(text, {}) == constant(f"  {text}\t", {})

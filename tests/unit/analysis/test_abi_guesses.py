@@ -1,0 +1,131 @@
+"""Breaks that a guess may lower to a warning, and that only proof may silence."""
+
+import json
+
+import pytest
+
+from tests.support.corpus import Pair
+from tests.support.toolchains import toolchain
+
+
+def built(folder, language="c", **fields):
+    pair = Pair("x", language, **fields)
+    return [pair.build(toolchain("gnu"), folder / side, side == "new") for side in ("old", "new")]
+
+
+def prefixes(libraries):
+    return [library.parents[1] for library in libraries]
+
+
+def only_warning(outcome):
+    (finding,) = outcome.findings()
+    assert (outcome.status, finding["severity"]) == (0, "warning")
+    return " ".join(finding["evidence"])
+
+
+def test_a_guess_follows_pointers_and_headers_end_it(tmp_path, hetval):
+    libraries = built(
+        tmp_path,
+        header="struct job; struct job *make(void); int run(struct job *);",
+        source="struct far { «|long b;» int a; }; struct job { struct far *far; };"
+        "struct job *make(void) { return 0; } int run(struct job *j) { return j->far->a; }",
+    )
+    assert "struct far: its size went from 4 to 16" in only_warning(hetval("diff", *libraries))
+    assert hetval("diff", *prefixes(libraries)).findings() == []
+
+
+def test_one_warning_stands_for_a_kind_and_a_waiver_can_name_its_parts(tmp_path, hetval):
+    from hetval import diff
+
+    libraries = built(
+        tmp_path,
+        source="enum a { A, «|A2,» A_END }; enum b { B, «|B2,» B_MAX }; void f(enum a a, enum b b) {}",
+    )
+    (finding,) = diff(*libraries).findings
+    assert [part.name for part in finding.parts] == ["enum a", "enum b"]
+
+
+def test_an_enum_that_only_inline_code_takes(tmp_path, hetval):
+    libraries = built(
+        tmp_path,
+        header="enum side { «|TOP,» LEFT }; int raw(int); static int go(enum side s) { return raw(s); }",
+        source="int raw(int n) { return n; }",
+    )
+    assert "LEFT went from 0 to 1" in only_warning(hetval("diff", *prefixes(libraries)))
+
+
+def test_a_class_that_is_only_declared_is_unchecked_without_headers(tmp_path, hetval):
+    libraries = built(
+        tmp_path,
+        "cxx",
+        header="struct Log { virtual int line() = 0; }; int say(Log *);",
+        source="int say(Log *log) { return log->line(); }",
+    )
+    (gap,) = hetval("diff", *libraries).json["unchecked"]
+    assert (gap["what"], "struct Log" in gap["why"]) == ("layouts", True)
+    assert hetval("diff", *prefixes(libraries)).json["unchecked"] == []
+
+
+def test_a_shipped_header_is_read_whatever_its_folder_is_called(tmp_path, hetval):
+    sides = prefixes(built(tmp_path, header="int f(«int|double»);", source="", flags="-g0"))
+    for side in sides:
+        (side / "include/detail").mkdir()
+        (side / "include/x.h").rename(side / "include/detail/x.h")
+        toolchain("gnu").run("echo 'int f() {}' | gcc -shared -xc - -o lib/libx.so.1", side)
+    assert hetval("diff", *sides).status == 1
+
+
+MACROS = """
+#define M_COLUMN_MAJOR «102|2»
+#define M_BASE «8|16»
+#define M_DERIVED (M_BASE | 1)
+#define M_KEY "«a|b»" "c"
+#define M_ERR_SIZE 4
+#define M_ERR_VERSION «5|6»
+«#define M_OLD 77|»
+«#define M_NOW_ENUM 31|enum { M_NOW_ENUM = 32 };»
+#define M_RESPELLED «0x10u|((int)(1 << 4))»
+#define «M_FORMER|M_LATTER» 55
+«#define M_SAME_ENUM 41|enum { M_SAME_ENUM = 41 };»
+#define M_VERSION "1.«2|3»"
+#define M_MAJOR 1
+#define M_MINOR «2|3»
+#define M_ID (M_MAJOR * 100 + M_MINOR)
+#define M_PREFIX "/opt/«a|b»/share"
+«#define M_HAVE_ZLIB 1|»
+#define M_API «|__attribute__((aligned(8)))»
+#define M_OPEN f(
+int f(void);""".replace("M_BASE | 1", "M_BASE + 1")
+
+
+def test_macros(tmp_path, hetval):
+    old, new = prefixes(built(tmp_path, header=MACROS, source="int f(void) { return 0; }"))
+    (finding,) = hetval("diff", old, new).findings()
+    assert finding["evidence"] == [
+        "M_COLUMN_MAJOR went from 102 to 2",
+        "M_BASE went from 8 to 16",
+        "M_DERIVED went from 9 to 17",
+        'M_KEY went from "ac" to "bc"',
+        "M_ERR_VERSION went from 5 to 6",
+        "M_OLD (77) is gone",
+        "M_NOW_ENUM went from 31 to 32",
+    ]
+    # The first snapshots end each library before these fields.
+    saved = tmp_path / "old.json"
+    hetval("snapshot", old, "-o", saved)
+    data = json.loads(saved.read_text())
+    data["libraries"] = [library[:11] for library in data["libraries"]]
+    del data["left_out"]
+    saved.write_text(json.dumps(data))
+    assert hetval("diff", saved, old).json["change"] == "none"
+    assert hetval("diff", old, saved).json["change"] == "none"
+
+
+def test_fortran_parameters(tmp_path, hetval):
+    source = """module m; integer, parameter :: up = «1|2», shape(2) = [1, «2|3»], m_version = «1|2»
+    real, parameter :: tol = «0.5|1.5»; integer, parameter, private :: own = «1|2»
+    contains; subroutine s(); end subroutine; end module"""
+    outcome = hetval("diff", *prefixes(built(tmp_path, "fortran", source=source)))
+    assert only_warning(outcome) == (
+        "m::shape went from [1, 2] to [1, 3] m::tol went from 0.5 to 1.5 m::up went from 1 to 2"
+    )
