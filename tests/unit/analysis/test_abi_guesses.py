@@ -2,8 +2,7 @@
 
 import json
 
-import pytest
-
+from hetval import diff
 from tests.support.corpus import Pair
 from tests.support.toolchains import toolchain
 
@@ -34,12 +33,11 @@ def test_a_guess_follows_pointers_and_headers_end_it(tmp_path, hetval):
     assert hetval("diff", *prefixes(libraries)).findings() == []
 
 
-def test_one_warning_stands_for_a_kind_and_a_waiver_can_name_its_parts(tmp_path, hetval):
-    from hetval import diff
-
+def test_one_warning_stands_for_a_kind_and_a_waiver_can_name_its_parts(tmp_path):
     libraries = built(
         tmp_path,
-        source="enum a { A, «|A2,» A_END }; enum b { B, «|B2,» B_MAX }; void f(enum a a, enum b b) {}",
+        source="enum a { A, «|A2,» A_END }; enum b { B, «|B2,» B_MAX };"
+        "void f(enum a a, enum b b) {}",
     )
     (finding,) = diff(*libraries).findings
     assert [part.name for part in finding.parts] == ["enum a", "enum b"]
@@ -48,7 +46,8 @@ def test_one_warning_stands_for_a_kind_and_a_waiver_can_name_its_parts(tmp_path,
 def test_an_enum_that_only_inline_code_takes(tmp_path, hetval):
     libraries = built(
         tmp_path,
-        header="enum side { «|TOP,» LEFT }; int raw(int); static int go(enum side s) { return raw(s); }",
+        header="enum side { «|TOP,» LEFT }; int raw(int);"
+        "static int go(enum side s) { return raw(s); }",
         source="int raw(int n) { return n; }",
     )
     assert "LEFT went from 0 to 1" in only_warning(hetval("diff", *prefixes(libraries)))
@@ -78,10 +77,10 @@ def test_a_shipped_header_is_read_whatever_its_folder_is_called(tmp_path, hetval
 MACROS = """
 #define M_COLUMN_MAJOR «102|2»
 #define M_BASE «8|16»
-#define M_DERIVED (M_BASE | 1)
+#define M_DERIVED (M_BASE + 1)
 #define M_KEY "«a|b»" "c"
-#define M_ERR_SIZE 4
-#define M_ERR_VERSION «5|6»
+#define M_BAD_SIZE 4
+#define M_BAD_VERSION «5|6»
 «#define M_OLD 77|»
 «#define M_NOW_ENUM 31|enum { M_NOW_ENUM = 32 };»
 #define M_RESPELLED «0x10u|((int)(1 << 4))»
@@ -94,8 +93,13 @@ MACROS = """
 #define M_PREFIX "/opt/«a|b»/share"
 «#define M_HAVE_ZLIB 1|»
 #define M_API «|__attribute__((aligned(8)))»
-#define M_OPEN f(
-int f(void);""".replace("M_BASE | 1", "M_BASE + 1")
+#define M_HERE __LINE__
+#define M_BUILD_DATE «20250101|20260101»
+#define M_CONVERSION «UINT32_MAX|INT32_MAX»
+#define M_MAX_VERSION_LENGTH «64|128»
+#define M_OPEN M_CALL(
+#define M_CALL(x) x
+int f(void);"""
 
 
 def test_macros(tmp_path, hetval):
@@ -106,9 +110,11 @@ def test_macros(tmp_path, hetval):
         "M_BASE went from 8 to 16",
         "M_DERIVED went from 9 to 17",
         'M_KEY went from "ac" to "bc"',
-        "M_ERR_VERSION went from 5 to 6",
+        "M_BAD_VERSION went from 5 to 6",
         "M_OLD (77) is gone",
         "M_NOW_ENUM went from 31 to 32",
+        "M_CONVERSION went from 4294967295 to 2147483647",
+        "M_MAX_VERSION_LENGTH went from 64 to 128",
     ]
     # The first snapshots end each library before these fields.
     saved = tmp_path / "old.json"

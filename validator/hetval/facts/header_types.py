@@ -96,7 +96,8 @@ class _HeaderTypes:
 
     def _with_types(self, library: Library) -> Library:
         reading = self._reading
-        said = list(map(self._declared, library.exports))
+        for_fortran = self._for_fortran(library)
+        said = [self._declared(item, for_fortran) for item in library.exports]
         absent = self._meaning_of_absence(library, said)
         exports = tuple(
             item._replace(
@@ -117,13 +118,26 @@ class _HeaderTypes:
             opaque=tuple(sorted(reading.opaque)),
         )
 
-    def _declared(self, export: Export) -> Declared:
+    def _for_fortran(self, library: Library) -> bool:
+        """Whether more speaks for Fortran callers than a C name or two that end in `_`."""
+        decorated = [export for export in library.exports if names.is_fortran(export.name)]
+        return len(decorated) > 2 or any(
+            "_MOD_" in item.name
+            or item.name.rstrip("_") in self._headers.called
+            or self._types[item.debug_type or 0].language == "fortran"
+            or "fortran" in " ".join(library.needed)
+            for item in decorated
+        )
+
+    def _declared(self, export: Export, for_fortran: bool) -> Declared:
         declared = self._reading.declared(export)
         if declared != "absent":
             return declared
         # A version script is a promise of its own, and Fortran needs no header.
-        if export.version or names.is_fortran(export.name):
+        if export.version:
             return "unknown"
+        if names.is_fortran(export.name):
+            return "unknown" if for_fortran else "unmentioned"
         last = "".join(names.parse(export.name).parts[-1:])
         doubtful = last in self._elsewhere.words or self._reading.may_hide(export.name)
         return "unmentioned" if doubtful and not export.weak else "absent"

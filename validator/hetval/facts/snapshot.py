@@ -15,7 +15,7 @@ from hetval.binary.gpu.fatbin import gpu_code, loadable
 from hetval.binary.read import read_binaries
 from hetval.errors import InputError
 from hetval.facts.headers.catalog import is_header
-from hetval.groups import group
+from hetval.groups import distinct, group
 from hetval.model.abi import Declared, Export, GpuCode, Library, Snapshot
 from hetval.model.binary import Binary, Section, Symbol
 from hetval.model.report import Unchecked
@@ -92,16 +92,10 @@ def _linkable(binaries: list[Binary], lone: bool) -> list[Binary]:
     shared = [item for item in binaries if item.kind == "library"]
     shared = [item for item in shared if item.path.parent.name != "stubs"]
     shared = [item for item in shared if item.soname or not _is_extension(item)]
-    folders = {item.path.parent for item in shared if item.path.name.startswith("lib")}
     needed = {name.rpartition("/")[2] for item in binaries for name in item.needed}
-    return [
-        item
-        for item in shared
-        if not folders
-        or item.path.name.startswith("lib")
-        or item.name in needed
-        or (item.soname and item.path.parent in folders and not _is_extension(item))
-    ]
+    named = [item for item in shared if item.path.name.startswith("lib")]
+    others = [item for item in shared if item.name in needed or ".so." in item.soname]
+    return list(distinct(named, others)) if named else shared
 
 
 def _is_extension(binary: Binary) -> bool:

@@ -40,9 +40,12 @@ def _compare_releases(old: Snapshot, new: Snapshot) -> Report:
             part, outcome = _compare(before, after, old, new)
         else:
             part, outcome = _unpaired(before, after)
-        if before and before.plugin and part.findings:
-            of_plugins.append(as_plugin(part.findings))
-            part = Report(unchecked=part.unchecked, change="compatible")
+        # What a plugin needs matters to its users as much as a library's needs do.
+        changes = [item for item in part.findings if item.parts or item.severity == "error"]
+        if before and before.plugin and changes:
+            of_plugins.append(as_plugin(changes))
+            needs = tuple(item for item in part.findings if item not in changes)
+            part = Report(needs, part.unchecked, change="compatible")
             outcome = replace(outcome, change="compatible", interface_broke=False)
         report += part
         libraries.append(asdict(outcome))

@@ -7,9 +7,16 @@ from hetval.groups import reachable
 from hetval.model.abi import Macro
 
 _VERSION = re.compile(
-    r"(^|[_:])(\w*version\w*|ver|vernum|vers?(ion)?_?(str|string|num|number)|release|revision|rev"
-    r"|patch_?level|(build|source|git|commit)_?(id|hash|sha1?|tag|date|time|number)|date"
-    r"|timestamp|copyright|abi|soname|sonum|dllnum)(_|$)",
+    r"(^|[_:])([a-z]*(?<!con)(?<!in)(?<!re)version\w*|vers?(num|str)?|release|revision|patch_?level"
+    r"|(build|source|git|commit)_?(id|hash|sha1?|tag|rev|number)|build$|soname|sonum|dllnum)(_|$)",
+    re.IGNORECASE,
+)
+# A buffer's length, a code, or one version among several: none of these follows the release.
+_ABOUT_A_VERSION = re.compile(
+    r"(^|[_:])(max|len|length|size|err|error|opt|option|flag|mask|cmd|v?\d+)(_|$)", re.IGNORECASE
+)
+_STAMP = re.compile(
+    r"(^|[_:])(date|time(stamp)?|year|copyright|buil[dt]|compiler|configure|git|rev)(_|$)",
     re.IGNORECASE,
 )
 _VERSION_PART = re.compile(
@@ -44,6 +51,8 @@ def _is_of_the_release(name: str, value: str, now: str | None, macros: Mapping[s
     """Whether it tells which release or build this is, rather than what a number means."""
     if _OF_THE_BUILD.search(value) or (_SWITCH.search(name) and {value, now} <= {"0", "1", None}):
         return True
+    if _STAMP.search(name) and re.fullmatch(r'".*|(19|20)\d\d(\d{4,10})?|1\d{9}', value):
+        return True
     if now and value[0] == '"' and _NUMBERED.sub("", value) == _NUMBERED.sub("", now):
         return True
     parts = reachable([name], lambda part: macros[part].uses if part in macros else ())
@@ -52,6 +61,8 @@ def _is_of_the_release(name: str, value: str, now: str | None, macros: Mapping[s
 
 def _is_version(name: str, macros: Mapping[str, Macro]) -> bool:
     if found := _VERSION.search(name):
+        if _ABOUT_A_VERSION.search(name):
+            return False
         return name not in macros or not _is_one_of_a_series(
             macros[name], name[: found.start()], macros
         )

@@ -76,7 +76,7 @@ class PrivateTypes:
 
     def is_foreign(self, row: Type) -> bool:
         """Whether it is from a header of the system or of another package."""
-        if not self._shipped or not row.file or SOURCE.search(row.file):
+        if not (self._headers and self._shipped and row.file) or SOURCE.search(row.file):
             return SYSTEM_HEADER.search(row.file) is not None
         return posixpath.basename(row.file) not in self._shipped
 

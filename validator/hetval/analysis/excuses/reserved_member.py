@@ -16,7 +16,7 @@ RESERVED_MEMBER = Excuse(
 _RESERVED = re.compile(r"(^|_)(reserved|resv|rsvd|res\d|unused|spare)(\d|_|$)", re.IGNORECASE)
 # These are also ordinary words, so `pad_h` and `future_price` are no spare room.
 _PADDING = re.compile(
-    r"(^|_)(reserve|pad|padding|filler|dummy|future)(_?(\d+|[a-f]\b|use|bytes|bits|space))?_*$",
+    r"(^|_)(reserve|pad|padding|filler|dummy|future)(_?(\d+|use|bytes|bits|space))?_*$",
     re.IGNORECASE,
 )
 
@@ -28,6 +28,6 @@ def is_spare(member: Member) -> bool:
 
 
 def may_be_a_value(member: Member, row: Type) -> bool:
-    """Whether it is a single `padding` or `left_pad`. Room that is taken shrinks; a value moves."""
+    """Whether it is a single `padding` or `unused_rows`. Room shrinks when taken; a value moves."""
     numbered = re.search(r"^_|\d_*$", member.name)
-    return row.kind != "array" and not numbered and not _RESERVED.search(member.name)
+    return row.kind != "array" and not numbered and not _RESERVED.fullmatch(member.name)

@@ -12,6 +12,7 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)'
 _INSTANTIATION = re.compile(r"\bextern\s+template\b[^;<]{0,200}?(\w+)\s*<")
 _PARAMETER = re.compile(r"[(,]\s*(?:const\s+)?(?:enum\s+)?(\w+)[\s*&]+\w+\s*[,)]")
 _FORTRAN = re.compile(r"^[ \t]*(![ \t]|!$|integer\b[ *(,]|parameter *\(|interface$)", re.I | re.M)
+_CALLED = re.compile(r"\b(\w++)(?=\s*+\)?\s*+\()")
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w++)(?!\()(.*)", re.MULTILINE)
 BODY = re.compile(
     r"\b(?:struct|class|union|enum)\b[^;{}()<>,:]{0,200}?\b(?!final\b)(\w++)\s*+(?:final\s*+)?"
@@ -58,6 +59,11 @@ class Headers:
     def words(self) -> frozenset[str]:
         """Every identifier, whatever the conditions around it."""
         return frozenset(word for text in self._texts.values() for word in WORD.findall(text))
+
+    @cached_property
+    def called(self) -> frozenset[str]:
+        """The identifiers that stand before a bracket, as a function's name does."""
+        return frozenset(word for text in self._texts.values() for word in _CALLED.findall(text))
 
     @cached_property
     def names(self) -> frozenset[str]:

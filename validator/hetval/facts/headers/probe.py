@@ -26,7 +26,8 @@ _KEYWORDS = ("bool", "char", "const", "double", "float", "int", "long", "unsigne
 _DRIVERS = {"c": ("CC", "gcc", "cc", "clang"), "c++": ("CXX", "g++", "c++", "clang++")}
 _SIGNATURE = re.compile(r"([\w:<>,*& ~=!+\-/%^|\[\]()]+?)\(([\w:<>,*& ()\[\]-]*)\)( const)?")
 _VARIABLE = re.compile(r"[\w:<>,*& ]+")
-_EXPANSION = re.compile(r'^hetval_macro "(\w+)"(.*)hetval_end$', re.MULTILINE)
+_EXPANSION = re.compile(r'hetval_macro\s*"(\w+)"((?:(?!hetval_macro).)*?)hetval_end', re.DOTALL)
+_CHANGING = ("__LINE__", "__COUNTER__", "__FILE__", "__DATE__", "__TIME__", "__TIMESTAMP__")
 # Picks the overload that takes the given parameters, and makes `this` a parameter.
 _OVERLOADS = (
     "int hetval_touch(...);"
@@ -93,7 +94,8 @@ class Probe:
         lines = [
             f'#ifdef {name}\nhetval_macro "{name}" {name} hetval_end\n#endif' for name in macros
         ]
-        return dict(_EXPANSION.findall(self._expanded(lines))) if lines else {}
+        steady = [f"#undef {name}" for name in _CHANGING]
+        return dict(_EXPANSION.findall(self._expanded(steady + lines))) if lines else {}
 
     def pasted_words(self) -> set[str]:
         """The identifiers that there would be if every `#if` held. Ask after `run`."""

@@ -73,6 +73,8 @@ class Reading:
         hidden = mangled and not self.opaque.isdisjoint(name.scopes)
         if hidden or not all(map(self._mentions, name.parts)):
             return "absent" if self._probed.words else "unknown"
+        if self._is_namesake(export):
+            return "unmentioned"
         inline = (
             mangled and export.weak and self._probed.words and not self._lacks_body(export.name)
         )
@@ -83,6 +85,12 @@ class Reading:
         words = (part for part in names.parse(symbol).parts if part not in self._headers.words)
         unknown = [word for word in words if word not in self._probed.words]
         return bool(unknown) and all(map(self._headers.may_paste, unknown))
+
+    def _is_namesake(self, export: Export) -> bool:
+        """Whether the headers have a C function's name only as that of a member or a parameter."""
+        if export.kind != "function" or export.version or export.name in self.rows or self.problem:
+            return False
+        return export.name in self._probed.words and export.name not in self._headers.called
 
     def _mentions(self, word: str) -> bool:
         if word in self._headers.words or word in self._probed.words:
@@ -137,8 +145,11 @@ class Reading:
             command = [*self._compiler(language), *(f"-I{path}" for path in others)]
             probe = Probe(self._headers, language, command)
             probed = probe.run(symbols, self._types)
-            unread = [name for name in self._headers.macros if name not in self._expansions]
-            self._expansions |= probe.expansions(unread)
+            self._expansions |= probe.expansions(
+                name
+                for name, text in self._headers.macros.items()
+                if name not in self._expansions and text.count("(") == text.count(")")
+            )
             self._probes.append(probe)
         except (ProbeError, UnavailableError) as error:
             self._problems.append(f"they could not be compiled as {language.upper()}: {error}")

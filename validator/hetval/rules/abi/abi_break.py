@@ -296,7 +296,7 @@ class LibraryPair:
         enumerators = dict(item for row in rows for item in types[row].enumerators)
         if changes := dict(changed_macros(comparable, list(macros.values()), enumerators)):
             yield self._finding(
-                "Constants of its headers or modules changed, and old programs hold the old values.",
+                "Constants of its headers or modules changed, and programs hold the old values.",
                 capped(list(changes.values())),
                 "Keep each value that programs and the library exchange, or that sizes a buffer, "
                 + _OR_NEW_SONAME,
