@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from hetval.groups import reachable
-from hetval.model.abi import Macro
+from hetval.model.abi import Library, Macro, Snapshot
 
 _VERSION = re.compile(
     r"(^|[_:])([a-z]*(?<!con)(?<!in)(?<!re)version\w*|vers?(num|str)?|release|revision|patch_?level"
@@ -31,10 +31,24 @@ _OF_THE_BUILD = re.compile(r'^"(.*[ =:\'])?(/[\w.+-]+/|-[ILOWDfm]\S)')  # a path
 _NUMBERED = re.compile(r"\d+(\.\d+)+\w*|\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?")
 
 
-def changed_macros(
+def changed_constants(old: Library, new: Library, release: Snapshot) -> dict[str, str]:
+    """Each name with what befell it. Any one library of a package may hold them."""
+    if not old.macros:
+        return {}
+    holders = [*(item for item in release.libraries if item.shipped == new.shipped), new]
+    macros = {macro.name: macro for item in holders for macro in item.macros}
+    rows = {row for item in holders for row in item.enums + item.parameter_enums}
+    enumerators = dict(item for row in rows for item in release.types[row].enumerators)
+    # What the new release does not describe is not gone.
+    has_modules = any("::" in name for name in macros)
+    known = [macro for macro in old.macros if (has_modules if "::" in macro.name else new.shipped)]
+    return dict(_changes(known, list(macros.values()), enumerators))
+
+
+def _changes(
     old: Sequence[Macro], new: Sequence[Macro], enumerators: Mapping[str, int]
 ) -> Iterator[tuple[str, str]]:
-    """Each name with what befell it. `enumerators` are the new release's, which may replace it."""
+    """An enumerator may replace a macro, and so may a new name for its value."""
     before = {macro.name: macro for macro in old}
     after = {name: str(value) for name, value in enumerators.items()}
     after |= {m.name: m.value or after.get(m.name, "") for m in new}

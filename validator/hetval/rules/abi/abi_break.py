@@ -8,10 +8,11 @@ from functools import cached_property
 from hetval.analysis.abi import names
 from hetval.analysis.abi.binding import Offer
 from hetval.analysis.abi.causes import Allowance, Cause
-from hetval.analysis.abi.macros import changed_macros
+from hetval.analysis.abi.macros import changed_constants
 from hetval.analysis.abi.types import TypeWalk
 from hetval.analysis.excuses.inline_copy import INLINE_COPY
 from hetval.analysis.excuses.leaked_runtime import LEAKED_RUNTIME, leaked
+from hetval.analysis.excuses.maybe_unused import maybe_unused
 from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
 from hetval.analysis.loading.specs import dotted
 from hetval.analysis.symbols.names import demangle, listed
@@ -68,7 +69,8 @@ class LibraryPair:
         findings = [*self._removed(), *self._redefined(causes), *self._type_findings(causes)]
         self._allowed += [Allowance(c.excuse, c.name, c.summary) for c in causes if c.excuse]
         self._allowed += [*self._walk.private, *self._retyped_internals(causes)]
-        return [*findings, *self._macros(), *self._excuses()]
+        constants = changed_constants(self._old, self._new, self._releases[1])
+        return [*findings, *self._constants(constants), *self._excuses()]
 
     def loading(self) -> Iterator[Finding]:
         """What changed in how it is found, and in what it needs."""
@@ -280,31 +282,16 @@ class LibraryPair:
             if cause.breaks and cause.what not in reported:
                 yield Allowance(PRIVATE_SYMBOL, cause.name, cause.summary, proven=True)
 
-    def _macros(self) -> Iterator[Finding]:
-        """One library of a package holds them, and it may be another one in the new release."""
-        if not self._old.macros:
-            return
-        new, types = self._new, self._releases[1].types
-        holders = [*(x for x in self._releases[1].libraries if x.shipped == new.shipped), new]
-        macros = {macro.name: macro for item in holders for macro in item.macros}
-        # What the new release does not describe is not gone.
-        has_modules = any("::" in name for name in macros)
-        comparable = [
-            m for m in self._old.macros if (has_modules if "::" in m.name else new.shipped)
-        ]
-        rows = [row for item in holders for row in item.enums + item.parameter_enums]
-        enumerators = dict(item for row in rows for item in types[row].enumerators)
-        if changes := dict(changed_macros(comparable, list(macros.values()), enumerators)):
-            yield self._finding(
-                "Constants of its headers or modules changed, and programs hold the old values.",
-                capped(list(changes.values())),
-                "Keep each value that programs and the library exchange, or that sizes a buffer, "
-                + _OR_NEW_SONAME,
-                "warning",
-                changes,
+    def _constants(self, changes: dict[str, str]) -> Iterator[Fault]:
+        if changes:
+            message = (
+                "Constants of its headers or modules changed, and programs hold the old values."
             )
+            fix = f"Keep each value that the library reads or sizes a buffer by, {_OR_NEW_SONAME}"
+            lines = capped(list(changes.values()))
+            yield maybe_unused(self._finding(message, lines, fix, names=changes))
 
-    def _type_findings(self, causes: list[Cause]) -> Iterator[Finding]:
+    def _type_findings(self, causes: list[Cause]) -> Iterator[Result]:
         breaks = [cause for cause in causes if cause.breaks]
         alone = breaks if len(breaks) <= _MOST_CAUSES else breaks[: _MOST_CAUSES - 1]
         fix = f"Keep the old definition and add the new under another name, {_OR_NEW_SONAME}"
@@ -321,13 +308,12 @@ class LibraryPair:
                 message, [c.summary for c in rest], fix, names=[c.name for c in rest]
             )
         if risks := [cause for cause in causes if not cause.breaks and not cause.excuse]:
-            yield self._finding(
-                "Types changed in ways that are safe only if the library allows for old programs.",
-                [cause.summary for cause in risks],
-                "Check that the library does not rely on what old programs never set.",
-                "warning",
-                [cause.name for cause in risks],
+            message = (
+                "Types changed in ways that are safe only if the library allows for old programs."
             )
+            fix = "Check that the library does not rely on what old programs never set."
+            lines, matched = [c.summary for c in risks], [c.name for c in risks]
+            yield maybe_unused(self._finding(message, lines, fix, names=matched))
 
     def _finding(
         self,
