@@ -26,6 +26,12 @@ class _Entry(NamedTuple):
     size: int
 
 
+def holds_objects(archive: Binary) -> bool:
+    """`ar` can pack anything: Debian's packages and Go's have its format too."""
+    contents = archive.contents
+    return not isinstance(contents, _ArchiveContents) or contents.is_for_linking()
+
+
 def read_archive(path: Path, offset: int = 0, size: int | None = None) -> Binary:
     """The archive in a file, or in one slice of a fat file. Members are read on first use."""
     contents = _ArchiveContents(path, offset, size)
@@ -50,6 +56,9 @@ class _ArchiveContents(Contents):
                 self._index = self._index or entry
         except (ValueError, struct.error) as error:
             raise CorruptBinaryError(path, str(error)) from error
+
+    def is_for_linking(self) -> bool:
+        return bool(self._first or self._index or not self._entries)
 
     def machine(self) -> str:
         return self._first.machine if self._first else ""

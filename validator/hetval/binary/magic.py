@@ -10,4 +10,5 @@ MACHO = {
     b"\xfe\xed\xfa\xcf": (">", True),
     b"\xfe\xed\xfa\xce": (">", False),
 }
+DEB, RPM = b"!<arch>\ndebian-binary", b"\xed\xab\xee\xdb"
 ALL = (ELF, ARCHIVE, THIN_ARCHIVE, FAT, FAT_64, *MACHO)

@@ -11,7 +11,7 @@ from hetval.binary import magic
 from hetval.binary.elf.read import read_elf
 from hetval.model.binary import Binary, CorruptBinaryError
 
-_LIBRARY_NAME = re.compile(r"/(?!\.)[^/]+\.(so(\.\d+)*|dylib)$")
+LIBRARY_NAME = re.compile(r"/(?!\.)[^/]+\.(so(\.\d+)*|dylib)$")
 
 
 def read_binaries(path: Path) -> tuple[Binary, ...]:
@@ -89,12 +89,12 @@ def _read_real(name: str) -> tuple[Binary, ...]:
     if start.startswith((magic.FAT, magic.FAT_64)):
         return tuple(_read_slices(Path(name)))
     if start in (magic.ARCHIVE, magic.THIN_ARCHIVE):
-        from hetval.binary.archive import read_archive
+        from hetval.binary.archive import holds_objects, read_archive
 
-        return (read_archive(Path(name)),)
+        return tuple(filter(holds_objects, [read_archive(Path(name))]))
     # A library's name on text is a linker script. On anything else, it is a library's remains.
     cut_off = any(whole.startswith(start) for whole in magic.ALL)
-    if (cut_off or b"\0" in start or b"\x7f" in start) and _LIBRARY_NAME.search(name):
+    if (cut_off or b"\0" in start or b"\x7f" in start) and LIBRARY_NAME.search(name):
         reason = "it has a library's name, but not a library's header" if start else "it is empty"
         raise CorruptBinaryError(Path(name), reason)
     return ()

@@ -11,6 +11,7 @@ EXAMPLES = (
     'hetval check "$CONDA_PREFIX"',
     "hetval check solver-1.0-cuda129_h1_0.conda -c ./channel -c conda-forge",
     "hetval check 'hdf5=*=mpi_mpich*'",
+    "hetval check install/ --confirm",
     "hetval check libopenblas --platform osx-arm64",
     "hetval check install/ --cuda 12.9 --gpu-arch '80;90' --mpi openmpi",
 )
@@ -41,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--lower-bounds",
         action="store_true",
         help="also resolve a conda package's symbols in the oldest dependencies that it admits",
+    )
+    parser.add_argument(
+        "--confirm",
+        action="store_true",
+        help="also load each public library and import each extension, which runs their code",
     )
     claims = parser.add_argument_group("what the binaries are meant to be")
     claims.add_argument("--cuda", metavar="VERSION", help="such as 12.9, or none")

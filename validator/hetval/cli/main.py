@@ -13,6 +13,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 
 import hetval
 from hetval.errors import InputError, UnavailableError
@@ -46,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parser(words[0] if words else "").parse_args(words)
     try:
+        _refuse_empty(words)
         result = _run(**vars(args))
     except (InputError, OSError) as error:
         print(f"hetval: {error}", file=sys.stderr)
@@ -60,6 +62,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         result += _waivers(result)
     _print(render(result, args.format, args.verbose))
     return EXIT_STATUS[result.verdict]
+
+
+def _refuse_empty(words: Sequence[str]) -> None:
+    """`--against "$UNSET"` must not pass for a run without that check."""
+    for word, following in pairwise([*words, "."]):
+        name, equals, value = word.partition("=")
+        if word.startswith("-") and word != "--" and not (value if equals else following).strip():
+            raise InputError(f"{name} is given an empty value; give it one, or leave it out")
 
 
 def _run(

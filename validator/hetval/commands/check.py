@@ -16,6 +16,7 @@ from hetval.findings.waivers import unused_waivers, waive
 from hetval.knowledge.nvidia import parse_archs
 from hetval.model.report import Excused, Finding, Report
 from hetval.model.target import Claims, Target
+from hetval.model.trial import REAL_LOADER
 from hetval.policy import FILE_NAME, Policy, Waiver, load_policy
 from hetval.rules.catalog import all_rules
 
@@ -34,14 +35,24 @@ def check(
     mpi: str | None = None,
     gpu_arch: str | None = None,
     fortran: str | None = None,
+    confirm: bool = False,
 ) -> Report:
-    """Check binaries, folders, prefixes, packages or specs, each by itself."""
+    """Check binaries, folders, prefixes, packages or specs, each by itself.
+
+    Only `confirm` runs their code.
+    """
     targets, channels = texts([target, *more]), texts(channels)
     rules, report = _policy(policy, targets), Report()
-    if cuda and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
+    if cuda is not None and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
         raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
-    archs = parse_archs(gpu_arch, bare="real") if gpu_arch else None
-    asked = {"cuda": cuda, "mpi": mpi, "compiler": compiler, "GPU architectures": gpu_arch}
+    archs = parse_archs(gpu_arch, bare="real") if gpu_arch is not None else None
+    asked = {
+        "cuda": cuda,
+        "mpi": mpi,
+        "compiler": compiler,
+        "GPU architectures": gpu_arch,
+        REAL_LOADER: confirm,
+    }
     folders = _library_path() if ld_library_path else ()
     # `lib/*.so*` names a library once for each link to it.
     for text in {os.path.realpath(text): text for text in targets}.values():
@@ -49,7 +60,9 @@ def check(
             with open_target(text, channels, platform, partial=True) as opened:
                 promised = opened.claims.gpu_archs if archs is None else archs
                 claims = Claims(cuda and cuda.lower(), compiler, mpi, promised, fortran)
-                part = check_target(replace(opened, claims=claims, library_path=folders), rules)
+                part = check_target(
+                    replace(opened, claims=claims, library_path=folders), rules, confirm=confirm
+                )
                 part = _insisting(part, asked)
                 if lower_bounds:
                     part += ecosystems.named(opened.packager.name).lower_bounds(opened, channels)
@@ -74,7 +87,7 @@ def _library_path() -> tuple[str, ...]:
     return tuple(map(os.path.abspath, text.split(":"))) if text else ()
 
 
-def _insisting(report: Report, asked: Mapping[str, str | None]) -> Report:
+def _insisting(report: Report, asked: Mapping[str, object]) -> Report:
     """A claim that the user made was asked for, so leaving it unchecked is no pass."""
     gaps = (replace(gap, required=True) if asked.get(gap.what) else gap for gap in report.unchecked)
     return replace(report, unchecked=tuple(gaps))

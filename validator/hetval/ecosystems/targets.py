@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hetval import ecosystems
+from hetval.binary.packed import packed
 from hetval.binary.read import read_binaries
 from hetval.errors import InputError
 from hetval.files import files_under, paths_in
@@ -33,7 +34,8 @@ def open_target(
         real = Path(text).resolve()
         with suppress(CorruptBinaryError):  # that is for the command to report
             if not read_binaries(real):
-                raise InputError(f"{text} is not an ELF or Mach-O binary, or a static archive")
+                what = packed(real) or "not an ELF or Mach-O binary, or a static archive"
+                raise InputError(f"{text} is {what}")
         yield _loose(text, real.parent, (real,))
     else:
         problem = "is not a file or folder" if os.path.lexists(Path(text)) else "does not exist"

@@ -1,5 +1,7 @@
 """Load each binary of a target on paper, the way that its users will."""
 
+import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -32,7 +34,11 @@ class TargetLoader:
 
     def alone(self, binaries: Iterable[Binary]) -> list[Process]:
         """Each executable and library, loaded by itself."""
-        return [self._load(b) for b in binaries if b.kind in ("executable", "library")]
+        processes = [self._load(b) for b in binaries if b.kind in ("executable", "library")]
+        loaders = (p.root.interpreter for p in processes if p.root.kind == "executable")
+        if any(loader and not system.is_usual_loader(loader) for loader in loaders):
+            return processes
+        return list(map(self._after_libc, processes))
 
     def in_context(
         self,
@@ -66,7 +72,7 @@ class TargetLoader:
             if process.missing and root.format == "elf":
                 loaders = self._loader, self._lenient
                 ways = chain(
-                    ways, other_ways(process, self._target, openers, folders[root], loaders)
+                    ways, other_ways(process, self._target, openers, folders.get(root, ()), loaders)
                 )
             yield self._best(process, ways)
 
@@ -74,25 +80,43 @@ class TargetLoader:
         """This machine's libc and libm."""
         return [*self._lenient.installed("libc.so.6"), *self._lenient.installed("libm.so.6")]
 
+    def this_python(self) -> list[Binary]:
+        """The running interpreter and its libraries."""
+        programs = self._read(os.path.abspath(sys.executable))
+        return [binary for program in programs for binary in self._lenient.load(program).loaded]
+
+    def _after_libc(self, process: Process) -> Process:
+        """A library that brings a libc still gets the one that its process started with."""
+        root = process.root
+        libc = next((b for b in process.loaded[1:] if b.soname == system.LIBC), None)
+        if root.kind != "library" or not libc or system.is_glibc(root.name):
+            return process
+        usual = next(iter(self._lenient.installed(system.LIBC)), libc)
+        if libc is usual or not libc.path.is_relative_to(self._target.root):
+            return process
+        return self._loader.load(root, self._lenient.load(usual))
+
     def _load(self, binary: Binary) -> Process:
         if binary.format == "macho":
             from hetval.binary.loader import dyld
 
             return dyld.load(binary, self._read)
-        return self._loader.load(binary)
+        home = [str(binary.path.parent)] if system.is_glibc(binary.name) else []  # one build's
+        return self._loader.load(binary, rpath=home)
 
     def _best(self, alone: Process, ways: Iterable[Way]) -> Process:
-        best, least = Way(alone, ""), self._shortfall(alone)
+        best, least = Way(alone, "", True), self._shortfall(alone)
         for way in ways if any(least) else ():
-            if (shortfall := self._shortfall(way.process)) < least:
+            shortfall = self._shortfall(way.process)
+            if (shortfall, not way.proven) < (least, not best.proven):
                 best, least = way, shortfall
-            if not any(least):
+            if not any(least) and best.proven:
                 break
         if len(best.process.missing) < len(alone.missing):
             left = {link.name for link in best.process.missing}
             names = distinct(link.name for link in alone.missing if link.name not in left)
             subject = str(alone.root.path).removeprefix(f"{self._target.root}/")
-            why = f"it finds {', '.join(names) or 'more'} {best.how}"
+            why = f"{alone.root.name} finds {', '.join(names) or 'more'} {best.how}"
             self.excused.append(
                 SEARCH_PATH.grant(subject, "missing-library", why, proven=best.proven)
             )

@@ -5,21 +5,22 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from dataclasses import replace
 from pathlib import Path
 
-from hetval.analysis.excuses.dormant import Dormancy
-from hetval.analysis.excuses.optional_module import spare_modules
-from hetval.binary import devfiles
+from hetval.analysis.excuses.dormant import PROVEN, Dormancy
+from hetval.binary import devfiles, packed
 from hetval.binary.gpu import fatbin
 from hetval.binary.loader.ldso import THIS_MACHINE
 from hetval.binary.magic import THIN_ARCHIVE
 from hetval.binary.mapped import holds
-from hetval.binary.read import Reader
+from hetval.binary.read import LIBRARY_NAME, Reader
 from hetval.facts.loading import TargetLoader
+from hetval.facts.nearby import nearby_files
 from hetval.facts.prototypes import InstalledTypes
-from hetval.files import files_under
+from hetval.facts.python_packages import PythonPackages
 from hetval.model.binary import Binary, CorruptBinaryError
+from hetval.model.devfiles import Packed
 from hetval.model.gpu import Fatbin
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Target
@@ -32,34 +33,28 @@ _CONDA_MACHINES = {"64": "x86_64", "32": "i386"}
 
 def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
     """All that the rules need. What only some findings need is left to be read on demand."""
-    files = _Files()
+    files, fatbins = _Files(), functools.cache(_fatbins)
     loader = TargetLoader(target, files.read)
-    fatbins = functools.cache(_fatbins)
 
     def examine(binary: Binary) -> object:
         if binary.kind != "archive":
             return binary.imports, binary.export_names, binary.section_names, fatbins(binary)
         return fatbins(binary), target.is_environment or binary.members
 
-    names = [str(path) for path in target.files]
-    found = files.binaries(names if len(names) == 1 else _without_text(names))
-    own = set(names)
-    if target.packager.owns_files:  # a link to another package's file is not its own
-        found = [binary for binary in found if str(binary.path) in own]
+    found = files.of(target)
     dormancy = Dormancy(target.root, found, _platform(target))
-    dormant = {binary.path: why for binary in found if (why := dormancy.of(binary))}
-    live = files.sound((binary for binary in found if not dormancy.of(binary)), examine)
-    damaged = {
-        path: error
-        for path, error in files.read.unreadable.items()
-        if not target.packager.owns_files or str(path) in own
-    }
-    dormant |= {path: why for path in damaged if (why := dormancy.of_path(path))}
+    reasons = {binary: dormancy.of(binary) for binary in found}
+    if all(reasons.values()) and not target.package:  # then they are what was asked about
+        reasons = {binary: why if why in PROVEN else "" for binary, why in reasons.items()}
+    sound = files.sound((binary for binary in found if reasons[binary] not in PROVEN), examine)
+    damaged = files.damaged(target)
+    why_not = {path: dormancy.of_path(path) for path in damaged}
+    why_not |= {binary.path: why for binary, why in reasons.items() if why}
 
     @functools.cache
     def surroundings() -> list[Binary]:
         known = set(found)
-        nearby = [b for b in files.binaries(_without_text(_nearby(target))) if b not in known]
+        nearby = [b for b in files.binaries(_without_text(nearby_files(target))) if b not in known]
         dormancy = Dormancy(target.root, nearby, _platform(target))
         return files.sound((b for b in nearby if not dormancy.of(b)), lambda b: b.export_names)
 
@@ -68,30 +63,90 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         loadable = (binary for binary in surroundings() if binary.kind != "archive")
         return loader.alone(files.sound(loadable, lambda binary: binary.imports))
 
+    live = [binary for binary in sound if not reasons[binary]]
     processes = tuple(loader.in_context(loader.alone(live), neighbours, files.folders))
-    return Scene(
+    scene = Scene(
         target,
         binaries=tuple(live),
         processes=processes,
         surroundings=surroundings,
         neighbours=neighbours,
         c_library=functools.cache(loader.c_library),
+        this_python=functools.cache(loader.this_python),
+        python_package=PythonPackages(),
         promised=promised,
         fatbins=fatbins,
         fortran_modules=tuple(devfiles.fortran_modules(target.files)),
         build_files=tuple(devfiles.build_files(target.files)),
         type_source=InstalledTypes(target),
-        dormant=dormant,
-        optional_modules=spare_modules(processes, _python_package, _python_sources),
+        dormant={path: why for path, why in why_not.items() if why in PROVEN},
+        doubts={path: why for path, why in why_not.items() if why and why not in PROVEN},
+        dangling=_dangling(target, files.read, dormancy),
+        packed={} if target.packager.owns_files else _packed(target),
         excused=tuple(loader.excused),
-        damaged={path: error for path, error in damaged.items() if path not in dormant},
+        damaged={path: error for path, error in damaged.items() if not why_not[path]},
     )
+    doubted = [binary for binary in sound if reasons[binary]]
+    return replace(scene, aside=_aside(scene, doubted, damaged, loader)) if scene.doubts else scene
+
+
+def _aside(
+    scene: Scene, binaries: list[Binary], damaged: Mapping[Path, Exception], loader: TargetLoader
+) -> Scene:
+    """The files that may be dormant, among all the others."""
+
+    def neighbours() -> list[Process]:
+        return [*scene.processes, *scene.neighbours()]
+
+    return replace(
+        scene,
+        binaries=tuple(binaries),
+        processes=tuple(loader.in_context(loader.alone(binaries), neighbours, {})),
+        surroundings=lambda: [*scene.binaries, *scene.surroundings()],
+        neighbours=neighbours,
+        damaged={path: error for path, error in damaged.items() if path in scene.doubts},
+        promised={},
+        fortran_modules=(),
+        build_files=(),
+    )
+
+
+def _dangling(target: Target, read: Reader, dormancy: Dormancy) -> dict[Path, Path]:
+    """An absolute link in a staged installation leads to where that will be installed."""
+    named = (path for path in target.files if LIBRARY_NAME.search(str(path)))
+    lost = (path for path in named if not read.exists(str(path)) and not os.path.isdir(path))
+    ends = {path: Path(os.path.realpath(path)) for path in lost if path.is_symlink()}
+    return {
+        link: end
+        for link, end in ends.items()
+        if not dormancy.of_path(link)
+        if not any(os.path.isfile(f"{folder}{end}") for folder in link.parents)
+    }
+
+
+def _packed(target: Target) -> dict[Path, Packed]:
+    named = (path for path in target.files if path.name.lower().endswith(packed.ENDINGS))
+    readable = (path for path in named if os.path.isfile(path) and os.access(path, os.R_OK))
+    return {path: kind for path in readable if (kind := packed.packed(path))}
 
 
 class _Files:
     def __init__(self) -> None:
         self.read = Reader()
         self.folders: dict[Binary, set[str]] = defaultdict(set)  # those that hold a name for it
+
+    def of(self, target: Target) -> list[Binary]:
+        """The target's own binaries. A link to another package's file is not its own."""
+        names = [str(path) for path in target.files]
+        found = self.binaries(names if len(names) == 1 else _without_text(names))
+        own = set(names)
+        return [b for b in found if str(b.path) in own or not target.packager.owns_files]
+
+    def damaged(self, target: Target) -> dict[Path, Exception]:
+        """Its own files that could not be read so far."""
+        own = set(target.files if self.read.unreadable else ())
+        lost = self.read.unreadable.items()
+        return {path: why for path, why in lost if path in own or not target.packager.owns_files}
 
     def binaries(self, names: Iterable[str]) -> list[Binary]:
         """Each binary once."""
@@ -119,18 +174,6 @@ def _without_text(names: Iterable[str]) -> Iterator[str]:
     return (name for name in names if not name.endswith(_TEXT) and not _DATA.search(name))
 
 
-def _python_package(file: Path) -> Path | None:
-    """The folder of the top-level package that holds a file."""
-    folders = takewhile(lambda folder: os.path.isfile(folder / "__init__.py"), file.parents)
-    return min(folders, default=None)
-
-
-def _python_sources(package: Path) -> dict[Path, bytes]:
-    names = (name for name in files_under(package) if name.endswith(".py"))
-    paths = (package / name for name in names if not re.search(r"(^|/)(tests?/|conftest)", name))
-    return {p: p.read_bytes() for p in paths if os.path.isfile(p) and os.access(p, os.R_OK)}
-
-
 def _fatbins(binary: Binary) -> tuple[Fatbin, ...]:
     # One search of an archive costs less than reading its thousands of members.
     if binary.kind == "archive" and not holds(binary.path, b"fatbin\0", THIN_ARCHIVE):
@@ -145,23 +188,3 @@ def _platform(target: Target) -> tuple[str | None, str]:
         return None, THIS_MACHINE
     system, _, machine = platforms.pop().partition("-")
     return "macho" if system == "osx" else "elf", _CONDA_MACHINES.get(machine, machine)
-
-
-def _nearby(target: Target) -> Iterator[str]:
-    """The files that may define a missing symbol, or be a plugin's host."""
-    if target.packager.owns_files:
-        for package in target.packages if target.package else ():
-            yield from (f"{package.root}/{name}" for name in package.files)
-        return
-    if target.environment:
-        yield from target.environment()
-        return
-    above = (target.root, *target.root.parents[:-1])
-    # A loose library may lie anywhere under the `lib` of a prefix whose programs use it.
-    folders = [target.root]
-    if top := next((f for f in above if f.name in ("lib", "lib64", "libexec", "plugins")), None):
-        folders += [top, top / f"{THIS_MACHINE}-linux-gnu", top.parent]
-        folders += [top.parent / name for name in ("bin", "sbin", "lib")]
-    for folder in dict.fromkeys(folders):
-        if os.access(folder, os.R_OK) and folder.is_dir():
-            yield from sorted(entry.path for entry in os.scandir(folder))

@@ -1,10 +1,14 @@
 """Judge a target by every package rule."""
 
+from collections.abc import Iterable
+
+from hetval.analysis.excuses import dormant
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.facts.scene import gather
 from hetval.findings.ledger import settle
 from hetval.memory import collecting_after
 from hetval.model.report import Examined, Report, Unchecked
+from hetval.model.rule import Result
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Target
 from hetval.policy import Policy
@@ -14,20 +18,34 @@ _SUPPLIED = "(the user's system)"
 
 
 def check_target(
-    target: Target, policy: Policy | None = None, *, may_be_empty: bool = False
+    target: Target,
+    policy: Policy | None = None,
+    *,
+    may_be_empty: bool = False,
+    confirm: bool = False,
 ) -> Report:
     """The findings for a target. The caller applies the policy's waivers.
 
     A target without binaries is `incomplete`, unless it `may_be_empty`, as a package of headers.
+    With `confirm`, its libraries are loaded and its extensions imported.
     """
     with collecting_after(0):
         scene = gather(target, policy.exports if policy else {})
-        report = settle([*check_scene(scene), *scene.excused])
-    if not (scene.binaries or scene.dormant or scene.damaged):
+        results = [*check_scene(scene), *scene.excused]
+        if scene.aside:
+            results += dormant.lower(scene.aside, check_scene(scene.aside))
+        report = settle(_confirmed(scene, results) if confirm else results)
+    if not (scene.binaries or scene.dormant or scene.damaged or scene.aside):
         why = "it holds no ELF or Mach-O binary and no static archive"
         report += Report.of([Unchecked(target.label, "everything", why, not may_be_empty)])
-    examined = _examined(scene)
+    examined = _examined(scene) + (_examined(scene.aside) if scene.aside else ())
     return report + Report(binaries=len(examined), examined=examined)
+
+
+def _confirmed(scene: Scene, results: Iterable[Result]) -> Iterable[Result]:
+    from hetval.findings.confirm import confirm  # late: a plain check starts no process
+
+    return confirm(scene, results)
 
 
 def _examined(scene: Scene) -> tuple[Examined, ...]:

@@ -1,7 +1,7 @@
 """The one place where faults and excuses become findings. One cause is one finding."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hetval.groups import distinct, group
@@ -15,7 +15,7 @@ from hetval.model.report import (
     capped,
 )
 from hetval.model.rule import Fault, Result
-from hetval.rules.catalog import all_excuses, all_rules
+from hetval.rules.catalog import all_rules, excuse_named
 
 
 def settle(results: Iterable[Result]) -> Report:
@@ -23,14 +23,11 @@ def settle(results: Iterable[Result]) -> Report:
     faults: list[Fault] = []
     excused: list[Excused] = []
     unchecked: list[Unchecked] = []
-    for item in results:
+    for item in as_faults(results):
         if isinstance(item, Unchecked):
             unchecked.append(item)
         elif isinstance(item, Excused):
             excused.append(item)
-            faults += [_doubt(item)] if item.basis == "guess" else []
-        elif isinstance(item, Finding):
-            faults.append(Fault(item))
         elif not item.excused:
             faults.append(item)
         else:
@@ -40,6 +37,15 @@ def settle(results: Iterable[Result]) -> Report:
     causes = group(faults, lambda f: (f.finding.rule, f.finding.severity, f.cause or id(f)))
     findings = tuple(map(_across_files, causes.values()))
     return Report(findings, tuple(unchecked), excused=_excuses(excused))
+
+
+def as_faults(results: Iterable[Result]) -> Iterator[Fault | Excused | Unchecked]:
+    """Every finding as a fault, and every guess too, since only proof silences."""
+    for item in results:
+        if isinstance(item, Excused) and item.basis == "guess":
+            yield _doubt(item)
+        else:
+            yield Fault(item) if isinstance(item, Finding) else item
 
 
 def across_variants(report: Report) -> Report:
@@ -62,10 +68,11 @@ def across_variants(report: Report) -> Report:
 
 def _doubt(guess: Excused) -> Fault:
     """The warning for a guess: one for each kind, in the files of one folder."""
-    excuse = all_excuses()[guess.excuse]
+    excuse = excuse_named(guess.excuse)
     fix = excuse.fix or all_rules()[guess.what].remedy
     finding = Finding(guess.what, "warning", guess.subject, excuse.risk, guess.evidence, fix)
-    return Fault(finding, (excuse, posixpath.dirname(guess.subject)))
+    loads = guess.what in ("missing-library", "undefined-symbol")
+    return Fault(finding, (excuse, posixpath.dirname(guess.subject)), guess, stops_loading=loads)
 
 
 def _across_files(faults: Sequence[Fault]) -> Finding:
@@ -85,6 +92,7 @@ def _joined(findings: Sequence[Finding]) -> Finding:
         findings[0],
         evidence=distinct(*(item.evidence for item in findings)),
         variants=distinct(*(item.variants for item in findings)),
+        confirmed=next((f.confirmed for f in findings if f.confirmed is not None), None),
         parts=distinct(*map(parts_by_file, findings)),
     ).shown_by(file for item in findings for file in item.files or [item.subject])
 

@@ -7,6 +7,7 @@ Components".
 import functools
 import re
 
+LIBC = "libc.so.6"
 _GLIBC = re.compile(
     r"(ld-linux[\w-]*|ld64|lib(c|m|mvec|dl|pthread|rt|util|resolv|anl|BrokenLocale|thread_db"
     r"|nss_(files|dns|compat)))\.so\.\d|lib(nsl|crypt)\.so\.1"
@@ -47,6 +48,11 @@ def is_glibc(name: str) -> bool:
     return bool(_GLIBC.fullmatch(_base(name)))
 
 
+def is_usual_loader(interpreter: str) -> bool:
+    """Whether a program's PT_INTERP names the loader of whatever machine runs it."""
+    return interpreter.startswith(("/lib/", "/lib64/"))
+
+
 def is_driver(name: str) -> bool:
     """Whether the GPU driver installs it."""
     return bool(_DRIVER.fullmatch(_base(name)))
@@ -59,8 +65,12 @@ def is_desktop(name: str) -> bool:
 
 def is_for_hardware(name: str, cuda_too: bool = True) -> bool:
     """Whether only a user with some GPU or interconnect has a use for it."""
-    base = _base(name)
-    return bool(_OTHER_HARDWARE.fullmatch(base) or (cuda_too and _CUDA_STACK.fullmatch(base)))
+    return bool(_OTHER_HARDWARE.fullmatch(_base(name))) or (cuda_too and is_of_cuda(name))
+
+
+def is_of_cuda(name: str) -> bool:
+    """Whether it is one of NVIDIA's libraries on top of the driver."""
+    return bool(_CUDA_STACK.fullmatch(_base(name)))
 
 
 def may_be_of_macos(symbol: str) -> bool:

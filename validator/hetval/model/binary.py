@@ -48,6 +48,13 @@ class Section(NamedTuple):
     address: int = 0
 
 
+class ThreadData(NamedTuple):
+    """The block of thread-local variables that a binary defines."""
+
+    size: int = 0
+    alignment: int = 1
+
+
 class Contents(ABC):
     """What a reader gives on demand. Any method may raise `CorruptBinaryError`."""
 
@@ -70,6 +77,10 @@ class Contents(ABC):
     def bindings(self) -> Mapping[str, bool]:
         """The names that the loader ever looks up, and whether it must do so at load time."""
         return {symbol.name: True for symbol in self.imports()}
+
+    def static_tls(self) -> Set[str]:
+        """The thread-local variables that it finds at a fixed offset; `""` for hidden ones."""
+        return frozenset()
 
     def section_names(self) -> tuple[str, ...]:
         """The sections that hold bytes."""
@@ -104,6 +115,9 @@ class Binary:
     binds_now: bool = False  # linked with `-z now`
     flat: bool = False  # a Mach-O image whose imports name no library
     default_paths: bool = True  # false when linked with `-z nodefaultlib`
+    refuses_dlopen: bool = False  # linked with `-z nodlopen`
+    executable_stack: bool = False
+    tls: ThreadData = field(default_factory=ThreadData)
     versions_defined: frozenset[str] = frozenset()
     versions_needed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by library
 
@@ -121,6 +135,11 @@ class Binary:
     def export_names(self) -> Set[str]:
         """The names of `exports`, at a fraction of their cost."""
         return self.contents.export_names()
+
+    @cached_property
+    def static_tls(self) -> Set[str]:
+        """The thread-local variables that it finds at a fixed offset; `""` for hidden ones."""
+        return self.contents.static_tls()
 
     @cached_property
     def members(self) -> "tuple[Binary, ...]":

@@ -1,5 +1,6 @@
-"""Files that a package installs for its consumers' builds."""
+"""A target's files other than its binaries."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,3 +19,21 @@ class BuildFile(NamedTuple):
     path: Path
     kind: Literal["pkg-config", "cmake", "script", "wrapper-data"]
     text: str
+
+
+class PythonPackage(NamedTuple):
+    """A top-level package, or a folder of plain modules. Its tests are left out."""
+
+    folder: Path
+    sources: Mapping[Path, bytes]
+
+
+class Packed(NamedTuple):
+    """A kind of archive that is not read."""
+
+    kind: str
+    unpack: str  # the command
+    is_package: bool = False  # it is there to be installed, rather than as data or source
+
+    def __str__(self) -> str:
+        return f"{self.kind}, which hetval doesn't read; unpack it with `{self.unpack}`"

@@ -49,6 +49,7 @@ class Finding:
     variants: tuple[str, ...] = ()  # ids of the variants that show it
     in_base: bool | None = None  # with --changed-since: whether the base had it already
     files: tuple[str, ...] = ()  # all that show it, where several do; the subject is one of them
+    confirmed: bool | None = None  # by the real loader, if it was asked
     parts: tuple[Part, ...] = field(default=(), repr=False, compare=False)  # stored, not printed
 
     def shown_by(self, subjects: Iterable[str]) -> "Finding":

@@ -71,6 +71,8 @@ class Fault(NamedTuple):
     cause: Hashable = None  # one rule's faults that share a cause become one finding
     excused: Excused | None = None
     others: str = "also in {}"  # how the evidence names each further file, if it does
+    stops_loading: bool = False  # so loading the file here would confirm or refute it
+    said: str = ""  # words of the loader's message, if that holds none of the finding's names
 
 
 Result = Finding | Fault | Excused | Unchecked  # what a rule yields

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hetval.groups import reachable
 from hetval.model.binary import Binary
-from hetval.model.devfiles import BuildFile, FortranModule
+from hetval.model.devfiles import BuildFile, FortranModule, Packed, PythonPackage
 from hetval.model.gpu import Fatbin
 from hetval.model.prototypes import TypeSource
 from hetval.model.report import Excused, Finding
@@ -90,10 +90,15 @@ class Scene:
     fortran_modules: tuple[FortranModule, ...] = ()  # the target's own
     build_files: tuple[BuildFile, ...] = ()  # the target's own .pc, CMake and wrapper files
     type_source: TypeSource = field(default_factory=TypeSource)
+    this_python: Callable[[], Sequence[Binary]] = tuple  # the running interpreter, as loaded
+    python_package: Callable[[Path], PythonPackage | None] = lambda file: None  # around a file
     dormant: Mapping[Path, str] = field(default_factory=dict)  # never loaded, and why
+    # The target's files that a guess calls dormant are a scene of their own, which has `doubts`.
+    aside: "Scene | None" = None
+    doubts: Mapping[Path, str] = field(default_factory=dict)
+    dangling: Mapping[Path, Path] = field(default_factory=dict)  # library links, and their ends
+    packed: Mapping[Path, Packed] = field(default_factory=dict)  # archives that were not read
     damaged: Mapping[Path, Exception] = field(default_factory=dict)  # could not be read
-    # Python modules that lack a library, and why their package can do without them.
-    optional_modules: Mapping[Path, str] = field(default_factory=dict)
     excused: tuple[Excused, ...] = ()  # what was let through while it was being loaded
 
     def subject(self, file: Binary | Path) -> str:
@@ -109,6 +114,10 @@ class Scene:
     def fault(self, binary: Binary, finding: Finding, excused: Excused | None = None) -> Fault:
         """A fault that is one cause with those of its package that say the same."""
         return Fault(finding, (self.owner(binary), finding.message, finding.fix), excused)
+
+    def load_fault(self, binary: Binary, finding: Finding, excused: Excused | None = None) -> Fault:
+        """Likewise, of a fault that the loader would report."""
+        return self.fault(binary, finding, excused)._replace(stops_loading=True)
 
     @cached_property
     def own(self) -> frozenset[Binary]:

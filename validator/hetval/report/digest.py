@@ -62,9 +62,16 @@ def some(items: Sequence[str], most: int) -> str:
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def message(finding: Finding) -> str:
+    """What it says, and whether the real loader agrees. A refuted one says so itself."""
+    return finding.message + (" [confirmed by the real loader]" if finding.confirmed else "")
+
+
 def causes(findings: Iterable[Finding]) -> list[Cause]:
     """One entry for each cause: errors first, and new ones before those that the base had."""
-    groups = group(findings, lambda f: (f.severity, f.rule, f.message, f.fix, bool(f.in_base)))
+    groups = group(
+        findings, lambda f: (f.severity, f.rule, f.message, f.fix, bool(f.in_base), f.confirmed)
+    )
     return sorted(
         map(_cause, groups.values()),
         key=lambda cause: (bool(cause.finding.in_base), SEVERITIES.index(cause.finding.severity)),

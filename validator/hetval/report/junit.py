@@ -8,7 +8,7 @@ from hetval.groups import group
 from hetval.model.report import Finding, Report
 from hetval.model.variant import Variant
 from hetval.report import digest
-from hetval.report.digest import printable
+from hetval.report.digest import message, printable
 
 # A variant passes only if all that was asked for was done. One with an error always fails.
 _OUTCOMES = {"passed": "", "resolved": "", "listed": "skipped", "blocked": "skipped"}
@@ -72,7 +72,7 @@ def _first_error(findings: Sequence[Finding]) -> str:
 def _details(findings: Sequence[Finding]) -> str:
     lines = []
     for item in findings:
-        lines += [f"{item.severity}[{item.rule}] {item.subject}", f"  {item.message}"]
+        lines += [f"{item.severity}[{item.rule}] {item.subject}", f"  {message(item)}"]
         lines += [f"    | {line}" for line in item.evidence]
         lines += [f"  at: {digest.location(item)}"] if item.file else []
         lines += [f"  fix: {item.fix}"] if item.fix else []

@@ -139,7 +139,7 @@ def _names(names: Sequence[str]) -> str:
 def _cause(cause: Cause, matrix: Matrix) -> str:
     finding = cause.finding
     title = f"#### {_marked(finding.severity)}: {code(finding.rule)} in {_names(cause.subjects)}"
-    parts = [title, prose(finding.message)]
+    parts = [title, prose(digest.message(finding))]
     if cause.evidence:
         lines = [one_line(line, 300) for line in cause.evidence[:MOST_EVIDENCE]]
         if (rest := len(cause.evidence) - MOST_EVIDENCE) > 0:

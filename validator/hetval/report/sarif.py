@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from hetval.model.report import Finding, Report, Unchecked
-from hetval.report.digest import Matrix, printable
+from hetval.report.digest import Matrix, message, printable
 from hetval.rules.catalog import all_rules
 
 MOST_EVIDENCE = 20
@@ -45,7 +45,7 @@ def _rule(name: str) -> dict[str, Any]:
 
 
 def _result(finding: Finding, matrix: Matrix) -> dict[str, Any]:
-    lines = [f"{finding.subject}: {finding.message}", *finding.evidence[:MOST_EVIDENCE]]
+    lines = [f"{finding.subject}: {message(finding)}", *finding.evidence[:MOST_EVIDENCE]]
     if (rest := len(finding.evidence) - MOST_EVIDENCE) > 0:
         lines.append(f"... and {rest:,} more")
     if finding.variants:

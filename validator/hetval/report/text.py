@@ -61,7 +61,7 @@ def _cause(cause: Cause, matrix: Matrix) -> Iterator[str]:
     age = {True: " (already in the base)", False: " (new)", None: ""}[finding.in_base]
     subjects = one_line(some(cause.subjects, MOST_SUBJECTS))
     yield f"{_paint(finding.severity)}[{one_line(finding.rule)}] {subjects}{age}"
-    yield _paragraph("", finding.message)
+    yield _paragraph("", digest.message(finding))
     for line in cause.evidence[:MOST_EVIDENCE]:
         yield f"    | {one_line(line, 300)}".rstrip()
     if (rest := len(cause.evidence) - MOST_EVIDENCE) > 0:

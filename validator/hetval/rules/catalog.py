@@ -22,6 +22,12 @@ def all_excuses() -> dict[str, Excuse]:
     return _defined_in("hetval.analysis.excuses", Excuse)
 
 
+def excuse_named(name: str) -> Excuse:
+    """One excuse, without the cost of importing them all."""
+    module = importlib.import_module(f"hetval.analysis.excuses.{name.replace('-', '_')}")
+    return next(x for x in vars(module).values() if isinstance(x, Excuse) and x.name == name)
+
+
 def _defined_in(package: str, kind: type[_Kind]) -> dict[str, _Kind]:
     found = {
         value.name: value

@@ -12,6 +12,7 @@ from filelock import FileLock
 from hetval.cache import cache_dir
 from hetval.ecosystems.backend import Backend, Step
 from hetval.errors import InputError, ToolError, UnavailableError, UnsolvableError
+from hetval.facts.trials.run import has_gpu
 from hetval.files import digest, empty_folder, own_code, remove_folder, tree_digest
 from hetval.findings.check import check_target
 from hetval.findings.waivers import waive
@@ -123,12 +124,12 @@ class Steps:
         key = self._backend.use_key(variant, needs)
         promises = [*map(variant.value, AXES), dict(variant.keys), dict(self._policy.exports)]
         promises.append(Path(variant.recipe).name)  # which decides the wording of fixes
-        checks = Entry("checks", digest(key, promises, own_code()))
+        checks = Entry("checks", digest(key, promises, own_code(), has_gpu()))
         self._report += self._once(checks, lambda: self._check(needs))[0]
         if self._waived().verdict == "fail":
             self._report += Report.of([Unchecked(variant.package, "tests", "checks failed")])
         else:
-            tests = Entry("tests", digest(key, Path("/dev/nvidiactl").exists()))
+            tests = Entry("tests", digest(key, has_gpu()))
             self._report += self._once(tests, lambda: self._test(needs))[0]
         self._variant = variant  # whose `cached` speaks of the build
 
@@ -155,7 +156,10 @@ class Steps:
     def _check(self, needs: Sequence[Variant]) -> _Outcome:
         try:
             with self._backend.installed(self._variant, needs, self._work) as targets:
-                reports = [check_target(one, self._policy, may_be_empty=True) for one in targets]
+                reports = [
+                    check_target(one, self._policy, may_be_empty=True, confirm=True)
+                    for one in targets
+                ]
         except ToolError as error:
             raise UnavailableError(f"it could not be installed: {error}") from error
         return sum(reports, Report()), ()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.hosts import Hosts, Loan, unknown
-from hetval.groups import group
+from hetval.groups import distinct, group
 from hetval.model.binary import Binary, Symbols
 from hetval.model.rule import Excuse
 from hetval.model.scene import Process
@@ -61,5 +61,21 @@ def _has_no_host(hosts: Hosts, process: Process) -> bool:
         return False
     if any(lender.kind == "executable" for lender in hosts.lenders(symbols)):
         return False
-    programs = (p.root for p in hosts.openers(plugin, symbols) if p.root.kind == "executable")
-    return not any(roles.related(hosts.scene, program, plugin) for program in programs)
+    return not any(_ships_with(hosts, program, plugin) for program in hosts.once(_openers, hosts))
+
+
+def _openers(hosts: Hosts) -> list[Binary]:
+    """The programs that call dlopen, or load a library that does."""
+    holding = (host for caller in hosts.plugins.openers for host in hosts.holders[caller])
+    return list(distinct(host.root for host in holding if host.root.kind == "executable"))
+
+
+def _ships_with(hosts: Hosts, program: Binary, plugin: Binary) -> bool:
+    """Loose files may be a whole system's, so there it must be beside it or the only program."""
+    scene = hosts.scene
+    if not roles.related(scene, program, plugin):
+        return False
+    if scene.owner(plugin) or program.path.parent == plugin.path.parent:
+        return True
+    is_only = sum(other in scene.own for other in hosts.once(_openers, hosts)) == 1
+    return is_only and program.path.parent.name in ("bin", "sbin")

@@ -9,21 +9,23 @@ from hetval.model.rule import Excuse
 
 CALLBACK = Excuse(
     "callback",
-    "A program or library that is linked to this one defines the symbol. A private library may "
-    "also borrow from whatever else that user loads. Its NEEDED entry is the proof. A program "
-    "that needs the library and lacks the symbol is still reported.",
+    "A program or library that is linked to this one defines the symbol. Its NEEDED entry is the "
+    "proof. A private library that borrows from whatever else that user loads remains a warning. "
+    "A program that needs the library and lacks the symbol is still reported.",
+    risk="it doesn't link a library that it uses, and works only because its users load that",
+    fix="Link the library that defines these symbols.",
 )
 
 
 def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """What its users define; for a private library, what the best of them loads."""
     users = hosts.users(library)
-    if users and hosts.plugins.is_private(library):
-        best = min(users, key=lambda user: len(not_in(user.loaded, symbols)))
-        lent = defined_in(best.loaded, symbols)
-        yield Loan(CALLBACK, lent, hosts.defines(best, lent), proven=True)
-        return
-    own = unknown(symbols)
+    is_private = bool(users) and hosts.plugins.is_private(library)
+    own = symbols if is_private else unknown(symbols)
     for user in users:
         if lent := defined_in([user.root], own):
             yield Loan(CALLBACK, lent, hosts.defines(user, lent), proven=True)
+    if is_private:
+        best = min(users, key=lambda user: len(not_in(user.loaded, symbols)))
+        lent = defined_in(best.loaded, symbols)
+        yield Loan(CALLBACK, lent, hosts.defines(best, lent))

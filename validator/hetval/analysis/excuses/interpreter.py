@@ -1,10 +1,11 @@
 """An extension leaves its interpreter's symbols undefined."""
 
 import re
+import sys
 from collections.abc import Iterator
 
 from hetval.analysis.loading import roles
-from hetval.analysis.loading.bindings import defined_in
+from hetval.analysis.loading.bindings import defined_in, without
 from hetval.analysis.loading.hosts import Hosts, Loan
 from hetval.model.binary import Binary, Symbols
 from hetval.model.rule import Excuse
@@ -12,9 +13,12 @@ from hetval.model.scene import Process
 
 INTERPRETER = Excuse(
     "interpreter",
-    "An extension of Python, Lua, Perl, Ruby, Node or Tcl uses its interpreter's names. It is "
-    "proven where the environment's own Python defines them. A public library that calls Python, "
-    "and that no extension loads, remains a warning.",
+    "An extension of Python uses names that the environment's own Python defines, or else the one "
+    "that runs hetval. Those that only another version could have are listed as unchecked. It "
+    "remains a warning where a name only looks like Python's, or like Lua's, Perl's, Ruby's, "
+    "Node's or Tcl's, and in a library that calls Python and that no extension loads.",
+    risk="it leaves symbols undefined that look like its interpreter's, and that none here defines",
+    fix="Check it beside its interpreter. If they are its own, link the library that has them.",
 )
 
 # How an entry point begins, and the names that every interpreter which calls it defines.
@@ -33,29 +37,46 @@ _EMBEDS = (
 )
 
 
-def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
-    """An interpreter's own names, and for Python those of the libraries that it loads."""
-    if api := tuple(symbol for symbol in symbols if _PYTHON_API.fullmatch(symbol.name)):
-        if python := _python_of(hosts, library):
-            lent = defined_in(python.loaded, symbols)
-            yield Loan(INTERPRETER, lent, hosts.defines(python, lent), proven=True)
-        else:
-            yield _from_any_python(hosts, library, api)
-            yield Loan(INTERPRETER, defined_in(hosts.scene.c_library(), symbols), "Python loads")
+def lend_python(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
+    """Python's own names, and those of the libraries that it loads."""
+    api = tuple(symbol for symbol in symbols if _PYTHON_API.fullmatch(symbol.name))
+    if not api and not roles.is_python_extension(library):
+        return
+    if python := _python_of(hosts, library):
+        lent = defined_in(python.loaded, symbols)
+        yield Loan(INTERPRETER, lent, hosts.defines(python, lent), proven=True)
+        return
+    yield from _from_any_python(hosts, library, api)
+    yield Loan(INTERPRETER, defined_in(hosts.scene.c_library(), symbols), "Python loads", True)
+
+
+def lend_others(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
+    """The names of an interpreter that is not here."""
     for entry, pattern in _OTHERS.items():
         names = tuple(symbol for symbol in symbols if re.fullmatch(pattern, symbol.name))
         if names and any(re.match(entry, name) for name in library.export_names):
-            yield Loan(INTERPRETER, names, "the interpreter that calls its entry point defines")
+            yield Loan(INTERPRETER, names, "the interpreter that calls its entry point may define")
 
 
-def _from_any_python(hosts: Hosts, library: Binary, api: Symbols) -> Loan:
-    loan = Loan(INTERPRETER, api, "any Python would define")
-    if hosts.plugins.is_private(library) or roles.is_python_extension(library):
-        return loan
-    if any(roles.is_python_extension(user.root) for user in hosts.users(library)):
-        return loan
-    fix = "If it embeds Python, link it with `python3-config --embed --ldflags`."
-    return loan._replace(remark=_EMBEDS, fix=fix)
+def _from_any_python(hosts: Hosts, library: Binary, api: Symbols) -> Iterator[Loan]:
+    files = [library, *(user.root for user in hosts.users(library))]
+    extensions = list(filter(roles.is_python_extension, files))
+    if not extensions and not hosts.plugins.is_private(library):
+        fix = "If it embeds Python, link it with `python3-config --embed --ldflags`."
+        yield Loan(INTERPRETER, api, "any Python would define", remark=_EMBEDS, fix=fix)
+        return
+    known = defined_in(hosts.scene.this_python(), api)
+    yield Loan(INTERPRETER, known, "Python defines", proven=True)
+    if any(map(_is_for_another_python, extensions)):
+        why = "the Python that it is built for is not here, and is taken to define"
+        yield Loan(INTERPRETER, without(api, known), why, proven=True, unread=True)
+    else:
+        yield Loan(INTERPRETER, without(api, known), "another Python than this one may define")
+
+
+def _is_for_another_python(extension: Binary) -> bool:
+    tag = re.search(r"\.((?:cpython|pypy)-?\w+|abi3)[-.]", extension.path.name)
+    return extension.format != "elf" or bool(tag and tag[1] != sys.implementation.cache_tag)
 
 
 def _python_of(hosts: Hosts, library: Binary) -> Process | None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from hetval.analysis.loading.bindings import not_in, without
 from hetval.analysis.loading.hosts import Hosts, Loan
-from hetval.knowledge.providers import family_of
+from hetval.knowledge.providers import family_of, provider_of_symbol
 from hetval.model.binary import Binary, Symbols
 from hetval.model.rule import Excuse
 
@@ -12,7 +13,10 @@ LAYER = Excuse(
     "layer",
     "Libraries named `libNAME_*` lie side by side, two need each other, and a third could take "
     "the place of one, as in MKL. No link flag could mend that: the consumer links its choice of "
-    "them, with their runtimes and MPI. CUDA left unlinked is still reported.",
+    "them, with their runtimes and MPI. Their exports prove it. A symbol that is none of theirs "
+    "remains a warning, and CUDA left unlinked is still an error.",
+    risk="it is one of several layers that its consumer links, but none of them has these symbols",
+    fix="Link the library that defines them, or tell consumers to.",
 )
 
 
@@ -23,7 +27,17 @@ def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     names = {symbol.name for symbol in library.imports}
     if any(not names.isdisjoint(layer.export_names) for layer in layers):
         lent = tuple(symbol for symbol in symbols if family_of(symbol.name) != "cuda")
-        yield Loan(LAYER, lent, f"the consumer's choice among {prefix}_* decides who defines")
+        nowhere = not_in(
+            [*layers, *hosts.scene.c_library()], [s for s in lent if not _is_consumers(s.name)]
+        )
+        why = f"the consumer's choice among {prefix}_* decides who defines"
+        yield Loan(LAYER, without(lent, nowhere), why, proven=True)
+        yield Loan(LAYER, nowhere, "its consumer may define")
+
+
+def _is_consumers(symbol: str) -> bool:
+    provider = provider_of_symbol(symbol)
+    return bool(provider and (provider.runtime or provider.family in ("mpi", "openmpi")))
 
 
 def _layers(hosts: Hosts, folder: Path, prefix: str) -> list[Binary]:

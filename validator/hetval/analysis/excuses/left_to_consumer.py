@@ -13,7 +13,10 @@ LEFT_TO_CONSUMER = Excuse(
     "left-to-consumer",
     "A library that has `main` leaves the other half of the program to lex, yacc or a Fortran "
     "compiler. A profiler wraps `PMPI_*`, and is put before a program's MPI. A library that calls "
-    "any BLAS ships a default beside it, as GSL does.",
+    "any BLAS ships a default beside it, as GSL does; only the default's name shows that, so it "
+    "remains a warning.",
+    risk="it can't be opened by itself: it leaves BLAS for its consumer to link",
+    fix="Nothing, if that is meant and its .pc file says so. Otherwise link a BLAS.",
 )
 
 _OTHER_HALVES = ("yylex", "yyparse", "MAIN__")
@@ -23,11 +26,13 @@ def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """The symbols that are the consumer's to provide."""
     if "main" in library.export_names:
         halves = tuple(symbol for symbol in symbols if symbol.name in _OTHER_HALVES)
-        yield Loan(LEFT_TO_CONSUMER, halves, "it has `main`, so the program's other half defines")
+        yield Loan(
+            LEFT_TO_CONSUMER, halves, "it has `main`, so the program's other half defines", True
+        )
     wrapped = (symbol.name[1:] for symbol in symbols if symbol.name.startswith("PMPI_"))
     if not library.export_names.isdisjoint(wrapped):
         calls = tuple(symbol for symbol in symbols if family_of(symbol.name) == "mpi")
-        yield Loan(LEFT_TO_CONSUMER, calls, "it is a profiler, so the program's MPI defines")
+        yield Loan(LEFT_TO_CONSUMER, calls, "it is a profiler, so the program's MPI defines", True)
     yield Loan(
         LEFT_TO_CONSUMER, in_default(hosts.scene, library, symbols), "its default BLAS defines"
     )

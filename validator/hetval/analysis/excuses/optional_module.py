@@ -1,83 +1,108 @@
 """Which extension modules a Python package can do without, by its own import statements."""
 
 import ast
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from hetval.analysis.loading.roles import is_python_extension
-from hetval.groups import reachable
+from hetval.groups import group, reachable
 from hetval.model.binary import Binary
+from hetval.model.devfiles import PythonPackage
 from hetval.model.rule import Excuse
-from hetval.model.scene import Process
+from hetval.model.scene import Process, Scene
 
 OPTIONAL_MODULE = Excuse(
     "optional-module",
-    "A Python module lacks a library that is nowhere here, and its package has modules that work. "
-    "It remains a note if the package imports it under `except ImportError`, and a warning if the "
-    "package never imports it.",
+    "A Python module lacks a library that is nowhere here, and its package does without it. An "
+    "import under `except ImportError`, in a package with modules that work, is proof and leaves a "
+    "note. It remains a warning if the package imports it only in a function or under a condition, "
+    "or never, or has another build of it that works.",
 )
 
 GUARDED = "its package is written to do without it"
-UNUSED = "its package never imports it"
+_FALLS_BACK = "its package is written to do without it, and has no module that works"
+_ON_DEMAND = "its package imports it only on demand"
+_OTHER_BUILD = "its package has another build of it that works"
+_UNUSED = "its package never imports it"
 
 _CATCHES = {"ImportError", "Exception", "BaseException"}
+_DEFERRING = (ast.FunctionDef, ast.AsyncFunctionDef, ast.If, ast.Match)
+_USUAL_ENDING = re.compile(r"\w+(\.(cpython-[\w-]+|abi3))?\.so")
 
 
 class _Imports(NamedTuple):
     plain: set[str]  # they fail the file's own import
     guarded: set[str]
-    late: set[str]  # in a function
+    late: set[str]  # in a function, or under a condition
 
 
-def spare_modules(
-    processes: Sequence[Process],
-    package_of: Callable[[Path], Path | None],
-    sources: Callable[[Path], Mapping[Path, bytes]],
-) -> dict[Path, str]:
-    """The binaries that lack a library, in a package that works without them, and why it does.
-
-    `package_of` gives the folder of a file's top-level package, and `sources` its Python files.
-    """
-    broken: dict[Path, list[Process]] = defaultdict(list)
-    for process in processes:
-        is_module = process.missing and process.root.kind == "library"
-        if is_module and (package := package_of(process.root.path)):
-            broken[package].append(process)
+def spare_modules(scene: Scene) -> dict[Path, str]:
+    """The binaries that lack a library, in a package that works without them, and why it does."""
+    broken = (p for p in scene.processes if p.missing and p.root.kind == "library")
+    packages = {p: package for p in broken if (package := scene.python_package(p.root.path))}
     spare: dict[Path, str] = {}
-    for package, group in broken.items():
-        whole = (p.root for p in processes if not p.missing and package in p.root.path.parents)
-        if any(map(is_python_extension, whole)):  # else the package has nothing left to offer
-            spare.update(_spare(package, group, sources(package)))
+    for folder, same in group(packages, lambda process: packages[process].folder).items():
+        inside = (
+            p.root for p in scene.processes if not p.missing and folder in p.root.path.parents
+        )
+        if folder / "__init__.py" in (package := packages[same[0]]).sources:
+            spare.update(_spare(package, same, list(filter(is_python_extension, inside))))
     return spare
 
 
 def _spare(
-    package: Path, broken: list[Process], sources: Mapping[Path, bytes]
+    package: PythonPackage, broken: list[Process], whole: list[Binary]
 ) -> Iterator[tuple[Path, str]]:
     """A library is optional, or not, for all the modules that need it."""
-    try:
-        files = {_name(package, path): _read(package, path, text) for path, text in sources.items()}
-    except (SyntaxError, ValueError, RecursionError):  # what can't be read excuses nothing
-        return
-    modules = {_name(package, p.root.path): p for p in broken if is_python_extension(p.root)}
-
-    def lacked_by(names: Iterable[str]) -> set[str]:
-        return {link.name for name in modules.keys() & names for link in modules[name].missing}
-
-    starts = [_name(package, path) for path in sources if path.name == "__init__.py"]
-    essential = lacked_by(
-        reachable(starts, lambda name: files[name].plain if name in files else ())
-    )
-    guarded = lacked_by(name for file in files.values() for name in file.guarded) - essential
-    used = lacked_by(name for file in files.values() for name in file.plain | file.late)
-    unused = lacked_by(modules) - used - essential
-    helpers = _helpers(broken, modules.values())
+    modules = [process for process in broken if is_python_extension(process.root)]
+    working = {_name(package.folder, module.path) for module in whole}
+    builds = [
+        p for p in modules if _is_chosen(p.root) and _name(package.folder, p.root.path) in working
+    ]
+    reasons = {link.name: _OTHER_BUILD for process in builds for link in process.missing}
+    # What can't be read excuses nothing.
+    with suppress(SyntaxError, ValueError, RecursionError):
+        reasons |= _reasons(package, [p for p in modules if p not in builds], bool(whole))
+    helpers = _helpers(broken, modules)
     for process in broken:
-        lacks = {link.name for link in process.missing}
-        if process.root in helpers and lacks <= guarded | unused:
-            yield process.root.path, GUARDED if lacks <= guarded else UNUSED
+        whys = [reasons.get(link.name, "") for link in process.missing]
+        if process.root in helpers and all(whys):
+            yield process.root.path, max(whys, key=GUARDED.__ne__)
+
+
+def _reasons(package: PythonPackage, broken: list[Process], any_works: bool) -> dict[str, str]:
+    """Why the package can do without each library that these modules lack; empty if it can't."""
+    folder, sources = package
+    files = {_name(folder, path): _read(folder, path, text) for path, text in sources.items()}
+    plain, guarded, late = (set[str]().union(*kind) for kind in zip(*files.values(), strict=True))
+    packages = {_name(folder, path) for path in sources if path.name == "__init__.py"}
+
+    def reached(names: Iterable[str]) -> list[str]:
+        return reachable(names, lambda name: files[name].plain if name in files else ())
+
+    essential = reached({folder.name} | (packages - guarded - late))
+    ranks = [  # a later one outweighs an earlier one
+        ({_name(folder, p.root.path) for p in broken}, _UNUSED if any_works else ""),
+        (plain, ""),
+        (reached(late), _ON_DEMAND),
+        (reached(guarded), GUARDED if any_works else _FALLS_BACK),
+        (essential, ""),
+    ]
+    return {
+        link.name: why
+        for names, why in ranks
+        for process in broken
+        if _name(folder, process.root.path) in names
+        for link in process.missing
+    }
+
+
+def _is_chosen(module: Binary) -> bool:
+    """Whether `import` would not find it by itself, so that its package must choose it."""
+    return not _USUAL_ENDING.fullmatch(module.path.name)
 
 
 def _helpers(broken: list[Process], modules: Iterable[Process]) -> set[Binary]:
@@ -105,13 +130,21 @@ def _read(package: Path, path: Path, text: bytes) -> _Imports:
                 into.update((module, *(f"{module}.{alias.name}" for alias in node.names)))
             elif isinstance(node, ast.Try) and _guards(node, path):
                 visit((*node.body, *node.orelse), found.guarded)
-            elif isinstance(node, ast.FunctionDef) and into is found.plain:
-                visit(node.body, found.late)
+                visit(node.handlers, found.late)
+            elif isinstance(node, ast.With) and _suppresses(node):
+                visit(node.body, found.guarded)
+            elif isinstance(node, _DEFERRING) and into is found.plain:
+                visit(ast.iter_child_nodes(node), found.late)
             elif not isinstance(node, ast.expr):
                 visit(ast.iter_child_nodes(node), into)
 
     visit(ast.parse(text).body, found.plain)
     return found._replace(plain=found.plain - found.guarded)
+
+
+def _suppresses(node: ast.With) -> bool:
+    words = set(re.findall(r"\w+", ast.unparse(node.items[0])))
+    return "suppress" in words and not _CATCHES.isdisjoint(words)
 
 
 def _guards(node: ast.Try, path: Path) -> bool:

@@ -8,37 +8,45 @@ from hetval.analysis.loading.specs import spec_name
 from hetval.knowledge import system
 from hetval.knowledge.providers import library_stem
 from hetval.model.binary import Binary
+from hetval.model.report import Basis
 from hetval.model.rule import Excuse
 from hetval.model.target import Package
 
 OPTIONAL_PLUGIN = Excuse(
     "optional-plugin",
-    "A plugin that is opened on demand lacks a library for a GPU or an interconnect that nothing "
-    "promised, or one that its package lists as optional. It remains a note, and whatever else it "
-    "lacks a warning. It may also load such a library undeclared, or use CUDA in a CPU variant.",
+    "A plugin that is opened on demand lacks a library that its package lists as optional, which "
+    "is proof and leaves a note; or one for a GPU or an interconnect that nothing promised, which "
+    "remains a warning, as does whatever else it lacks. It may also load such a library "
+    "undeclared, or use CUDA in a CPU variant.",
+    risk="what looks like an optional plugin uses a library that its package doesn't declare",
+    fix="Declare the library, as a dependency or as optional.",
 )
 
 
-def may_lack(plugins: Plugins, plugin: Binary, needed: str) -> bool:
-    """Whether it is opened on demand, and this library is one that it can do without."""
+def may_lack(plugins: Plugins, plugin: Binary, needed: str) -> Basis | None:
+    """On what basis it is opened on demand, and this library is one that it can do without."""
     scene, owner = plugins.scene, plugins.scene.owner(plugin)
     if plugin.kind != "library" or not plugins.serves_only_plugins(plugin):
-        return False
+        return None
     is_listed = _is_listed(owner, needed)
     if roles.is_python_extension(plugin):
-        return is_listed
+        return "proof" if is_listed else None
     promised = scene.target.claims.cuda or (owner and owner.claims.cuda) or "none"
     if not is_listed and not system.is_for_hardware(needed, cuda_too=promised == "none"):
-        return False
+        return None
     openers = (b for b in plugins.openers if b is not plugin and roles.related(scene, b, plugin))
     if plugins.is_private(plugin):
-        return is_listed or any(openers)
-    return any(roles.names(opener, plugin) for opener in openers)
+        return "proof" if is_listed else "guess" if any(openers) else None
+    if any(roles.names(opener, plugin) for opener in openers):
+        return "proof" if is_listed else "guess"
+    return None
 
 
 def _is_listed(package: Package | None, needed: str) -> bool:
-    specs = package.constrains if package else ()
-    extras = (re.sub(r"^(lib|cuda-)", "", spec_name(spec)) for spec in specs)
+    names = [spec_name(spec) for spec in (package.constrains if package else ())]
+    if "cuda-version" in names and system.is_of_cuda(needed):  # which bounds the whole toolkit
+        return True
+    extras = (re.sub(r"^(lib|cuda-)", "", name) for name in names)
     return any(
         len(extra) > 2 and library_stem(needed).lower().startswith(extra) for extra in extras
     )

@@ -12,8 +12,11 @@ from hetval.model.scene import Process
 PLUGIN_HOST = Excuse(
     "plugin-host",
     "A process that could open the plugin defines the symbol, or another plugin beside it does. It "
-    "is proven where one process has them all and calls dlopen, and its program exports some. A "
-    "plugin that binds at load, and that no single host satisfies, is still reported.",
+    "is proven where one process has them all, nothing links the plugin, and some come from a "
+    "program that exports them or from the caller of dlopen itself. A plugin that binds at load, "
+    "and that no single host satisfies, is still reported.",
+    risk="it can't be loaded by itself; a process that may or may not be its host has its symbols",
+    fix="Link the libraries that define them, unless they are its host's own.",
 )
 
 Lacks = dict[Process, Symbols]  # what each host leaves undefined
@@ -22,11 +25,13 @@ Lacks = dict[Process, Symbols]  # what each host leaves undefined
 def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """What its hosts define. A function bound at its first call need be only in the caller's."""
     lacks = hosts.once(_lacks, hosts, library, symbols)
+    if whole := [host for host, left in lacks.items() if not left]:
+        proven = _is_built_for_it(hosts, whole[-1], library, symbols)
+        yield Loan(PLUGIN_HOST, symbols, hosts.defines(whole[-1], symbols), proven)
+        return
     for host, left in lacks.items():
-        if not left:
-            proven = _is_built_for_it(hosts, host, symbols)
-            yield Loan(PLUGIN_HOST, symbols, hosts.defines(host, symbols), proven)
-            return
+        if _is_built_for_it(hosts, host, library, lent := without(symbols, left)):
+            yield Loan(PLUGIN_HOST, lent, hosts.defines(host, lent), proven=True)
     for host, left in lacks.items():
         lent = without(symbols, left)
         yield Loan(PLUGIN_HOST, lent, hosts.defines(host, lent))
@@ -48,18 +53,25 @@ def divided_hosts(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
     return needed if all(needed.values()) else {}
 
 
-def _is_built_for_it(hosts: Hosts, host: Process, symbols: Symbols) -> bool:
-    exports = host.root.kind == "executable" and bool(defined_in([host.root], symbols))
-    return exports and any(hosts.once(roles.opens_plugins, binary) for binary in host.loaded)
+def _is_built_for_it(hosts: Hosts, host: Process, plugin: Binary, symbols: Symbols) -> bool:
+    """Whether exports and NEEDED entries leave no other use for the plugin."""
+    callers = [binary for binary in host.loaded if hosts.once(roles.opens_plugins, binary)]
+    is_private = hosts.once(hosts.plugins.is_private, plugin)
+    if not callers or not symbols or (not is_private and hosts.users(plugin)):
+        return False
+    if host.root.kind == "executable" and defined_in([host.root], symbols):
+        return is_private or not roles.is_versioned(plugin)
+    own = not_in(hosts.scene.c_library(), symbols)  # a host that has libm is the rule
+    return is_private and (not own or bool(defined_in(callers, own)))
 
 
 def _lacks(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
-    """Up to the first host that lacks nothing."""
+    """Up to the first host that lacks nothing and is proven."""
     lacks: Lacks = {}
     for host in hosts.openers(plugin, symbols):
         if host not in lacks:
             lacks[host] = not_in(host.loaded, symbols)
-            if not lacks[host]:
+            if not lacks[host] and _is_built_for_it(hosts, host, plugin, symbols):
                 break
     return lacks
 

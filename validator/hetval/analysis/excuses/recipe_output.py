@@ -9,7 +9,7 @@ from hetval.model.target import Package, Target
 RECIPE_OUTPUT = Excuse(
     "recipe-output",
     "In a whole environment, a package doesn't declare a library that it loads, but another of its "
-    "version pins it exactly and does. They are taken for outputs of one recipe.",
+    "version pins it exactly and does, as the outputs of one recipe do.",
 )
 
 

@@ -15,10 +15,13 @@ from hetval.model.target import Target
 
 SEARCH_PATH = Excuse(
     "search-path",
-    "The file can't load alone, but does with the RPATH of a program that needs it, which is "
-    "proven; or with that of one that could open it, or through a link in another folder, or with "
-    "this machine's libraries. It remains a warning if the library is here and its host must set "
-    "the path, or open it first.",
+    "The file can't load alone, but does with the RPATH of a program that needs it or of the "
+    "Python that imports it, through a link in another folder, with this machine's libraries, or "
+    "as the plugin of a library that it needs. Those are proven. It remains a warning if it loads "
+    "only in a program that might open it, or if the library is here and its host must set the "
+    "path, or open it first.",
+    risk="it can't be loaded by itself; it can in a process that may or may not be its host",
+    fix="Give it an RPATH to the libraries that it needs, such as -Wl,-rpath,'$ORIGIN'.",
 )
 
 _HELPERS = re.compile(r"(^|/)(libexec|lib(64)?/[^/]+)/")  # where no user's PATH leads
@@ -45,7 +48,7 @@ def other_ways(
     if root.kind == "library":
         for folder in sorted(set(folders) - {str(root.path.parent)}):
             inside = os.path.relpath(folder, target.root)
-            yield Way(loader.load(root, origin=folder), f"through its link in {inside}")
+            yield Way(loader.load(root, origin=folder), f"through its link in {inside}", True)
         # Whoever loads a library of such an environment has an RPATH to its folder.
         home = [str(root.path.parent)] if target.packager.self_contained else []
         for host in (host for host in openers if roles.may_open(host.root, alone, target)):
@@ -53,11 +56,19 @@ def other_ways(
                 home if host.root.kind == "library" else [],
                 f"if {host.root.name} opens it",
             )
-            yield Way(loader.load(root, host, rpath=rpath), how)
+            proven = _is_its_host(host.root, root, target)
+            yield Way(loader.load(root, host, rpath=rpath), how, proven)
             if is_here and host.missing:
-                yield Way(lenient.load(root, host, rpath=rpath), f"on this machine, {how}")
+                yield Way(lenient.load(root, host, rpath=rpath), f"on this machine, {how}", proven)
     if is_here:
-        yield Way(lenient.load(root), "on this machine")
+        yield Way(lenient.load(root), "on this machine", True)
+
+
+def _is_its_host(opener: Binary, plugin: Binary, target: Target) -> bool:
+    """It is the extension's Python, or a plugin needs it and no linker would find that plugin."""
+    if roles.is_python(opener):
+        return plugin.path.is_relative_to(opener.path.parent.parent / "lib" / opener.path.name)
+    return opener.soname in plugin.needed and roles.is_private(plugin, target)
 
 
 def supplied_by_host(plugins: Plugins, root: Binary, copies: Sequence[Binary]) -> str:

@@ -1,22 +1,30 @@
 """Another system's files, kept to link against."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
+from hetval.knowledge.system import LIBC
 from hetval.model.rule import Excuse
 
 SYSROOT = Excuse(
     "sysroot",
-    "The file lies in a tree that has a C library of its own, or in a folder named as a sysroot or "
-    "an SDK. It is linked against but never loaded, and is listed as unchecked too.",
+    "The file lies in a tree that has a C library and its start files, which proves that it is "
+    "there to link against. It is listed as unchecked too. Errors remain a warning in a folder "
+    "that is only named as a sysroot or an SDK, and in a file without an RPATH in a tree that has "
+    "only the C library.",
 )
 
-IN_SYSROOT = "part of a sysroot, which is linked against but never loaded"
-_FOLDER = re.compile(r"(^|/)([^/]*sysroot[^/]*|[^/]+\.sdk)/")
-_LIBC = re.compile(r"(.+?/)(?:usr/)?lib(?:64|32)?/(?:[^/]+-linux-\w+/)?[^/]+")
+_LIBRARY_FOLDER = re.compile(r"(.+?/)(?:usr/)?lib(?:64|32)?/(?:[^/]+-linux-\w+/)?[^/]+")
+NAMED = re.compile(r"(^|/)([^/]*sysroot[^/]*|[^/]+\.sdk)/")
 
 
-def sysroots(libcs: Iterable[str]) -> Callable[[str], bool]:
-    """A test of relative paths, given those of the target's C libraries."""
-    trees = tuple({match[1] for path in libcs if (match := _LIBC.fullmatch(path))} - {"usr/"})
-    return lambda path: path.startswith(trees) or _FOLDER.search(path) is not None
+def trees(files: Iterable[tuple[str, str]]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """From relative paths and SONAMEs: the folders with a C library, and the sysroots of them."""
+    libcs: set[str] = set()
+    starts: set[str] = set()
+    for path, soname in files:
+        is_start = path.endswith("/crt1.o")
+        if (is_start or soname == LIBC) and (match := _LIBRARY_FOLDER.fullmatch(path)):
+            (starts if is_start else libcs).add(match[1])
+    libcs -= {"usr/"}
+    return tuple(libcs), tuple(libcs & starts)

@@ -15,23 +15,29 @@ from hetval.model.scene import Process, Scene
 SYSTEM_LIBRARY = Excuse(
     "system-library",
     "The GPU driver, a site's `external` MPI and macOS supply libraries that are not here to be "
-    "read, so the symbols that look like theirs are taken as defined. A name that macOS only might "
-    "have remains a warning, as does a missing X11 or OpenGL library, which every desktop has. "
-    "Loading one of those, or a compiler's runtime, undeclared is no error either.",
+    "read. The NEEDED entry is the proof, and their symbols are listed as unchecked. A name that "
+    "is not known to be theirs remains a warning, as does a missing X11 or OpenGL library, which "
+    "every desktop has, and loading one of those or a compiler's runtime undeclared.",
+    risk="it leaves symbols undefined that a library of the user's system may or may not have",
+    fix="If they are not that library's, link the one that has them.",
 )
 
 
-def assumed(scene: Scene, binary: Binary, process: Process, symbols: Symbols) -> Loan:
-    """The symbols that the process's unread libraries are taken to define."""
+def assumed(scene: Scene, binary: Binary, process: Process, symbols: Symbols) -> list[Loan]:
+    """The symbols that the process's unread libraries define, and those that they may."""
     unread = distinct(link.name for link in process.links if link.system)
     if binary.format == "macho":
-        lent = _of_macos(scene, unread, symbols)
+        sure = lent = _of_macos(scene, unread, symbols)
     else:  # a version tells whose it is
         links = {link.name: link for link in process.links_of[binary]}
         placed = tuple(symbol for symbol in symbols if symbol.version and symbol.library in links)
-        lent = tuple(symbol for symbol in placed if not links[symbol.library].found)
-        lent += tuple(s for s in without(symbols, placed) if any(_may_define(n, s) for n in unread))
-    return Loan(SYSTEM_LIBRARY, lent, "the user's system is taken to define")
+        sure = tuple(symbol for symbol in placed if not links[symbol.library].found)
+        lent = tuple(s for s in without(symbols, placed) if any(_may_define(n, s) for n in unread))
+        sure += without(lent, unknown(lent))
+    return [
+        Loan(SYSTEM_LIBRARY, sure, "the user's system is taken to define", proven=True),
+        Loan(SYSTEM_LIBRARY, without(lent, sure), "the user's system may define"),
+    ]
 
 
 def perhaps_of_macos(process: Process, symbols: Symbols, definitions: Definitions) -> Loan:

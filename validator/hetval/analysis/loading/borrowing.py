@@ -10,6 +10,7 @@ from hetval.analysis.excuses import (
     layer,
     left_to_consumer,
     plugin_host,
+    preloaded,
     underlinked,
 )
 from hetval.analysis.loading.bindings import without
@@ -19,9 +20,11 @@ from hetval.model.binary import Binary, Symbols
 Lender = Callable[[Hosts, Binary, Symbols], Iterable[Loan]]
 
 # Each is offered only what those before it left.
-_BY_DESIGN = (interpreter.lend, layer.lend, left_to_consumer.lend, callback.lend)
+_BY_DESIGN = (interpreter.lend_python, layer.lend, left_to_consumer.lend, callback.lend)
 _OTHERS = (
     plugin_host.lend,
+    interpreter.lend_others,
+    preloaded.lend,
     underlinked.lend_by_luck,
     absent_host.lend,
     underlinked.lend_by_pkg_config,

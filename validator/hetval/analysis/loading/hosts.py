@@ -1,6 +1,5 @@
 """Who in an environment could lend a library the symbols that it leaves undefined."""
 
-import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -11,12 +10,11 @@ from hetval.analysis.loading.plugins import Plugins
 from hetval.analysis.symbols.names import listed
 from hetval.knowledge.providers import provider_of_symbol
 from hetval.model.binary import Binary, Symbol, Symbols
-from hetval.model.report import Excused, Severity
+from hetval.model.report import Excused
 from hetval.model.rule import Excuse
 from hetval.model.scene import Process, Scene
 
 Answer = TypeVar("Answer")
-_VERSIONED = re.compile(r"\.so\.\d|\.\d+\.dylib")
 
 
 class Loan(NamedTuple):
@@ -28,13 +26,16 @@ class Loan(NamedTuple):
     proven: bool = False
     remark: str = ""  # they remain a warning, which ends with this
     fix: str = ""  # they need no diagnosis: `remark` is the whole message, and this its fix
+    unread: bool = False  # the lender is certain, but can't be read, so they are unchecked
 
-    def granted(self, subject: str, leaves: Severity | None = None) -> Excused:
+    @property
+    def line(self) -> str:
+        """The loan in words."""
+        return f"{self.why} {listed([symbol.name for symbol in self.symbols])}"
+
+    def granted(self, subject: str) -> Excused:
         """The loan as a report lists it."""
-        line = f"{self.why} {listed([symbol.name for symbol in self.symbols])}"
-        return self.excuse.grant(
-            subject, "undefined-symbol", line, proven=self.proven, leaves=leaves
-        )
+        return self.excuse.grant(subject, "undefined-symbol", self.line, proven=self.proven)
 
 
 class Hosts:
@@ -119,9 +120,7 @@ class Hosts:
 
     def _is_meant_for(self, caller: Binary, plugin: Binary, lends: bool) -> bool:
         """A public library with a version is there to be linked, unless the caller names it."""
-        if self.once(self.plugins.is_private, plugin) or (
-            lends and not _VERSIONED.search(plugin.soname)
-        ):
+        if self.once(self.plugins.is_private, plugin) or (lends and not roles.is_versioned(plugin)):
             return True
         return self.once(roles.names, caller, plugin)
 

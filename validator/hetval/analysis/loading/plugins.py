@@ -5,7 +5,7 @@ from functools import cached_property
 
 from hetval.analysis.loading import roles
 from hetval.model.binary import Binary
-from hetval.model.scene import Scene
+from hetval.model.scene import Process, Scene
 
 
 class Plugins:
@@ -29,6 +29,18 @@ class Plugins:
             and roles.related(self.scene, top, library)
             for top in self.tops[library]
         )
+
+    def is_only_opened(self, library: Binary) -> bool:
+        """Whether nothing here links it, and it is for no linker or has a host beside it."""
+        if self.tops[library] or not roles.is_private(library, self.scene.target):
+            return False
+        is_linkable = library.path.name.startswith("lib")
+        return not is_linkable or any(roles.related(self.scene, b, library) for b in self.openers)
+
+    def may_open(self, host: Process, plugin: Binary) -> bool:
+        """Whether a process holds a caller of dlopen that ships with the plugin."""
+        callers = host.members.intersection(self.openers)
+        return any(roles.related(self.scene, caller, plugin) for caller in callers)
 
     @cached_property
     def tops(self) -> dict[Binary, list[Binary]]:

@@ -25,6 +25,11 @@ def is_private(library: Binary, target: Target) -> bool:
     return not library.path.name.startswith("lib") or bool(_PRIVATE_FOLDER.search(folder))
 
 
+def is_versioned(library: Binary) -> bool:
+    """Whether its SONAME has a number, as that of a library for anybody to link does."""
+    return bool(re.search(r"\.so\.\d|\.\d+\.dylib", library.soname))
+
+
 def is_python_extension(library: Binary) -> bool:
     """Whether it has the entry point that `import` calls."""
     module = library.path.name.partition(".")[0]

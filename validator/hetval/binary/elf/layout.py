@@ -12,7 +12,7 @@ from hetval.binary.mapped import mapped
 from hetval.model.binary import CorruptBinaryError
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
-PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
+PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_TLS, PT_GNU_STACK = 1, 2, 3, 7, 0x6474E551
 SHT_SYMTAB, SHT_NOBITS, SHT_DYNSYM, SHT_LOOS = 2, 8, 11, 0x60000000
 SHF_EXECINSTR, SHF_COMPRESSED = 0x4, 0x800
 SHN_XINDEX = 0xFFFF
@@ -45,6 +45,9 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int  # in the file
+    memory: int
+    flags: int
+    alignment: int
 
 
 class SectionHeader(NamedTuple):
@@ -144,8 +147,9 @@ class Layout:
 
         if segment_count and segment_size != (56 if self.wide else 32):
             raise ValueError("its program headers have the wrong size")
-        fields = "I4xQQ8xQ16x" if self.wide else "III4xI12x"
-        self.segments = [Segment(*row) for row in self.table(fields, segments_at, segment_count)]
+        rows = self.table("IIQQ8xQQQ" if self.wide else "III4xIIII", segments_at, segment_count)
+        fields = itemgetter(0, 2, 3, 4, 5, 1, 6) if self.wide else tuple
+        self.segments = [Segment(*fields(row)) for row in rows]
         self.sections = self._read_sections(sections_at, section_size, section_count)
 
     def _read_sections(self, offset: int, size: int, count: int) -> list[SectionHeader]:

@@ -4,15 +4,26 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from hetval.binary.elf.layout import ET_DYN, ET_EXEC, ET_REL, MACHINES, MAX_NAME, PT_INTERP, Layout
+from hetval.binary.elf.layout import (
+    ET_DYN,
+    ET_EXEC,
+    ET_REL,
+    MACHINES,
+    MAX_NAME,
+    PT_GNU_STACK,
+    PT_INTERP,
+    PT_TLS,
+    Layout,
+)
 from hetval.binary.elf.tables import DT_SYMTAB, ElfContents, Version
 from hetval.binary.mapped import c_string
-from hetval.model.binary import Binary, Kind
+from hetval.model.binary import Binary, Kind, ThreadData
 
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_DEBUG, DT_BIND_NOW = 1, 14, 15, 21, 24
 DT_RUNPATH, DT_FLAGS, DT_FLAGS_1 = 29, 30, 0x6FFFFFFB
 DT_VERDEF, DT_VERNEED, DT_AUXILIARY, DT_FILTER = 0x6FFFFFFC, 0x6FFFFFFE, 0x7FFFFFFD, 0x7FFFFFFF
-DF_BIND_NOW, DF_1_NOW, DF_1_NODEFLIB, DF_1_PIE = 0x8, 0x1, 0x800, 0x8000000
+DF_BIND_NOW, DF_1_NOW, DF_1_NOOPEN, DF_1_NODEFLIB, DF_1_PIE = 0x8, 0x1, 0x40, 0x800, 0x8000000
+PF_X = 1
 VER_FLG_BASE, VER_FLG_WEAK = 1, 2
 MAX_HEADER_NAMES = 20_000  # needed libraries and symbol versions together
 
@@ -49,6 +60,7 @@ def _binary(layout: Layout, member: str) -> Binary:
         if not weak:
             required.setdefault(version.library, []).append(version.name)
     flags, flags_1 = tags.get(DT_FLAGS, 0), tags.get(DT_FLAGS_1, 0)
+    tls = layout.segment(PT_TLS)
     return Binary(
         path=layout.path,
         format="elf",
@@ -64,9 +76,18 @@ def _binary(layout: Layout, member: str) -> Binary:
         interpreter="" if kind == "debug" else _interpreter(layout),
         binds_now=bool(DT_BIND_NOW in tags or flags & DF_BIND_NOW or flags_1 & DF_1_NOW),
         default_paths=not flags_1 & DF_1_NODEFLIB,
+        refuses_dlopen=bool(flags_1 & DF_1_NOOPEN),
+        executable_stack=_wants_executable_stack(layout),
+        tls=ThreadData(tls.memory, tls.alignment) if tls else ThreadData(),
         versions_defined=defined,
         versions_needed={library: tuple(wanted) for library, wanted in required.items()},
     )
+
+
+def _wants_executable_stack(layout: Layout) -> bool:
+    """On x86, glibc takes a file that doesn't say for one that does (sysdeps/*/stackinfo.h)."""
+    stack = layout.segment(PT_GNU_STACK)
+    return bool(stack.flags & PF_X) if stack else layout.machine_name in ("x86_64", "i386")
 
 
 def _interpreter(layout: Layout) -> str:

@@ -1,6 +1,6 @@
 """An ELF file's symbols and sections, read on demand."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -25,6 +25,8 @@ SHN_ABS, VERSION_HIDDEN = 0xFFF1, 0x8000
 WEAK = (2, 10)  # STB_WEAK, and STB_GNU_UNIQUE for the variables of templates
 KINDS: dict[int, SymbolKind] = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
 COPY_RELOCATION = {3: 5, 21: 19, 40: 20, 62: 5, 183: 1024}  # by e_machine
+# The relocations that give a thread's variable a fixed offset, likewise.
+STATIC_TLS_RELOCATIONS = {3: (14, 37), 21: (73,), 22: (56,), 40: (19,), 62: (18,), 183: (1030,)}
 VISIBLE = (0, 3)  # STV_DEFAULT and STV_PROTECTED
 
 Row = tuple[Any, ...]  # name, info, other, section, value, size
@@ -84,6 +86,13 @@ class ElfContents(Contents):
                 at_load[index] = at_load.get(index) or not lazy
             names = strings(self._names(), [rows[index][0] for index in at_load])
             return dict(zip(names, at_load.values(), strict=True))
+
+    def static_tls(self) -> Set[str]:
+        kinds = STATIC_TLS_RELOCATIONS.get(self._layout.machine, ())
+        with self._layout.opened():
+            indexes = {index for index, kind, _ in self._relocations(kinds) if kind in kinds}
+            rows = self._rows() if indexes else []
+            return set(strings(self._names(), [rows[index][0] for index in indexes]))
 
     def section_names(self) -> tuple[str, ...]:
         return tuple(self._sections)
@@ -202,8 +211,11 @@ class ElfContents(Contents):
                 raise ValueError("its hash table has no end")
         return 1 + max([last, *(index for index, _, _ in self._relocations())])
 
-    def _relocations(self) -> Iterator[tuple[int, int, bool]]:
-        """The symbol's index, the type, and whether it may wait for the first call."""
+    def _relocations(self, nameless: Collection[int] = ()) -> Iterator[tuple[int, int, bool]]:
+        """The symbol's index, the type, and whether it may wait for the first call.
+
+        Of those without a symbol, only the `nameless` types are given.
+        """
         layout, tags = self._layout, self._layout.tags
         word, shift = (8, 32) if layout.wide else (4, 8)
         for table, length, addends in (
@@ -219,5 +231,5 @@ class ElfContents(Contents):
             relative = min(count, tags.get(DT_RELACOUNT, 0)) if table == DT_RELA else 0
             start = layout.offset_of(table) + relative * size
             for row in layout.table(fields, start, count - relative):
-                if index := row[1] >> shift:
+                if (index := row[1] >> shift) or row[1] in nameless:
                     yield index, row[1] - (index << shift), table == DT_JMPREL

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 from hetval.binary.read import Reader
 from hetval.errors import InputError
 from hetval.groups import distinct
+from hetval.knowledge import system
 from hetval.model.binary import Binary
 from hetval.model.scene import Link, Process
 
@@ -116,10 +117,9 @@ class Loader:
     def _interpreter(self, root: Binary) -> Iterable[Link]:
         """A link only if it is missing: otherwise libc brings the loader in."""
         name = root.interpreter
-        if root.kind == "executable" and name and not self._read(name):
-            standard = name.startswith(("/lib/", "/lib64/"))
-            if not standard or self._source(name, root) == "machine":
-                yield Link(root, name, None, tried=("the program's interpreter (PT_INTERP)",))
+        is_lost = root.kind == "executable" and name and not self._read(name)
+        if is_lost and (not system.is_usual_loader(name) or self._source(name, root) == "machine"):
+            yield Link(root, name, None, tried=("the program's interpreter (PT_INTERP)",))
 
     def _own_rpath(self, binary: Binary, origin: str) -> tuple[str, ...]:
         return self._folders(() if binary.runpath else binary.rpath, origin, binary)

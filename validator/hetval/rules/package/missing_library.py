@@ -4,18 +4,21 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
-from hetval.analysis.excuses.optional_module import GUARDED, OPTIONAL_MODULE
+from hetval.analysis.excuses.optional_module import GUARDED, OPTIONAL_MODULE, spare_modules
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
+from hetval.analysis.excuses.preloaded import PRELOADED, loaded_first
 from hetval.analysis.excuses.search_path import SEARCH_PATH, supplied_by_host
 from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
+from hetval.analysis.loading import roles
 from hetval.analysis.loading.plugins import Plugins
 from hetval.analysis.symbols import evidence
 from hetval.groups import group
 from hetval.knowledge import system
 from hetval.knowledge.providers import library_stem, provider_of_library
 from hetval.model.binary import Binary
-from hetval.model.report import Excused, Finding, Part, Severity
+from hetval.model.report import Excused, Finding, Part
 from hetval.model.rule import Excuse, Fault, Rule
 from hetval.model.scene import Link, Process, Scene
 from hetval.rules.symbols.causes import diagnose_library, library_fix
@@ -27,11 +30,10 @@ MISSING_LIBRARY = Rule(
     "The program doesn't start, or the library doesn't load. The search is the loader's own: "
     "RPATHs, which are inherited, then the RUNPATH, which is not, then the system's folders. A "
     "conda package gets only glibc and the GPU driver from the system. A library that loads "
-    "within its program is not reported. A plugin that is opened on demand is a note if it lacks "
-    "only a library for a GPU or an interconnect, or one that its package lists as optional. "
-    "So is a Python module that its package imports under `except ImportError`. It is a warning "
-    "if the package never imports the module, or if a program that starts or opens the file is "
-    "in a position to supply the library.",
+    "within its program is not reported. A plugin is a note if it lacks only what its package "
+    "lists as optional, and so is a Python module that is imported under `except ImportError`. "
+    "It is a warning for a plugin that lacks a GPU's or an interconnect's library, for a module "
+    "that is imported only on demand, and where a host or a Python package may supply the library.",
     "Depend on the package that has the library, or add its folder to the RPATH.",
 )
 
@@ -48,7 +50,9 @@ def check(scene: Scene) -> Iterator[Fault]:
         if link.needer is process.root or (link.needer, link.name) not in seen:
             seen.add((link.needer, link.name))
             finding, excused = case.judge(process, link)
-            yield scene.fault(process.root, replace(finding, parts=(Part(link.name),)), excused)
+            yield scene.load_fault(
+                process.root, replace(finding, parts=(Part(link.name),)), excused
+            )
 
 
 class _Case:
@@ -61,9 +65,10 @@ class _Case:
         subject, lacks = scene.subject(root), f"{link.name} is not found"
 
         def lowered(
-            item: Finding, excuse: Excuse, why: str, to: Severity
+            item: Finding, excuse: Excuse, why: str, proven: bool = False
         ) -> tuple[Finding, Excused]:
-            return item, excuse.grant(subject, item.rule, f"{lacks}; {why}", leaves=to)
+            line = f"{lacks}; {why}"
+            return item, excuse.grant(subject, item.rule, line, proven=proven, leaves="note")
 
         if link.path:
             return MISSING_LIBRARY.finding(
@@ -72,22 +77,22 @@ class _Case:
                 evidence=[f"the search ends at {self._shown(link.path)}"],
                 fix="Replace that file: it is truncated, corrupt, a linker script or a program.",
             ), None
-        if may_lack(self.plugins, root, link.name):
+        if basis := may_lack(self.plugins, root, link.name):
             message = "an optional plugin is opened only where its libraries are installed"
-            fix = "Nothing, unless the plugin should work without further packages."
+            fix = "Nothing." if basis == "proof" else scene.target.packager.say("optional")
             item = MISSING_LIBRARY.finding(subject, message, evidence=[lacks], fix=fix)
-            return lowered(item, OPTIONAL_PLUGIN, "it is opened on demand", "note")
-        if (why := scene.optional_modules.get(root.path)) and self._is_absent(link):
+            return lowered(item, OPTIONAL_PLUGIN, "it is opened on demand", basis == "proof")
+        if (why := self._spare_modules.get(root.path)) and self._is_absent(root, link):
             message = f"a Python module can't be imported without further libraries; {why}"
             fix = scene.target.packager.say("optional")
             item = MISSING_LIBRARY.finding(subject, message, evidence=[lacks], fix=fix)
-            return lowered(item, OPTIONAL_MODULE, why, "note" if why == GUARDED else "warning")
+            return lowered(item, OPTIONAL_MODULE, why, why == GUARDED)
         item = self._not_found(root, link)
         if system.is_desktop(link.name) and scene.target.packager.self_contained:
-            return lowered(item, SYSTEM_LIBRARY, "every desktop has it", "warning")
+            return lowered(item, SYSTEM_LIBRARY, "every desktop has it")
         excuse, why = self._mitigation(process, link)
         if why:
-            return lowered(replace(item, message=f"{item.message}; {why}"), excuse, why, "warning")
+            return lowered(replace(item, message=f"{item.message}; {why}"), excuse, why)
         return item, None
 
     def _mitigation(self, process: Process, link: Link) -> tuple[Excuse, str]:
@@ -97,6 +102,8 @@ class _Case:
         copies = [
             b for b in self._libraries.get(library_stem(link.name), ()) if b.name == link.name
         ]
+        if why := loaded_first(self.scene, process, link.name, copies):
+            return PRELOADED, why
         return SEARCH_PATH, supplied_by_host(self.plugins, process.root, copies)
 
     def _not_found(self, root: Binary, link: Link) -> Finding:
@@ -112,13 +119,19 @@ class _Case:
         )
         return replace(finding, fix=self._fix(root, link, library_fix(context, link.name)))
 
-    def _is_absent(self, link: Link) -> bool:
-        """Whether it is left out, and not misplaced, of another release, promised or a runtime."""
+    def _is_absent(self, module: Binary, link: Link) -> bool:
+        """Whether it is left out, and not misplaced, of another release, promised or a runtime.
+
+        Another release may be there for another of the package's modules.
+        """
         provider = provider_of_library(link.name)
         promised = self.scene.target.claims.cuda not in (None, "none")
         if provider and (provider.runtime or (promised and provider.family == "cuda")):
             return False
-        return library_stem(link.name) not in self._libraries
+        here = self._libraries.get(library_stem(link.name), [])
+        beside = (p for p in self.scene.processes if p.root.path.parent == module.path.parent)
+        used = {b for p in beside if roles.is_python_extension(p.root) for b in p.loaded}
+        return all(other in used and other.name != link.name for other in here)
 
     def _fix(self, root: Binary, link: Link, known: str) -> str:
         needer, base = link.needer, link.name.rpartition("/")[2]
@@ -156,6 +169,10 @@ class _Case:
         return (
             "$PREFIX" + path.removeprefix(root) if is_temporary and path.startswith(root) else path
         )
+
+    @cached_property
+    def _spare_modules(self) -> dict[Path, str]:
+        return spare_modules(self.scene)
 
     @cached_property
     def _libraries(self) -> dict[str, list[Binary]]:

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
 from hetval.analysis.excuses.recipe_output import RECIPE_OUTPUT, wholes_of
@@ -56,13 +57,13 @@ class _Case:
         if self._is_declared(user, link, library, owners):
             return None
         subject, rule = scene.subject(link.needer), UNDECLARED_DEPENDENCY.name
-        if may_lack(self.plugins, link.needer, link.name):
-            return OPTIONAL_PLUGIN.grant(
-                subject, rule, f"it is opened on demand, and loads {link.name}"
-            )
+        if basis := may_lack(self.plugins, link.needer, link.name):
+            why = f"it is opened on demand, and loads {link.name}"
+            return OPTIONAL_PLUGIN.grant(subject, rule, why, proven=basis == "proof")
         for whole in wholes_of(scene.target, user):
             if not self.declared(whole).isdisjoint(owners):
-                return RECIPE_OUTPUT.grant(subject, rule, f"{whole.name} brings {link.name}")
+                why = f"{whole.name} brings {link.name}"
+                return RECIPE_OUTPUT.grant(subject, rule, why, proven=True)
         if owners:
             return self._from_another(user, link, library, owners)
         return self._from_outside(user, link, library)
@@ -142,11 +143,12 @@ class _Case:
         return frozenset(reachable([user], followed))
 
 
-def _nearly_everywhere(fault: Fault, link: Link, leaves: Severity) -> Fault:
+def _nearly_everywhere(fault: Fault, link: Link, if_harmless: Severity) -> Fault:
+    """An error is lowered on that guess. A mere risk is worth less."""
+    if fault.finding.severity != "error":
+        return fault._replace(finding=replace(fault.finding, severity=if_harmless))
     subject, why = fault.finding.subject, f"nearly every user has {link.name}"
-    return fault._replace(
-        excused=SYSTEM_LIBRARY.grant(subject, fault.finding.rule, why, leaves=leaves)
-    )
+    return fault._replace(excused=SYSTEM_LIBRARY.grant(subject, fault.finding.rule, why))
 
 
 def _also_ships(package: Package, path: str) -> bool:

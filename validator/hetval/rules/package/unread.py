@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hetval.analysis.excuses.dormant import FOREIGN, TEST_DATA, never_loaded
+from hetval.analysis.excuses.dormant import FOREIGN, never_loaded
 from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
 from hetval.groups import group
 from hetval.knowledge import system
@@ -29,6 +29,8 @@ def check(scene: Scene) -> Iterator[Result]:
             yield CORRUPT_BINARY.finding(scene.subject(path), message, fix=CORRUPT_BINARY.remedy)
         else:
             yield Unchecked(scene.subject(path), "everything", str(error), required=True)
+    for path, kind in scene.packed.items():
+        yield Unchecked(scene.subject(path), "everything", f"it is {kind}", kind.is_package)
     yield from _supplied(scene)
     yield from _dormant(scene)
 
@@ -37,8 +39,8 @@ def _supplied(scene: Scene) -> Iterator[Result]:
     links = [link for process in scene.processes for link in process.direct if link.system]
     for link in links:
         if link.needer.format == "elf" and not system.is_glibc(link.name):
-            why = f"the user's system is taken to supply {link.name}"
-            yield SYSTEM_LIBRARY.grant(scene.subject(link.needer), "missing-library", why)
+            subject, why = scene.subject(link.needer), f"the user's system supplies {link.name}"
+            yield SYSTEM_LIBRARY.grant(subject, "missing-library", why, proven=True)
     supplied = {link.name for link in links}
     if scene.target.unsolved:
         what = "libraries and symbols"
@@ -52,9 +54,7 @@ def _dormant(scene: Scene) -> Iterator[Result]:
     examined = {binary.path for binary in scene.binaries}  # a fat file may be so in part
     paths = (path for path in scene.dormant if path not in examined)
     for reason, (first, *rest) in group(paths, scene.dormant.__getitem__).items():
-        yield from (never_loaded(scene.subject(path), reason) for path in (first, *rest))
+        yield from (never_loaded(scene.subject(path), "loading", reason) for path in (first, *rest))
         subject = scene.subject(first) + (f" and {len(rest)} more" if rest else "")
-        was_asked = len(scene.target.files) == 1 or (
-            reason in (FOREIGN, TEST_DATA) and not scene.target.package
-        )
+        was_asked = len(scene.target.files) == 1 or (reason == FOREIGN and not scene.target.package)
         yield Unchecked(subject, "loading", reason, required=was_asked and not scene.binaries)

@@ -58,20 +58,20 @@ class _Case:
         self.alone[root] = self.reported[root] = ()
         if not (symbols := self.hosts.undefined_in(process)):
             return
-        assumed, symbols = self._undefined(root, process, symbols)
-        loans, self.alone[root] = [assumed], symbols
+        loans, symbols = self._undefined(root, process, symbols)
+        self.alone[root] = symbols
         if symbols and root.kind == "library":
             borrowed, symbols, divided = self.hosts.once(borrow, self.hosts, root, symbols)
             mpi_calls = from_callers_mpi(scene, root, symbols)
-            loans, symbols = [assumed, *borrowed, mpi_calls], without(symbols, mpi_calls.symbols)
+            loans, symbols = [*loans, *borrowed, mpi_calls], without(symbols, mpi_calls.symbols)
             if divided:
-                yield scene.fault(root, _no_single_host(scene, root, divided))
+                yield scene.load_fault(root, _no_single_host(scene, root, divided))
         self.reported[root] = symbols
         unsure = system_library.perhaps_of_macos(process, symbols, self.definitions)
         for loan in (*loans, unsure):
             yield from self._lent(process, loan) if loan.symbols else ()
         for finding in self._diagnose(process, without(symbols, unsure.symbols)):
-            yield scene.fault(root, finding)
+            yield scene.load_fault(root, finding)
 
     def of_dependency(
         self, process: Process, library: Binary, symbols: Symbols
@@ -84,32 +84,34 @@ class _Case:
             symbols = without(symbols, known[library])
         elif symbols and root.kind == "library":
             loans, symbols, _ = self.hosts.once(borrow, self.hosts, library, symbols)
-            yield from (loan.granted(scene.subject(library)) for loan in loans)
+            blamed = {True: scene.subject(library), False: scene.subject(root)}
+            yield from (loan.granted(blamed[loan.proven]) for loan in loans)
         # One of the target's own that lacks a library has been reported for that.
         if not symbols or library.flat or (library in scene.own and library not in self.alone):
             return
         loan = lazy(self.hosts, library, symbols)
-        excused = loan.granted(scene.subject(root), "warning") if loan else None
+        excused = loan.granted(scene.subject(root)) if loan else None
         for item in self._diagnose(process, symbols):
             message = f"in {library.name}, which it loads, {item.message}"
-            yield scene.fault(root, replace(item, message=message), excused)
+            yield scene.load_fault(root, replace(item, message=message), excused)
 
     def _undefined(
         self, binary: Binary, process: Process, symbols: Symbols
-    ) -> tuple[Loan, Symbols]:
+    ) -> tuple[list[Loan], Symbols]:
         """What the user's system is taken to define, and the rest that no other rule explains."""
         if binary.format == "elf":
             symbols = _not_from_libc(self.scene, process, symbols)
         else:  # those that name their library say the most
             symbols = tuple(sorted(symbols, key=lambda symbol: not symbol.library))
         symbols = _not_another_rules(binary, process, symbols)
-        loan = system_library.assumed(self.scene, binary, process, symbols)
-        return loan, without(symbols, loan.symbols)
+        loans = system_library.assumed(self.scene, binary, process, symbols)
+        return loans, without(symbols, (symbol for loan in loans for symbol in loan.symbols))
 
     def _lent(self, process: Process, loan: Loan) -> Iterator[Result]:
         root, subject = process.root, self.scene.subject(process.root)
         if not loan.remark:
             yield loan.granted(subject)
+            yield from [Unchecked(subject, "symbols", loan.line)] if loan.unread else ()
             return
         if loan.fix:
             names = [symbol.name for symbol in loan.symbols]
@@ -121,7 +123,7 @@ class _Case:
             found = self._diagnose(process, loan.symbols)
         for item in found:
             remarked = replace(item, message=item.message + loan.remark)
-            yield self.scene.fault(root, remarked, loan.granted(subject, "warning"))
+            yield self.scene.load_fault(root, remarked, loan.granted(subject))
 
     def _diagnose(self, process: Process, symbols: Symbols) -> list[Finding]:
         if not symbols:

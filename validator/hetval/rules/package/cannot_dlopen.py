@@ -1,0 +1,135 @@
+"""`cannot-dlopen`: it could be linked, but it is opened at run time, and that fails."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hetval.analysis.loading import roles
+from hetval.analysis.loading.plugins import Plugins
+from hetval.groups import distinct
+from hetval.knowledge import system
+from hetval.model.binary import Binary
+from hetval.model.report import Severity
+from hetval.model.rule import Fault, Rule
+from hetval.model.scene import Process, Scene
+
+CANNOT_DLOPEN = Rule(
+    "cannot-dlopen",
+    "package",
+    "Static TLS, `-z nodlopen` or an executable stack in something that is opened at run time",
+    "An extension or a plugin fails with `cannot allocate memory in static TLS block` or `shared "
+    "object cannot be dlopen()ed`, for itself or for a library that comes in with it. An "
+    "executable stack is a warning, since only glibc 2.41 and later refuse it. So is any of them "
+    "in a library that can be linked instead; in a whole environment that is a note. A library "
+    "that replaces `malloc` must be there from the start, and is not reported.",
+    "Drop the flag or attribute, or link the library into the program.",
+)
+
+# What glibc keeps for initial-exec variables of opened libraries (elf/dl-tls.c): 144 bytes for
+# each of 4 namespaces and for each of 3 further C libraries, 512 optional, and 144 of slack.
+_SPARE_TLS = 1664
+_TLS_ALIGNMENT = 64  # of the static block on x86-64; padding to it may leave a little more room
+
+
+class _Obstacle(NamedTuple):
+    message: str
+    fix: str
+    severity: Severity
+    said: str  # in the loader's message
+
+
+_TLS = _Obstacle(
+    "its thread-local variables don't fit in the static TLS block that glibc keeps for dlopen",
+    'Compile with -fPIC, and without -ftls-model=initial-exec or tls_model("initial-exec"). '
+    "Until then, users must name the library in LD_PRELOAD.",
+    "error",
+    "static TLS",
+)
+_FLAG = _Obstacle(
+    "the loader is told to refuse dlopen", "Link without -z nodlopen.", "error", "dlopen()ed"
+)
+_STACK = _Obstacle(
+    "it asks for an executable stack, which dlopen refuses since glibc 2.41",
+    "Link with -Wl,-z,noexecstack, and give assembly files a .note.GNU-stack section. If nested "
+    "functions or Fortran's internal procedures are passed as arguments, compile with "
+    "-ftrampoline-impl=heap (GCC 14).",
+    "warning",
+    "executable stack",
+)
+
+
+def check(scene: Scene) -> Iterator[Fault]:
+    """Look at all that comes into a process with each library."""
+    plugins = Plugins(scene)
+    for process in scene.processes:
+        root = process.root
+        if (root.format, root.kind) != ("elf", "library") or _is_there_from_the_start(root):
+            continue
+        coming = [binary for binary in process.loaded if not system.is_glibc(binary.name)]
+        if any(_obstacles(coming)):
+            yield from _judge(plugins, process, coming)
+
+
+def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator[Fault]:
+    scene, root = plugins.scene, process.root
+    is_opened = roles.is_python_extension(root) or plugins.is_only_opened(root)
+    there = _in_hosts(plugins, root) if is_opened else set()
+    for obstacle, causes in _obstacles([binary for binary in coming if binary not in there]):
+        message, severity = obstacle.message, obstacle.severity
+        if not is_opened:
+            if root not in causes:
+                continue
+            message = f"it can be linked, but not opened at run time: {message}"
+            severity = "note" if scene.target.is_environment else "warning"
+        finding = CANNOT_DLOPEN.finding(
+            scene.subject(root),
+            message,
+            evidence=[f"{scene.subject(binary)} {how}" for binary, how in causes.items()],
+            fix=obstacle.fix,
+            severity=severity,
+        )
+        fault = scene.fault if obstacle is _STACK else scene.load_fault  # an old glibc lets it in
+        yield fault(root, finding)._replace(said=obstacle.said)
+
+
+def _obstacles(coming: list[Binary]) -> Iterator[tuple[_Obstacle, dict[Binary, str]]]:
+    if refusing := [binary for binary in coming if binary.refuses_dlopen]:
+        yield _FLAG, dict.fromkeys(refusing, "is linked with -z nodlopen")
+    if stacks := [binary for binary in coming if binary.executable_stack]:
+        yield _STACK, dict.fromkeys(stacks, "has no PT_GNU_STACK that forbids execution")
+    if _overflows(coming) and _overflows(fixed := _with_static_tls(coming)):
+        sizes = {b: f"takes {b.tls.size:,} bytes, aligned to {b.tls.alignment}" for b in fixed}
+        yield _TLS, {binary: f"{size}, of {_SPARE_TLS:,}" for binary, size in sizes.items()}
+
+
+def _overflows(binaries: list[Binary]) -> bool:
+    total = sum(binary.tls.size for binary in binaries)
+    alignment = max((binary.tls.alignment for binary in binaries), default=0)
+    return total >= _SPARE_TLS + _TLS_ALIGNMENT or alignment > _TLS_ALIGNMENT
+
+
+def _with_static_tls(coming: list[Binary]) -> list[Binary]:
+    """One variable at a fixed offset brings in the whole block of the library that defines it."""
+    definers = (
+        next(
+            (other for other in coming if name in other.export_names), binary if not name else None
+        )
+        for binary in coming
+        for name in sorted(binary.static_tls)
+    )
+    return [binary for binary in distinct(definers) if binary]
+
+
+def _is_there_from_the_start(library: Binary) -> bool:
+    return system.is_glibc(library.name) or "malloc" in library.export_names
+
+
+def _in_hosts(plugins: Plugins, plugin: Binary) -> set[Binary]:
+    """What a program that could open it has loaded already."""
+    scene, is_extension = plugins.scene, roles.is_python_extension(plugin)
+    return {
+        binary
+        for host in (*scene.processes, *scene.neighbours())
+        if host.root.kind == "executable"
+        if (roles.is_python(host.root) if is_extension else plugins.may_open(host, plugin))
+        for binary in host.loaded
+    }
