@@ -147,12 +147,12 @@ class _HeaderTypes:
         strong = [(e.name, s) for e, s in zip(library.exports, said, strict=True) if not e.weak]
         absent = [name for name, declared in strong if declared == "absent"]
         offered = sum(declared == "declared" for _, declared in strong)
-        if self._release.given or len(absent) <= 2 * offered:
+        if self._release.given or len(absent) <= max(offered, 2):
             return "absent"
         idle = sum(name not in self._used for name in absent)
-        if idle <= 2 * (offered or len(absent) - idle):
+        if idle <= max(offered or len(absent) - idle, 2):
             return "absent"
-        is_stray = (offered or self._share(self._main)) < _FEW_SYMBOLS and idle > 2
+        is_stray = idle > 2 * offered and (offered or self._share(self._main)) < _FEW_SYMBOLS
         return "unknown" if is_stray else "unmentioned"
 
     @cached_property

@@ -226,7 +226,7 @@ class TypeWalk:
         defined = None not in (was.size, now.size)
         if defined or (was.arguments and now.arguments):
             self._pending.append((old, new, way.doubted(PRIVATE_TYPE, why) if why else way))
-        if not (defined or why or way.doubt or names.in_runtime_scope(was.name)):
+        if not (defined or way.doubt is SYSTEM_TYPE or names.in_runtime_scope(was.name)):
             is_handle = way.indirect and was.size is None and private.is_only_named(was)
             self.undescribed |= set() if is_handle else {title(was)}
         return (defined and not why) or not self._are_distinct(was, now)
