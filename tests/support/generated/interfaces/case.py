@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 
 from tests.support.generated.interfaces import c_draw, c_edits, fortran, fortran_edits
-from tests.support.generated.interfaces.edits import CUSTOMARY, RISKY, SAFE
+from tests.support.generated.interfaces.edits import CUSTOMARY, RISKY, SAFE, make_one, shuffled
 from tests.support.generated.interfaces.names import Names
 from tests.support.toolchains import toolchain
 
@@ -68,21 +68,28 @@ class Case:
 
 
 def draw_case(seed):
-    rng, names = random.Random(seed), Names()
-    language = rng.choices(list(COMPILERS), (9, 7, 4))[0]
+    rng = random.Random(seed)
+    language = rng.choices(list(COMPILERS), (7, 9, 4))[0]
     headers = rng.random() < 0.55
     dwarf = rng.choice(["-g", "-gdwarf-4"]) * (rng.random() < (0.5 if headers else 0.85))
-    if language == "f90":
-        draw, edits = fortran.Draw(rng, names), fortran_edits.EDITS
-    else:
-        draw, edits = c_draw.Draw(rng, names, language == "cc"), c_edits.EDITS
-    # DWARF holds no macros and no module's parameters, so those change only where it is not all.
-    old = draw.api(macros_show=headers or not dwarf)
-    new, done, risky = copy.deepcopy(old), set(), rng.random() < 0.6
+    edits = fortran_edits.EDITS if language == "f90" else c_edits.EDITS
+    risky = rng.random() < 0.6
     # A break has only safe edits beside it, so that no other's warning can pass for its own.
-    first, others = ([RISKY], [SAFE]) if risky else ([SAFE, CUSTOMARY],) * 2
-    kinds = [first, *[others] * rng.randint(0, 2)]
-    made = [edit for kind in kinds if (edit := edits.make(kind, new, draw, done))]
+    kinds, others = ([RISKY], [SAFE]) if risky else ([SAFE, CUSTOMARY],) * 2
+    # The edit comes first, so that one which few interfaces allow is made as often as any.
+    for first in (edit for edit in shuffled(edits.of(kinds), rng) for _ in range(12)):
+        names = Names()
+        draw = (
+            fortran.Draw(rng, names)
+            if language == "f90"
+            else c_draw.Draw(rng, names, language == "cc")
+        )
+        # DWARF holds no macros and no module's parameters, so with it alone they stay.
+        if first.targets(old := draw.api(macros_show=headers or not dwarf)):
+            break
+    new, done = copy.deepcopy(old), set()
+    choices = [[first], *[edits.of(others)] * rng.randint(0, 2)]
+    made = [said for among in choices if (said := make_one(among, new, draw, done))]
     return Case(seed, old, new, names, made, risky, headers, dwarf)
 
 

@@ -19,17 +19,24 @@ class Edits(list):
         """Add the decorated function."""
         return lambda apply: self.append(Edit(kind, targets, apply))
 
-    def make(self, kinds, api, draw, done):
-        """Make one edit, to something that none has touched. Say which, and note it in `done`."""
-        choices = [edit for edit in self if edit.kind in kinds]
-        for edit in draw.rng.sample(choices, len(choices)):
-            if targets := [item for item in edit.targets(api) if item.key not in done]:
-                target = draw.rng.choice(targets)
-                done.add(target.key)
-                said = f"{edit.apply.__name__} {target.name}"
-                edit.apply(target, api, draw)
-                return said
-        return None
+    def of(self, kinds):
+        return [edit for edit in self if edit.kind in kinds]
+
+
+def make_one(edits, api, draw, done):
+    """Make one edit, to something that none has touched. Say which, and note it in `done`."""
+    for edit in shuffled(edits, draw.rng):
+        if targets := [item for item in edit.targets(api) if item.key not in done]:
+            target = draw.rng.choice(targets)
+            done.add(target.key)
+            said = f"{edit.apply.__name__} {target.name}"
+            edit.apply(target, api, draw)
+            return said
+    return None
+
+
+def shuffled(items, rng):
+    return rng.sample(items, len(items))
 
 
 def swap(items, rng):

@@ -29,17 +29,18 @@ class Names:
 
     def spelling(self, rng, suggestive, letter_first=False):
         """A function that spells a text, with about that share of suggestive names."""
-        spelled, stems, taken = [], {}, set()
-        for index, (kind, family, form) in enumerate(self._drawn):
+        spelled, stems, taken = {}, {}, set()
+        for index, (kind, family, fixed) in sorted(
+            enumerate(self._drawn), key=lambda d: not d[1][2]
+        ):
             stem = stems.setdefault(family or index, _word(rng))
-            if not form:
-                plain = f"{{}}_{_word(rng)}" if family else "{}"
-                form = rng.choice(SUGGESTIVE[kind].split()) if rng.random() < suggestive else plain
-            name = form.format(stem).lstrip("_" if letter_first else "")
-            while name.lower() in taken:
+            plain = f"{{}}_{_word(rng)}" if family else "{}"
+            form = rng.choice(SUGGESTIVE[kind].split()) if rng.random() < suggestive else plain
+            name = (fixed or form).format(stem).lstrip("_" if letter_first else "")
+            while not fixed and name.lower() in taken:
                 name += str(rng.randrange(10))
             taken.add(name.lower())
-            spelled.append(name.upper() if kind in ("constant", "version") else name)
+            spelled[index] = name.upper() if kind in ("constant", "version") else name
         return lambda text: _PLACEHOLDER.sub(lambda found: spelled[int(found[1])], text)
 
 
