@@ -168,6 +168,8 @@ TOOLS = f"{BUILT}/_build_env/bin/x86_64-conda-linux-gnu"
         ("bin/x", f'#!/bin/sh\ncase $1 in\n -c) {TOOLS}-cc "$@";;\nesac', "error"),
         ("bin/x", f'#!/bin/sh\nNM={TOOLS}-nm\nif [ "$1" ]; then\n  $NM "$1"\nfi', "warning"),
         ("bin/x", f'#!/bin/sh\nCC={TOOLS}-cc\n[ -x "$CC" ] || CC=cc\n$CC "$@"', "warning"),
+        ("bin/x", f"#!/bin/sh\n{TOOLS}-nm x\necho done", "warning"),
+        ("bin/x", f"#!/bin/sh\n{TOOLS}-nm -V\nif test $? = 0; then\n {TOOLS}-nm x\nfi", None),
         ("bin/x", f"#!{BUILT}/_build_env/bin/perl\nprint 1;", "error"),
         ("bin/x", f'#!/bin/sh\necho "compiler (C): {TOOLS}-cc"\necho "(C) {TOOLS}-cc"', None),
         ("bin/x", f"#!/bin/sh\ncat <<END\n{TOOLS}-cc built it\nEND", None),

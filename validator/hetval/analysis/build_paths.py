@@ -176,5 +176,7 @@ def _in_wrapper(file: BuildFile, lines: list[str], folders: BuildFolders) -> Ite
                 if is_compiler or variable == "compiler":
                     yield Use(number, flag, path, True)
             # Many scripts only print the compiler that built the package.
-            elif _PROGRAM.search(path) and (run := script.runs(number, path)):
-                yield Use(number, flag, path, run == "always" or (is_compiler and run != "tested"))
+            elif run := _PROGRAM.search(path) and script.runs(number, path):
+                fatal = run == "decisive" or (is_compiler and run == "plain")
+                if is_compiler or run != "tested":
+                    yield Use(number, flag, path, fatal)

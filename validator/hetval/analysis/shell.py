@@ -7,8 +7,8 @@ from typing import Literal
 
 from hetval.groups import reachable
 
-# `tested`: it first asks whether the program is there. `sometimes`: in a branch or a function.
-Run = Literal["always", "sometimes", "tested"]
+# `decisive`: the script fails when that program does. `tested`: it asks whether the program works.
+Run = Literal["decisive", "plain", "tested"]
 
 _START = r"(?:^|[;&|`]|\$\(|^[ \t]*[^\s()]+\)(?=[ \t])|\b(?:then|else|do|exec|eval|env)\b)[ \t]*"
 _COMMAND = re.compile(_START + r"""((?:"?\$\{?\w+(?::?[-=]\$\{?\w+\}?)?\}?"?[ \t]*)+)""")
@@ -18,7 +18,9 @@ _DEFAULT = r"""["']?(?:\$\{\w+:?[-=]["']?)*"""  # what may come before a word's 
 _OPENS = re.compile(r"(?:^|[;&|])\s*(?:if|case|for|while|until)\s|\{\s*$")
 _CLOSES = re.compile(r"(?:^|;)\s*(?:fi|esac|done|\})(?![\w=])")
 _DOCUMENT = re.compile(r"""(?<!<)<<-?\s*["'\\]?([A-Za-z_]\w*)""")
-_TEST = re.compile(r"""(?:\s-[efx]|command -v|\btype|\bwhich)\s+["']?([^\s"';]+)""")
+_TEST = re.compile(r"""(?:\s-[efx]|command -v|\btype|\bwhich|\bif !?)[ \t]*["']?([^\s"';]+)""")
+_TRIED = re.compile(r"""(?m)^[ \t]*["']?([^\s"';]+)(?:["' \t][^\n]*)?\n[ \t]*if [^\n]*\$\?""")
+_STRICT, _EXEC = re.compile(r"set -[a-z]*e"), re.compile(r"\s*exec\s")
 
 
 class Script:
@@ -42,16 +44,16 @@ class Script:
         line, word = self._lines[number - 1], _DEFAULT + re.escape(path)
         assignment = _ASSIGNMENT.match(line)
         if re.search(_START + word, line):
-            names, always = {path}, self._is_plain[number - 1] and "&&" not in line
+            names, always = {path}, number - 1 in self._decisive
         elif assignment and assignment[1] in self._commands:
             names = {path, *reachable([assignment[1]], lambda name: self._heirs.get(name, ()))}
             is_program = re.compile(word).match(line, assignment.end())
             if not is_program and not re.search(r"ccache|distcc", line):
                 return None
-            always = self._is_plain[number - 1] and assignment[1] in self._plain_commands
+            always = self._is_plain[number - 1] and assignment[1] in self._decisive_commands
         else:
             return None
-        return "tested" if names & self._tested else "always" if always else "sometimes"
+        return "tested" if names & self._tested else "decisive" if always else "plain"
 
     @cached_property
     def _is_plain(self) -> list[bool]:
@@ -86,9 +88,16 @@ class Script:
         return self._commands_in(self._lines)
 
     @cached_property
-    def _plain_commands(self) -> set[str]:
-        plain = zip(self._lines, self._is_plain, strict=True)
-        return self._commands_in([x for x, is_plain in plain if is_plain and "&&" not in x])
+    def _decisive(self) -> set[int]:
+        """The lines whose failure is the script's: its last, an `exec`, or any under `set -e`."""
+        lines = {at: line for at, line in enumerate(self._lines) if line.strip()}
+        last, strict = max(lines, default=0), any(map(_STRICT.match, lines.values()))
+        ends = (at for at, line in lines.items() if strict or at == last or _EXEC.match(line))
+        return {at for at in ends if self._is_plain[at] and not re.search(r"&&|\|\|", lines[at])}
+
+    @cached_property
+    def _decisive_commands(self) -> set[str]:
+        return self._commands_in([self._lines[at] for at in self._decisive])
 
     def _commands_in(self, lines: Sequence[str]) -> set[str]:
         words = " ".join(word for line in lines for word in _COMMAND.findall(line))
@@ -96,7 +105,8 @@ class Script:
 
     @cached_property
     def _tested(self) -> set[str]:
-        return {word.strip("${}") for line in self._lines for word in _TEST.findall(line)}
+        text = "\n".join(self._lines)
+        return {word.strip("${}") for word in _TEST.findall(text) + _TRIED.findall(text)}
 
 
 def _without_documents(lines: Sequence[str]) -> Iterator[str]:

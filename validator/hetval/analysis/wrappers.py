@@ -14,7 +14,7 @@ from hetval.model.scene import Process, Scene
 
 _LOOKUPS = ("dlsym", "dlvsym")
 _APIS = ("cu", "MPI_", "nccl")
-_MOST_TEXT = 8 << 20  # searched for names; a wrapper has far less
+_MOST_TEXT = 2 << 20  # searched for names; a wrapper has far less
 
 
 class Wrappers:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hetval.analysis.build_paths import BuildFolders, may_leak, uses_in
+from hetval.analysis.build_paths import BuildFolders, Use, may_leak, uses_in
 from hetval.analysis.excuses.idle_text import IDLE_TEXT, without_idle
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.report import Severity
@@ -60,6 +60,11 @@ _INSTALL_NAME = _Cause(
     "error",
 )
 _BREAKS = _Cause("makes consumers' builds use a path in a build folder", _REWRITE, "error")
+_INTERPRETER = _Cause(
+    "can't start, because its interpreter is in a build folder",
+    "Make its first line `#!/usr/bin/env NAME`, or name the installed interpreter.",
+    "error",
+)
 _MISLEADS = _Cause("points consumers' builds at a build folder", _REWRITE, "warning")
 
 
@@ -73,7 +78,7 @@ def check(scene: Scene) -> Iterator[Result]:
     ]
     for text in (text for text in scene.build_files if may_leak(text)):
         uses = list(islice(uses_in(live := without_idle(text), folders), _MOST_USES))
-        leaks += [(text.path, _BREAKS if use.fatal else _MISLEADS, str(use)) for use in uses]
+        leaks += [(text.path, _cause_of(use), str(use)) for use in uses]
         if live != text and not uses[_MOST_USES - 1 :]:
             subject, proven = scene.subject(text.path), text.kind == "script"
             idle = (use for use in islice(uses_in(text, folders), _MOST_USES) if use not in uses)
@@ -90,6 +95,12 @@ def check(scene: Scene) -> Iterator[Result]:
             severity=cause.severity,
         )
         yield Fault(finding, (scene.owner(file), cause), others="")
+
+
+def _cause_of(use: Use) -> _Cause:
+    if not use.fatal:
+        return _MISLEADS
+    return _INTERPRETER if use.flag == "#!" else _BREAKS
 
 
 def _in_binary(
