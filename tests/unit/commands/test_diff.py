@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -120,6 +121,8 @@ def test_a_raised_floor_is_a_warning(tmp_path, hetval):
     outcome = hetval("diff", old, new)
     assert (outcome.status, outcome.json["change"]) == (0, "compatible")
     assert outcome.findings()[0]["evidence"] == ["GLIBC_2.2.5 -> GLIBC_2.16"]
+    bounded = replace(snapshot_of(str(new)), depends=("__glibc >=2.17",))
+    assert compare_releases(snapshot_of(str(old)), bounded).findings == ()
 
 
 def test_thousands_of_changes_fit_a_screen(tmp_path, hetval):

@@ -152,7 +152,8 @@ class _HeaderTypes:
         idle = sum(name not in self._used for name in absent)
         if idle <= max(offered or len(absent) - idle, 2):
             return "absent"
-        is_stray = idle > 2 * offered and (offered or self._share(self._main)) < _FEW_SYMBOLS
+        serves_siblings = not offered and any(library.name in x.needed for x in self._libraries)
+        is_stray = idle > 2 * offered and offered < _FEW_SYMBOLS and not serves_siblings
         return "unknown" if is_stray else "unmentioned"
 
     @cached_property

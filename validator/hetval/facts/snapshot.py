@@ -57,6 +57,7 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         unchecked=tuple(unchecked),
         package=target.package.name if target.package else "",
         version=target.package.version if target.package else "",
+        depends=target.package.depends if target.package else (),
         left_out=tuple(sorted(_subject(target, links[path][0]) for path in others)),
     )
 

@@ -77,6 +77,7 @@ class Snapshot:
     package: str = ""
     version: str = ""
     left_out: tuple[str, ...] = ()  # shared objects that were taken for plugins or stubs
+    depends: tuple[str, ...] = ()  # its package's
 
     @property
     def binaries(self) -> int:

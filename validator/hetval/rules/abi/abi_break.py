@@ -1,6 +1,5 @@
 """Whether programs built against one library work with its successor."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -8,13 +7,13 @@ from functools import cached_property
 from hetval.analysis.abi import names
 from hetval.analysis.abi.binding import Offer
 from hetval.analysis.abi.causes import Allowance, Cause
+from hetval.analysis.abi.floors import raised_floors
 from hetval.analysis.abi.macros import changed_constants
 from hetval.analysis.abi.types import TypeWalk
 from hetval.analysis.excuses.inline_copy import INLINE_COPY
 from hetval.analysis.excuses.leaked_runtime import LEAKED_RUNTIME, leaked
 from hetval.analysis.excuses.maybe_unused import maybe_unused
 from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
-from hetval.analysis.loading.specs import dotted
 from hetval.analysis.symbols.names import demangle, listed
 from hetval.groups import distinct, group
 from hetval.model.abi import Export, Library, Snapshot
@@ -80,21 +79,16 @@ class LibraryPair:
                 f"Its SONAME went from {old.name} to {new.name}, so programs won't find it.",
                 fix="Rebuild what links to it. If its ABI did not break, keep the old SONAME.",
             )
-        floors = _floors(old.versions_needed), _floors(new.versions_needed)
-        if raised := [
-            f"{family}_{dotted(floors[0][family])} -> {family}_{dotted(number)}"
-            for family, number in floors[1].items()
-            if number > floors[0].get(family, number)
-        ]:
+        if not new.versions_defined and any(export.version for export, _ in self._kept):
+            message = "It lost its symbol versions, so ld.so warns whenever an old program starts."
+            yield self._finding(message, fix="Link with the version script.", severity="warning")
+        if raised := raised_floors(old, new, self._releases[1]):
             yield self._finding(
                 "It needs newer system libraries than before, and won't load where they are old.",
                 raised,
                 "Raise the package's lower bounds to match, or build against the older ones.",
                 "warning",
             )
-        if not new.versions_defined and any(export.version for export, _ in self._kept):
-            message = "It lost its symbol versions, so ld.so warns whenever an old program starts."
-            yield self._finding(message, fix="Link with the version script.", severity="warning")
         own = {library.name for library in self._releases[1].libraries}
         if needed := [name for name in new.needed if name not in (*old.needed, *own)]:
             fix = "Make sure that the package depends on what provides them."
@@ -352,13 +346,3 @@ def _names(exports: Iterable[Export]) -> list[str]:
 def _symbols(exports: list[Export]) -> str:
     count = len({demangle(export.name) for export in exports})
     return "1 symbol was" if count == 1 else f"{count:,} symbols were"
-
-
-def _floors(versions: Sequence[str]) -> dict[str, tuple[int, ...]]:
-    """The newest version in each family, such as GLIBC."""
-    floors: dict[str, tuple[int, ...]] = {}
-    for version in versions:
-        if match := re.fullmatch(r"(.+?)_(\d{1,9}(?:\.\d{1,9})*)", version):
-            number = tuple(map(int, match[2].split(".")))
-            floors[match[1]] = max(number, floors.get(match[1], ()))
-    return floors
