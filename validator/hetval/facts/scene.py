@@ -98,10 +98,12 @@ def _aside(
     def neighbours() -> list[Process]:
         return [*scene.processes, *scene.neighbours()]
 
+    processes = tuple(loader.in_context(loader.alone(binaries), neighbours, {}))
     return replace(
         scene,
         binaries=tuple(binaries),
-        processes=tuple(loader.in_context(loader.alone(binaries), neighbours, {})),
+        processes=processes,
+        excused=tuple(loader.excused[len(scene.excused) :]),
         surroundings=lambda: [*scene.binaries, *scene.surroundings()],
         neighbours=neighbours,
         damaged={path: error for path, error in damaged.items() if path in scene.doubts},

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hetval.analysis.excuses import dormant
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.facts.scene import gather
-from hetval.findings.ledger import settle
+from hetval.findings.ledger import as_faults, settle
 from hetval.memory import collecting_after
 from hetval.model.report import Examined, Report, Unchecked
 from hetval.model.rule import Result
@@ -32,8 +32,8 @@ def check_target(
     with collecting_after(0):
         scene = gather(target, policy.exports if policy else {})
         results = [*check_scene(scene), *scene.excused]
-        if scene.aside:
-            results += dormant.lower(scene.aside, check_scene(scene.aside))
+        if aside := scene.aside:
+            results += dormant.lower(aside, as_faults([*check_scene(aside), *aside.excused]))
         report = settle(_confirmed(scene, results) if confirm else results)
     if not (scene.binaries or scene.dormant or scene.damaged or scene.aside):
         why = "it holds no ELF or Mach-O binary and no static archive"

@@ -45,11 +45,10 @@ def never_loaded(subject: str, what: str, why: str) -> Excused:
 
 
 def lower(aside: Scene, results: Iterable[Result]) -> Iterator[Fault]:
-    """The errors of files that may be dormant, as one warning for each rule and reason."""
+    """What would stop files that may be dormant, as one warning for each rule and reason."""
     reasons = {aside.subject(path): why for path, why in aside.doubts.items()}
-    for result in results:
-        fault = Fault(result) if isinstance(result, Finding) else result
-        if not isinstance(fault, Fault) or fault.excused or fault.finding.severity != "error":
+    for fault in results:
+        if not isinstance(fault, Fault) or not _may_fail(fault):
             continue
         item = fault.finding
         if not (why := reasons.get(item.subject)):
@@ -57,17 +56,21 @@ def lower(aside: Scene, results: Iterable[Result]) -> Iterator[Fault]:
         if why == _IN_OTHER_ROOT and _lacks_everywhere(aside, item):
             yield fault
             continue
-        message = f"it would fail, but lies {why}, so it may never be loaded from there"
+        message = f"it may fail, but lies {why}, so it may never be loaded from there"
         fix = f"Nothing, if it is not. Otherwise: {item.fix}"
         finding = replace(item, message=message, evidence=(f"{item.subject}: {item.message}",))
         excused = never_loaded(item.subject, item.rule, why)
         yield Fault(replace(finding, fix=fix), why, excused, others="")
 
 
+def _may_fail(fault: Fault) -> bool:
+    return fault.excused.basis == "guess" if fault.excused else fault.finding.severity == "error"
+
+
 def _lacks_everywhere(scene: Scene, finding: Finding) -> bool:
     """Whether it would fail with its tree as the root too."""
     here = {path.name for path in scene.target.files}
-    return finding.rule == "missing-library" and finding.parts[0].name not in here
+    return finding.rule == "missing-library" and any(p.name not in here for p in finding.parts)
 
 
 class Dormancy:

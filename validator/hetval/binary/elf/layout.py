@@ -14,7 +14,7 @@ from hetval.model.binary import CorruptBinaryError
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_TLS, PT_GNU_STACK = 1, 2, 3, 7, 0x6474E551
 SHT_SYMTAB, SHT_NOBITS, SHT_DYNSYM, SHT_LOOS = 2, 8, 11, 0x60000000
-SHF_EXECINSTR, SHF_COMPRESSED = 0x4, 0x800
+SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 0x4, 0x400, 0x800
 SHN_XINDEX = 0xFFFF
 DT_STRTAB, DT_STRSZ = 5, 10
 LINUX_ABIS = (0, 3)
@@ -170,7 +170,8 @@ class Layout:
         if code:
             return all(section.type == SHT_NOBITS for section in code)
         dynamic = [segment.address for segment in self.segments if segment.type == PT_DYNAMIC]
-        return any(s.type == SHT_NOBITS and s.address in dynamic and s.size for s in self.sections)
+        empty = (s for s in self.sections if s.type == SHT_NOBITS and not s.flags & SHF_TLS)
+        return any(s.address in dynamic and s.size for s in empty)  # .tbss takes no addresses
 
     def _check_segments(self) -> None:
         loads = [segment for segment in self.segments if segment.type == PT_LOAD]

@@ -39,20 +39,23 @@ MISSING_LIBRARY = Rule(
 
 
 def check(scene: Scene) -> Iterator[Fault]:
-    """Blame the binary that needs the library, or else the one of ours that loads that binary."""
+    """Blame the binary that needs the library, or else those of ours that load that binary."""
     if scene.target.unsolved:
         return
     case = _Case(scene)
     broken = sorted((p for p in scene.processes if p.missing), key=lambda p: len(p.loaded))
     links = [(process, link) for process in broken for link in process.missing]
-    seen = set()
+    is_error: dict[tuple[Binary, str], bool] = {}  # of the needer itself
     for process, link in sorted(links, key=lambda pair: pair[1].needer is not pair[0].root):
-        if link.needer is process.root or (link.needer, link.name) not in seen:
-            seen.add((link.needer, link.name))
-            finding, excused = case.judge(process, link)
-            yield scene.load_fault(
-                process.root, replace(finding, parts=(Part(link.name),)), excused
-            )
+        key = link.needer, link.name
+        if is_error.get(key):
+            continue
+        finding, excused = case.judge(process, link)
+        if link.needer is process.root:
+            is_error[key] = not excused
+        elif excused and key in is_error:
+            continue
+        yield scene.load_fault(process.root, replace(finding, parts=(Part(link.name),)), excused)
 
 
 class _Case:
