@@ -12,6 +12,10 @@ def error(rule, subject):
     return [("error", rule, subject)]
 
 
+def warning(rule, subject):
+    return [("warning", rule, subject)]
+
+
 def test_a_python_extension_borrows_only_from_python(shop, verdicts):
     source = "PyInit_fast() { return PyModule_Create2() + cos(); }"
     shop.library("fast.cpython-312-x86_64-linux-gnu.so", source)
@@ -27,10 +31,11 @@ def test_a_plugin_needs_a_host(name, shop, verdicts):
     assert verdicts() == error("undefined-symbol", name)
     shop.program("bin/app", HOST, "-rdynamic -ldl")
     shop.run(f"bin/app {name}")
-    assert verdicts() == []
+    guessed = warning("undefined-symbol", name) if name.endswith(".1") else []  # it may be linked
+    assert verdicts() == guessed
     shop.library(name, "start() { host_log(); host_gone(); }")
-    assert verdicts() == error("undefined-symbol", name)
-    assert verdicts.outcome.findings()[0]["evidence"] == ["host_gone"]
+    assert verdicts() == error("undefined-symbol", name) + guessed
+    assert ["host_gone"] in [item["evidence"] for item in verdicts.outcome.findings()]
 
 
 def test_a_plugin_checked_alone_finds_its_host(shop, verdicts):
@@ -45,7 +50,7 @@ def test_a_plugin_borrows_from_its_hosts_library_and_rpath(shop, verdicts):
     shop.program("bin/app", OPENER, f"lib/libcore.so.1 -ldl {rpath}")
     shop.library("lib/app/auth.so", "start() { core(); extra(); }", "lib/libextra.so.1")
     shop.run("bin/app lib/app/auth.so")
-    assert verdicts() == []
+    assert {severity for severity, *_ in verdicts()} == {"warning"}  # nothing ties it to that host
 
 
 def test_a_library_is_not_excused_by_a_program_that_never_opens_it(shop, verdicts):
@@ -67,9 +72,9 @@ def test_underlinking_that_every_program_hides_is_a_warning(shop, verdicts):
     shop.library("libcore.so", "core() {}")
     shop.library("libuser.so", "start() { core(); }")
     shop.library("libtop.so", "top() { start(); }", f"libuser.so libcore.so {HERE}")
-    assert verdicts() == [("warning", "undefined-symbol", "libuser.so")]
+    assert verdicts() == warning("undefined-symbol", "libuser.so")
     shop.program("app", "main() { start(); }", f"libuser.so libcore.so {HERE}")
-    assert verdicts() == [("warning", "undefined-symbol", "libuser.so")]
+    assert verdicts() == warning("undefined-symbol", "libuser.so")
 
 
 def test_a_callback_must_be_in_each_program(shop, verdicts):
@@ -102,9 +107,11 @@ def test_cblas_may_be_left_to_the_consumer(shop, verdicts):
     assert verdicts() == error("undefined-symbol", "libnum.so.1")
     shop.library("libnumcblas.so.0", "cblas_ddot() {}")
     shop.program("good", "main() { dot(); }", f"libnum.so.1 libnumcblas.so.0 {HERE}")
-    assert verdicts() == []
+    assert verdicts() == warning("undefined-symbol", "libnum.so.1")
     shop.program("bad", "main() { dot(); }", f"libnum.so.1 {HERE}")
-    assert verdicts() == error("undefined-symbol", "bad")
+    assert verdicts() == error("undefined-symbol", "bad") + warning(
+        "undefined-symbol", "libnum.so.1"
+    )
 
 
 def test_layers_leave_each_other_to_the_consumer(shop, verdicts):
@@ -123,7 +130,7 @@ def test_layers_leave_each_other_to_the_consumer(shop, verdicts):
 
 def test_a_library_borrows_from_python_only_through_an_extension(shop, verdicts):
     shop.library("libembed.so", "start() { Py_Initialize(); }")
-    assert verdicts() == [("warning", "undefined-symbol", "libembed.so")]
+    assert verdicts() == warning("undefined-symbol", "libembed.so")
     shop.library("fast.so", "PyInit_fast() { start(); }", f"-L. -lembed {HERE}")
     assert verdicts() == []
 
@@ -144,7 +151,7 @@ def test_a_gpu_plugin_is_optional_unless_cuda_is_promised(shop, verdicts):
     shop.library("lib/app/cuda.so", "f() { cudaMalloc(); }", "../libcudart.so.99")
     assert verdicts() == error("missing-library", "lib/app/cuda.so")
     shop.program("bin/app", OPENER, "-ldl")
-    assert verdicts() == [("note", "missing-library", "lib/app/cuda.so")]
+    assert verdicts() == warning("missing-library", "lib/app/cuda.so")
     gaps = [(gap["subject"], gap["what"]) for gap in verdicts.outcome.json["unchecked"]]
     assert ("lib/app/cuda.so", "symbols") in gaps
     assert verdicts(None, "--cuda", "99") == error("missing-library", "lib/app/cuda.so")
@@ -156,7 +163,7 @@ def test_a_library_that_only_plugins_need_is_part_of_them(shop, verdicts):
     shop.library("lib/libcommon.so.1", flags="../libibverbs.so.99")
     assert verdicts() == error("missing-library", "lib/libcommon.so.1")
     shop.library("lib/app/verbs.so", flags="lib/libcommon.so.1 -Wl,-rpath,'$ORIGIN/..'")
-    assert verdicts() == [("note", "missing-library", "lib/libcommon.so.1")]
+    assert verdicts() == warning("missing-library", "lib/libcommon.so.1")
 
 
 def test_a_plugin_may_be_known_by_its_entry_point(shop, verdicts):
@@ -165,15 +172,16 @@ def test_a_plugin_may_be_known_by_its_entry_point(shop, verdicts):
     shop.library("libnet.so.1", 'scan(char *f) { dlsym(dlopen(f, 2), "other"); }', "-ldl")
     assert verdicts() == error("missing-library", "libverbs-net.so")
     shop.library("libnet.so.1", 'scan(char *f) { dlsym(dlopen(f, 2), "net_provider"); }', "-ldl")
-    assert verdicts() == [("note", "missing-library", "libverbs-net.so")]
+    assert verdicts() == warning("missing-library", "libverbs-net.so")
 
 
 def test_a_library_may_be_the_host(shop, verdicts):
     shop.library("libcore.so.2", 'core() { dlopen("libavx.so.2", 2); }', "-ldl")
     shop.library("libavx.so.2", "kernel() { core(); }", "libcore.so.2")
-    assert verdicts() == []
+    guessed = warning("missing-library", "libavx.so.2")  # by a word in its host's text
+    assert verdicts() == guessed
     shop.library("libuser.so.2", "kernel() { core(); }", "libcore.so.2")
-    assert verdicts() == error("missing-library", "libuser.so.2")
+    assert verdicts() == error("missing-library", "libuser.so.2") + guessed
 
 
 def test_a_profiler_is_put_before_a_programs_mpi(shop, verdicts):
@@ -209,10 +217,16 @@ def test_what_is_never_loaded_is_listed_and_not_blamed(shop, verdicts):
     shop.write("lib/libcross.so", broken[:18] + b"\x15" + broken[19:])
     shop.library("board/lib/libc.so.6", "f() { nowhere(); }", "-nostdlib")
     shop.run("objcopy --only-keep-debug lib/stubs/libstub.so lib/libgood.so.debug")
-    assert verdicts() == []
-    report = verdicts.outcome.json
-    assert (report["verdict"], report["binaries"]) == ("pass", 1)
-    assert len({item["why"] for item in report["unchecked"]}) == 5
+    assert verdicts() == [  # only a folder's name says that these are not loaded
+        *warning("corrupt-binary", "share/tool/tests/data/libcut.so"),
+        *warning("undefined-symbol", "board/lib/libc.so.6"),
+        *warning("undefined-symbol", "lib/stubs/libstub.so"),
+        *warning("undefined-symbol", "x86_64-conda-linux-gnu/sysroot/lib64/libx.so"),
+    ]
+    unchecked = {item["subject"] for item in verdicts.outcome.json["unchecked"]}
+    assert {"lib/libcross.so", "lib/libgood.so.debug"} <= unchecked
+    shop.run("gcc -c -x c /dev/null -o board/lib/crt1.o")  # which proves a sysroot
+    assert "board/lib/libc.so.6" not in [subject for *_, subject in verdicts()]
 
 
 def test_one_cause_is_one_finding(shop, verdicts):
@@ -249,7 +263,7 @@ GUARD = "try:\n    from . import _extra\nexcept ImportError:\n    %s\n"
         ({"extra.py": GUARD % "raise", "more.py": "import mesh._extra"}, "note"),
         ({}, "warning"),
         ({"__init__.py": GUARD % "raise"}, "error"),
-        ({"extra.py": "def run():\n    from mesh._extra import f"}, "error"),
+        ({"extra.py": "def run():\n    from mesh._extra import f"}, "warning"),
         (
             {
                 "extra.py": GUARD % "pass",
@@ -266,7 +280,8 @@ def test_a_python_module_may_be_optional(sources, severity, shop, verdicts):
     shop.library("mesh/_extra.so", "PyInit__extra() {}", "../libgone.so.1")
     for name, text in {"__init__.py": "", **sources}.items():
         shop.write(f"mesh/{name}", text)
-    assert verdicts() == error("missing-library", "mesh/_extra.so")  # nothing else works
+    is_told = severity != "error" and sources  # nothing else works, so it is no less than this
+    assert verdicts() == [("warning" if is_told else "error", "missing-library", "mesh/_extra.so")]
     shop.library("mesh/_core.so", "PyInit__core() {}")
     assert verdicts() == [(severity, "missing-library", "mesh/_extra.so")]
     shop.library("mesh/libs/libgone.so.1")  # it is meant to load, and lacks an RPATH
@@ -276,7 +291,7 @@ def test_a_python_module_may_be_optional(sources, severity, shop, verdicts):
 def test_plugins_whose_program_is_not_here(shop, verdicts):
     for name in ("auth.so", "audit.so", "libreplica.so"):
         shop.library("lib/plugin.so", "magic() { host_log(); }").rename(shop.root / "lib" / name)
-    assert verdicts() == [("warning", "undefined-symbol", "lib/audit.so")]
+    assert verdicts() == warning("undefined-symbol", "lib/audit.so")
     shop.library("lib/auth.so", "magic() { host_log(); cudaMalloc(); }")
     assert error("undefined-symbol", "lib/auth.so")[0] in verdicts()
     shop.library("lib/auth.so", "magic() { host_log(); }")
@@ -293,7 +308,7 @@ def test_underlinking_that_pkg_config_mends_is_a_warning(flag, shop, verdicts):
     shop.write("lib/pkgconfig/user.pc", "Libs: -luser -lm\n")
     assert verdicts() == error("undefined-symbol", "lib/libuser.so")
     shop.write("lib/pkgconfig/user.pc", "Requires: core >= 1\nLibs: -luser -lcudart\n")
-    assert verdicts() == [("warning", "undefined-symbol", "lib/libuser.so")]
+    assert verdicts() == warning("undefined-symbol", "lib/libuser.so")
     shop.library("lib/libuser.so", "start() { cudaMalloc(); }")
     assert verdicts() == error("undefined-symbol", "lib/libuser.so")
 
@@ -307,7 +322,7 @@ def test_a_host_may_open_a_plugins_library_first(shop, verdicts):
     shop.library("lib/app/libvm.so", f"void *dlopen(); {source}", f"-ldl {HERE}")
     shop.program("bin/app", "", "lib/app/libvm.so -Wl,-rpath,'$ORIGIN/../lib/app'")
     shop.run("bin/app libfirst.so libsecond.so")
-    assert verdicts() == [("warning", "missing-library", "lib/app/libsecond.so")]
+    assert verdicts() == warning("missing-library", "lib/app/libsecond.so")
 
 
 @pytest.mark.parametrize(
@@ -333,12 +348,12 @@ def test_a_plugin_may_need_another_of_its_hosts(shop, verdicts):
     shop.library("lib/vm/libbasic.so", flags=host)
     shop.program("../app", "", "lib/libvm.so -Wl,-rpath,'$ORIGIN/out/lib'")
     shop.run("../app lib/vm/libbasic.so lib/vm/libfast.so")
-    assert verdicts() == [("warning", "missing-library", "lib/vm/libfast.so")]
+    assert verdicts() == warning("missing-library", "lib/vm/libfast.so")
 
 
 def test_a_tcl_extension_borrows_from_tcl(shop, verdicts):
     shop.library("libmesh.so", "Mesh_Init() { Tcl_Eval(); }")
-    assert verdicts() == []
+    assert verdicts() == warning("undefined-symbol", "libmesh.so")
     shop.library("libmesh.so", "run() { Tcl_Eval(); }")
     assert verdicts() == error("undefined-symbol", "libmesh.so")
 
@@ -355,7 +370,7 @@ def test_what_else_an_optional_plugin_lacks_is_a_warning(shop, verdicts):
     shop.library("../libibverbs.so.99")
     shop.library("../libgone.so")
     shop.library("lib/app/verbs.so", flags="../libibverbs.so.99 ../libgone.so")
-    assert [severity for severity, *_ in verdicts()] == ["note", "warning"]
+    assert [severity for severity, *_ in verdicts()] == ["warning", "warning"]
 
 
 def test_lapack_is_not_cuda(shop, verdicts):
@@ -366,7 +381,7 @@ def test_lapack_is_not_cuda(shop, verdicts):
 
 def test_an_underscore_may_not_be_meant_for_fortran(shop, verdicts):
     shop.library("libshim.so", "void sum64_(int n) {}", "-g")
-    assert verdicts() == [("warning", "fortran-call", "libshim.so")]
+    assert verdicts() == warning("fortran-call", "libshim.so")
     shop.library("libshim.so", "void c_sum64_(int n) {} void sum_64_(int *n) {}", "-g")
     shop.library("libmpifort.so.12", "void mpi_conversion_fn_null_(int n) {}", "-g")
     assert verdicts() == []
@@ -386,7 +401,7 @@ def test_a_config_file_may_serve_its_build_tree_too(shop, verdicts):
     shop.library("lib/libmesh.so")
     line = 'set_and_check(MESH_DIR "/tmp/conda-bld/mesh_1700000000000/work")\n'
     shop.write("lib/cmake/meshConfig.cmake", f"if(MESH_IN_BUILD)\n  {line}endif()\n")
-    assert verdicts() == []
+    assert verdicts() == warning("path-leak", "lib/cmake/meshConfig.cmake")
     shop.write("lib/cmake/meshConfig.cmake", line)
     assert verdicts() == error("path-leak", "lib/cmake/meshConfig.cmake")
 
@@ -404,4 +419,4 @@ def test_a_wrapper_spells_the_name_that_it_looks_up(shop, verdicts):
 def test_a_folder_that_is_only_named_like_a_build_folder(shop, verdicts):
     library = shop.library("../opt/build-tools/libk.so").resolve()
     shop.program("app", flags=f"{library} -Wl,-rpath,{library.parent}")
-    assert verdicts() == [("warning", "path-leak", "app")]
+    assert verdicts() == warning("path-leak", "app")
