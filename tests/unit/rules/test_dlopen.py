@@ -1,0 +1,78 @@
+"""What stops a load though every name is there. The real loader says what is true."""
+
+import pytest
+
+HERE = "-Wl,-rpath,'$ORIGIN'"
+OPENER = "void *dlopen(); int main(int n, char **v) { return !dlopen(v[1], 2); }"
+TLS = "__thread char %s[%d] __attribute__((aligned(%d))); char *use_%s() { return %s; }"
+FIXED_OFFSET = "-ftls-model=initial-exec"
+
+
+def tls(size, name="a", alignment=8):
+    return TLS % (name, size, alignment, name, name)
+
+
+def opens(shop, name):
+    shop.program("../host", OPENER, "-ldl")
+    return shop.run(["../host", f"./{name}"], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("size", "alignment", "fits"),
+    [(1024, 8, True), (1600, 8, True), (1800, 8, False), (8, 4096, False)],
+)
+def test_static_tls_is_an_error_only_if_it_does_not_fit(size, alignment, fits, shop, verdicts):
+    shop.library("fast.so", tls(size, alignment=alignment), FIXED_OFFSET)
+    assert opens(shop, "fast.so") == fits
+    assert verdicts() == ([] if fits else [("error", "cannot-dlopen", "fast.so")])
+
+
+def test_static_tls_adds_up_over_what_comes_in(shop, verdicts):
+    shop.library("libone.so", tls(1000, "one"), FIXED_OFFSET)
+    shop.library("libtwo.so", tls(1000, "two"))
+    shop.library("fast.so", flags=f"libone.so libtwo.so {HERE}")
+    assert (opens(shop, "fast.so"), verdicts()) == (True, [])
+    source = "extern __thread char two[]; char *f() { return two; }"
+    shop.library("fast.so", source, f"{FIXED_OFFSET} libone.so libtwo.so {HERE}")
+    assert (opens(shop, "fast.so"), verdicts()) == (False, [("error", "cannot-dlopen", "fast.so")])
+
+
+def test_a_library_that_the_host_links_is_not_opened(shop, verdicts):
+    shop.library("libcore.so", flags="-Wl,-z,nodlopen")
+    shop.library("fast.so", flags=f"libcore.so {HERE}")
+    assert not opens(shop, "fast.so")
+    assert ("error", "cannot-dlopen", "fast.so") in verdicts()
+    shop.program("app", OPENER, f"libcore.so -ldl {HERE}")
+    shop.run("./app ./fast.so")
+    assert verdicts() == [("warning", "cannot-dlopen", "libcore.so")]
+
+
+def test_an_executable_stack_depends_on_the_users_glibc(shop, verdicts):
+    shop.library("fast.so", flags="-Wl,-z,execstack")
+    assert verdicts() == [("warning", "cannot-dlopen", "fast.so")]
+
+
+def test_a_link_to_another_packages_library_is_a_warning(shop, verdicts):
+    shop.library("libother.so")
+    (shop.root / "libmesh.so").symlink_to("libmesh.so.1")
+    (shop.root / "libcuda.so").symlink_to("/nowhere/libcuda.so.1")
+    assert verdicts() == [("warning", "dangling-link", "libmesh.so")]
+    shop.library("libmesh.so.2")
+    assert verdicts() == [("error", "dangling-link", "libmesh.so")]
+
+
+def test_a_library_of_thread_local_data_is_no_debug_file(shop, verdicts):
+    shop.library("libdata.so", "__thread char a[2000];", "-nostdlib")
+    shop.program("app", flags=f"libdata.so {HERE}")
+    shop.run("./app")
+    assert (verdicts(), verdicts.outcome.json["binaries"]) == ([], 2)
+
+
+def test_each_program_that_a_missing_library_stops_is_named(shop, verdicts):
+    shop.library("libleaf.so")
+    shop.library("sub/libmid.so", flags="libleaf.so")
+    shop.program("good", flags=f"libleaf.so sub/libmid.so {HERE} {HERE}/sub")
+    for name in ("bad", "worse"):
+        shop.program(name, flags=f"sub/libmid.so {HERE}/sub")
+    assert verdicts() == [("error", "missing-library", "bad")]
+    assert "also in worse" in verdicts.outcome.findings()[0]["evidence"]
