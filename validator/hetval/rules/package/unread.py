@@ -16,7 +16,7 @@ CORRUPT_BINARY = Rule(
     "package",
     "A binary is truncated, or its tables contradict each other",
     "The loader refuses such a file, or crashes on it. A file with a shared library's name that "
-    "is empty or has lost its header counts too. Test data is not reported.",
+    "is empty or has lost its header counts too. In a folder named for test data it is a warning.",
     "Build or copy the file again, and look for a full disk or a tool that rewrote it.",
 )
 
