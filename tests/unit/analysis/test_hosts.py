@@ -420,3 +420,71 @@ def test_a_folder_that_is_only_named_like_a_build_folder(shop, verdicts):
     library = shop.library("../opt/build-tools/libk.so").resolve()
     shop.program("app", flags=f"{library} -Wl,-rpath,{library.parent}")
     assert verdicts() == warning("path-leak", "app")
+
+
+TRY = "try:\n    from . import _extra\nexcept %s:\n    %s\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "severity"),
+    [
+        (TRY % ("ImportError", "__import__('sys').stderr.flush()"), "note"),
+        (TRY % ("ImportError", "raise ImportError('reinstall')"), "error"),
+        (TRY % ("ImportError", "sys.exit(1)"), "error"),
+        (TRY % ("ImportError", "pass\nfrom ._extra import f"), "error"),
+        (TRY % ("ModuleNotFoundError", "pass"), "error"),
+        (TRY % ("ImportError", "if FORCED: raise"), "warning"),
+        (TRY % ("ImportError", "import _extra"), "warning"),
+        (TRY % ("ERRORS", "pass"), "warning"),
+        (
+            "try:\n    pass\nexcept ImportError:\n    pass\nelse:\n    from . import _extra",
+            "warning",
+        ),
+        (
+            "try:\n    pass\nexcept ImportError:\n    pass\nfinally:\n    from . import _extra",
+            "error",
+        ),
+    ],
+)
+def test_only_a_guard_that_carries_on_is_proof(text, severity, shop, verdicts):
+    shop.library("../libgone.so.1")
+    shop.library("mesh/_extra.so", "PyInit__extra() {}", "../libgone.so.1")
+    shop.library("mesh/_core.so", "PyInit__core() {}")
+    shop.write("mesh/__init__.py", "from . import _core, api")
+    shop.write("mesh/api.py", text)
+    assert verdicts() == [(severity, "missing-library", "mesh/_extra.so")]
+
+
+def test_an_imported_package_may_make_its_symbols_global(shop, verdicts):
+    shop.library("base/lib/libcore.so", "core() {}")
+    shop.write("base/__init__.py", "ctypes.CDLL('lib/libcore.so', ctypes.RTLD_GLOBAL)")
+    shop.library("mesh/_fast.so", "PyInit__fast() { core(); }")
+    shop.write("mesh/__init__.py", "from . import _fast")
+    assert verdicts() == error("undefined-symbol", "mesh/_fast.so")
+    shop.write("mesh/__init__.py", "import base\nfrom . import _fast")
+    assert verdicts() == warning("undefined-symbol", "mesh/_fast.so")
+
+
+def test_a_library_that_is_offered_for_linking_is_no_proven_plugin(shop, verdicts):
+    shop.program("bin/app", HOST, "-rdynamic -ldl")
+    shop.library("lib/libutil.so", "start() { host_log(); }")
+    assert verdicts() == []
+    shop.write("lib/pkgconfig/util.pc", "Libs: -lutil\n")
+    assert verdicts() == warning("undefined-symbol", "lib/libutil.so")
+
+
+def test_a_folder_above_the_target_makes_no_plugin(shop, verdicts):
+    shop.library("../libibverbs.so.99")
+    shop.program("var/lib/ci/bin/app", OPENER, "-ldl")
+    shop.library("var/lib/ci/lib/libnet.so.1", flags="../libibverbs.so.99")
+    assert verdicts(shop.root / "var/lib/ci") == error("missing-library", "lib/libnet.so.1")
+
+
+def test_a_script_may_set_a_programs_search_path(shop, verdicts):
+    shop.library("lib/libcore.so")
+    shop.program("bin/app.bin", flags="lib/libcore.so")
+    shop.write("start.sh", '#!/bin/sh\nLD_LIBRARY_PATH=lib exec bin/other "$@"\n')
+    assert verdicts() == error("missing-library", "bin/app.bin")
+    shop.write("start.sh", '#!/bin/sh\nLD_LIBRARY_PATH=lib exec bin/app.bin "$@"\n')
+    shop.run("sh start.sh")
+    assert verdicts() == warning("missing-library", "bin/app.bin")

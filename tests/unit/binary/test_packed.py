@@ -4,7 +4,7 @@ import pytest
 
 # A .deb is an `ar` archive, as a static library is.
 MAKE = {
-    "x.deb": "echo 2.0 >debian-binary; tar czf data.tar.gz libx.so; ar rc x.deb debian-binary data*",
+    "x.deb": "echo 2.0 >debian-binary; tar czf data.tar.gz *.so; ar rc x.deb debian* data*",
     "x.rpm": r"printf '\355\253\356\333\3\0' >x.rpm; cat libx.so >>x.rpm",
     "x.tar.gz": "tar czf x.tar.gz libx.so",
 }

@@ -126,3 +126,33 @@ def test_validate_loads_each_library(project):
         ("load-failed", True)
     ]
     assert result.status == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [AT_LOAD % "dup2(2, 1);", AT_LOAD % 'if (system("true")) abort();', "open() { return -1; }"],
+)
+def test_a_library_may_disturb_the_program_that_tries_it(source, shop, verdicts):
+    shop.library("libx.so", source)
+    assert (verdicts(None, "--confirm"), verdicts.outcome.status) == ([], 0)
+
+
+def test_a_private_library_is_tried_too(shop, verdicts):
+    shop.library("lib/app/libx.so", AT_LOAD % "abort();")
+    assert verdicts(None, "--confirm") == [("warning", "load-failed", "lib/app/libx.so")]
+    shop.program("app", flags=f"lib/app/libx.so {HERE}/lib/app")
+    assert verdicts(None, "--confirm") == [("error", "load-failed", "lib/app/libx.so")]
+
+
+def test_an_extension_is_imported_through_its_wrapper(shop, verdicts):
+    shop.library("libs/libcore.so", "core() {}")
+    shop.library("_fast.so", MODULE % "core()", "libs/libcore.so")
+    opens = "ctypes.CDLL(__file__.replace('fast.py', 'libs/libcore.so'))"
+    shop.write("fast.py", f"import ctypes\n{opens}\nimport _fast\n")
+    assert verdicts(None, "--confirm") == [("note", "missing-library", "_fast.so")]
+
+
+def test_another_processors_library_is_not_tried(shop, verdicts):
+    data = shop.library("libx.so", flags="-nostdlib").read_bytes()
+    shop.write("libx.so", data[:18] + b"\x15" + data[19:])
+    assert (verdicts(None, "--confirm"), verdicts.outcome.status) == ([], 3)

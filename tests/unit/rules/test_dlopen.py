@@ -76,3 +76,26 @@ def test_each_program_that_a_missing_library_stops_is_named(shop, verdicts):
         shop.program(name, flags=f"sub/libmid.so {HERE}/sub")
     assert verdicts() == [("error", "missing-library", "bad")]
     assert "also in worse" in verdicts.outcome.findings()[0]["evidence"]
+
+
+def test_a_library_needs_a_file_of_its_soname(shop, verdicts):
+    shop.library("lib/libx.so.1").rename(shop.root / "lib/libx.so.1.0")
+    assert verdicts() == [("warning", "dangling-link", "lib/libx.so.1.0")]
+    link = shop.write("lib/libx.so.1", "libx.so.1.0")  # what a zip file makes of a link
+    assert verdicts() == [("warning", "dangling-link", "lib/libx.so.1.0")]
+    link.unlink()
+    link.symlink_to("libx.so.1.0")
+    assert verdicts() == []
+
+
+def test_a_folders_name_does_not_silence_a_dangling_link(shop, verdicts):
+    shop.library("fixtures/libx.so.2")
+    (shop.root / "fixtures/libx.so").symlink_to("libx.so.1")
+    shop.library("libother.so")
+    assert verdicts() == [("warning", "dangling-link", "fixtures/libx.so")]
+
+
+def test_an_extension_under_another_name(shop, verdicts):
+    shop.library("_new.abi3.so", "PyInit__old() {}")
+    assert verdicts() == [("warning", "cannot-dlopen", "_new.abi3.so")]
+    assert verdicts(None, "--confirm") == [("error", "cannot-dlopen", "_new.abi3.so")]

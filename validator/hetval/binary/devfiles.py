@@ -57,6 +57,14 @@ def build_files(files: Iterable[Path]) -> Iterator[BuildFile]:
             yield BuildFile(path, "script", _text(path) if _SHELL.match(start) else first)
 
 
+def launchers(files: Iterable[Path]) -> Iterator[BuildFile]:
+    """The scripts among these files that set the loader's search path."""
+    for path in files:
+        if path.suffix in ("", ".sh") and _start(path, 2) == b"#!":
+            text = _text(path)
+            yield from [BuildFile(path, "script", text)] * ("LD_LIBRARY_PATH=" in text)
+
+
 def _text(path: Path) -> str:
     return _start(path, MAX_TEXT).decode("utf-8-sig", errors="replace")
 

@@ -48,7 +48,8 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         reasons = {binary: why if why in PROVEN else "" for binary, why in reasons.items()}
     sound = files.sound((binary for binary in found if reasons[binary] not in PROVEN), examine)
     damaged = files.damaged(target)
-    why_not = {path: dormancy.of_path(path) for path in damaged}
+    dangling = _dangling(target, files.read)
+    why_not = {path: dormancy.of_path(path) for path in (*damaged, *dangling)}
     why_not |= {binary.path: why for binary, why in reasons.items() if why}
 
     @functools.cache
@@ -78,21 +79,25 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         fatbins=fatbins,
         fortran_modules=tuple(devfiles.fortran_modules(target.files)),
         build_files=tuple(devfiles.build_files(target.files)),
+        launchers=functools.cache(lambda: list(devfiles.launchers(target.files))),
         type_source=InstalledTypes(target),
         dormant={path: why for path, why in why_not.items() if why in PROVEN},
         doubts={path: why for path, why in why_not.items() if why and why not in PROVEN},
-        dangling=_dangling(target, files.read, dormancy),
+        dangling={link: end for link, end in dangling.items() if not why_not[link]},
+        nameless=tuple(binary for binary in live if _is_nameless(binary, files.read)),
         packed={} if target.packager.owns_files else _packed(target),
         excused=tuple(loader.excused),
         damaged={path: error for path, error in damaged.items() if not why_not[path]},
     )
-    doubted = [binary for binary in sound if reasons[binary]]
-    return replace(scene, aside=_aside(scene, doubted, damaged, loader)) if scene.doubts else scene
+    if not scene.doubts:
+        return scene
+    aside = _aside(scene, [binary for binary in sound if reasons[binary]], loader)
+    damaged = {path: error for path, error in damaged.items() if path in scene.doubts}
+    dangling = {link: end for link, end in dangling.items() if link in scene.doubts}
+    return replace(scene, aside=replace(aside, damaged=damaged, dangling=dangling, nameless=()))
 
 
-def _aside(
-    scene: Scene, binaries: list[Binary], damaged: Mapping[Path, Exception], loader: TargetLoader
-) -> Scene:
+def _aside(scene: Scene, binaries: list[Binary], loader: TargetLoader) -> Scene:
     """The files that may be dormant, among all the others."""
 
     def neighbours() -> list[Process]:
@@ -106,14 +111,13 @@ def _aside(
         excused=tuple(loader.excused[len(scene.excused) :]),
         surroundings=lambda: [*scene.binaries, *scene.surroundings()],
         neighbours=neighbours,
-        damaged={path: error for path, error in damaged.items() if path in scene.doubts},
         promised={},
         fortran_modules=(),
         build_files=(),
     )
 
 
-def _dangling(target: Target, read: Reader, dormancy: Dormancy) -> dict[Path, Path]:
+def _dangling(target: Target, read: Reader) -> dict[Path, Path]:
     """An absolute link in a staged installation leads to where that will be installed."""
     named = (path for path in target.files if LIBRARY_NAME.search(str(path)))
     lost = (path for path in named if not read.exists(str(path)) and not os.path.isdir(path))
@@ -121,9 +125,16 @@ def _dangling(target: Target, read: Reader, dormancy: Dormancy) -> dict[Path, Pa
     return {
         link: end
         for link, end in ends.items()
-        if not dormancy.of_path(link)
         if not any(os.path.isfile(f"{folder}{end}") for folder in link.parents)
     }
+
+
+def _is_nameless(library: Binary, read: Reader) -> bool:
+    """As libx.so.1.0 is without libx.so.1. A link that dangles is reported as that."""
+    if library.kind != "library" or not library.path.name.startswith(f"{library.soname}."):
+        return False
+    name = f"{library.path.parent}/{library.soname}"
+    return not read(name) and not os.path.islink(name) and Path(name) not in read.unreadable
 
 
 def _packed(target: Target) -> dict[Path, Packed]:

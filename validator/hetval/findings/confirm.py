@@ -7,6 +7,7 @@ from dataclasses import replace
 from hetval.analysis.excuses.optional_module import OPTIONAL_MODULE
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN
 from hetval.analysis.excuses.real_load import refuted
+from hetval.analysis.loading.plugins import Plugins
 from hetval.facts.trials.run import try_all
 from hetval.findings.ledger import as_faults
 from hetval.groups import group
@@ -82,7 +83,7 @@ def _last_line(scene: Scene, trial: Trial) -> str:
 
 class _Failures:
     def __init__(self, scene: Scene, faults: Sequence[Fault], excused: Sequence[Excused]):
-        self._scene, self._faults = scene, faults
+        self._scene, self._faults, self._plugins = scene, faults, Plugins(scene)
         self._own = group(faults, lambda fault: fault.finding.subject)
         self._borrowers = {item.subject for item in excused}
         self._borrowers |= {fault.finding.subject for fault in faults if fault.stops_loading}
@@ -94,13 +95,18 @@ class _Failures:
             yield Unchecked(subject, REAL_LOADER, trial)
         elif trial.loaded or self._is_reported(subject, trial):
             return
-        elif trial.lacks_module and not self._scene.target.packager.owns_files:
+        elif self._lacks_others_module(process, trial):
             why = f"the Python that was found for it has no module {trial.lacks_module}"
             yield Unchecked(subject, REAL_LOADER, why)
         elif why := self._not_here(process, trial):
             yield Unchecked(subject, "loading", why)
         else:
-            yield failed(self._scene, process.root, trial)
+            yield failed(self._plugins, process.root, trial)
+
+    def _lacks_others_module(self, process: Process, trial: Trial) -> bool:
+        """Loose files come without their dependencies."""
+        is_own = trial.lacks_module.partition(".")[0] in process.root.path.parts
+        return bool(trial.lacks_module) and not (is_own or self._scene.target.packager.owns_files)
 
     def _is_reported(self, subject: str, trial: Trial) -> bool:
         """A warning about another file doesn't account for a package that can't be imported."""

@@ -89,6 +89,7 @@ class Scene:
     fatbins: Callable[[Binary], Sequence[Fatbin]] = lambda binary: ()
     fortran_modules: tuple[FortranModule, ...] = ()  # the target's own
     build_files: tuple[BuildFile, ...] = ()  # the target's own .pc, CMake and wrapper files
+    launchers: Callable[[], Sequence[BuildFile]] = tuple  # scripts that set LD_LIBRARY_PATH
     type_source: TypeSource = field(default_factory=TypeSource)
     this_python: Callable[[], Sequence[Binary]] = tuple  # the running interpreter, as loaded
     python_package: Callable[[Path], PythonPackage | None] = lambda file: None  # around a file
@@ -97,6 +98,7 @@ class Scene:
     aside: "Scene | None" = None
     doubts: Mapping[Path, str] = field(default_factory=dict)
     dangling: Mapping[Path, Path] = field(default_factory=dict)  # library links, and their ends
+    nameless: tuple[Binary, ...] = ()  # libraries with no file of their SONAME beside them
     packed: Mapping[Path, Packed] = field(default_factory=dict)  # archives that were not read
     damaged: Mapping[Path, Exception] = field(default_factory=dict)  # could not be read
     excused: tuple[Excused, ...] = ()  # what was let through while it was being loaded

@@ -1,11 +1,12 @@
 """Which extension modules a Python package can do without, by its own import statements."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hetval.analysis.loading.roles import is_python_extension
 from hetval.groups import group, reachable
@@ -37,6 +38,10 @@ class _Imports(NamedTuple):
     plain: set[str]  # they fail the file's own import
     guarded: set[str]
     late: set[str]  # in a function, or under a condition
+    refused: set[str]  # the file expects their failure, and then fails with a message of its own
+
+
+_Outcome = Literal["plain", "guarded", "late", "refused"]
 
 
 def spare_modules(scene: Scene) -> dict[Path, str]:
@@ -77,18 +82,19 @@ def _reasons(package: PythonPackage, broken: list[Process], any_works: bool) -> 
     """Why the package can do without each library that these modules lack; empty if it can't."""
     folder, sources = package
     files = {_name(folder, path): _read(folder, path, text) for path, text in sources.items()}
-    plain, guarded, late = (set[str]().union(*kind) for kind in zip(*files.values(), strict=True))
+    kinds = zip(*files.values(), strict=True)
+    plain, guarded, late, refused = (set[str]().union(*kind) for kind in kinds)
     packages = {_name(folder, path) for path in sources if path.name == "__init__.py"}
 
     def reached(names: Iterable[str]) -> list[str]:
-        return reachable(names, lambda name: files[name].plain if name in files else ())
+        return reachable(names, lambda n: files[n].plain | files[n].refused if n in files else ())
 
-    essential = reached({folder.name} | (packages - guarded - late))
+    essential = reached({folder.name} | (packages - guarded - late - refused))
     ranks = [  # a later one outweighs an earlier one
         ({_name(folder, p.root.path) for p in broken}, _UNUSED if any_works else ""),
         (plain, ""),
         (reached(late), _ON_DEMAND),
-        (reached(guarded), GUARDED if any_works else _FALLS_BACK),
+        (reached(guarded | refused), GUARDED if any_works else _FALLS_BACK),
         (essential, ""),
     ]
     return {
@@ -117,7 +123,7 @@ def _name(package: Path, path: Path) -> str:
 
 
 def _read(package: Path, path: Path, text: bytes) -> _Imports:
-    found = _Imports(set(), set(), set())
+    found = _Imports(set(), set(), set(), set())
     home = path.parent.relative_to(package.parent).parts
 
     def visit(nodes: Iterable[ast.AST], into: set[str]) -> None:
@@ -128,9 +134,11 @@ def _read(package: Path, path: Path, text: bytes) -> _Imports:
                 base = home[: len(home) + 1 - node.level] if node.level else ()
                 module = ".".join((*base, *filter(None, [node.module])))
                 into.update((module, *(f"{module}.{alias.name}" for alias in node.names)))
-            elif isinstance(node, ast.Try) and _guards(node, path):
-                visit((*node.body, *node.orelse), found.guarded)
-                visit(node.handlers, found.late)
+            elif isinstance(node, ast.Try) and (outcome := _on_failure(node)) != "plain":
+                is_weaker = into is found.plain or outcome == "guarded"
+                visit(node.body, getattr(found, outcome) if is_weaker else into)
+                visit((*node.handlers, *node.orelse), found.late)
+                visit(node.finalbody, into)
             elif isinstance(node, ast.With) and _suppresses(node):
                 visit(node.body, found.guarded)
             elif isinstance(node, _DEFERRING) and into is found.plain:
@@ -139,7 +147,7 @@ def _read(package: Path, path: Path, text: bytes) -> _Imports:
                 visit(ast.iter_child_nodes(node), into)
 
     visit(ast.parse(text).body, found.plain)
-    return found._replace(plain=found.plain - found.guarded)
+    return found
 
 
 def _suppresses(node: ast.With) -> bool:
@@ -147,11 +155,28 @@ def _suppresses(node: ast.With) -> bool:
     return "suppress" in words and not _CATCHES.isdisjoint(words)
 
 
-def _guards(node: ast.Try, path: Path) -> bool:
-    """Whether it expects a failed import. A package that then refuses to load is not guarded."""
+def _on_failure(node: ast.Try) -> _Outcome:
+    """What becomes of the file's own import if one in the `try` fails."""
     for handler in node.handlers:
-        caught = [n.id for n in ast.walk(handler.type or ast.Pass()) if isinstance(n, ast.Name)]
-        if not handler.type or not _CATCHES.isdisjoint(caught):
-            raises = any(isinstance(item, ast.Raise) for item in ast.walk(handler))
-            return not (raises and path.name == "__init__.py")
-    return False
+        caught = {n.id for n in ast.walk(handler.type or ast.Pass()) if isinstance(n, ast.Name)}
+        is_sure = not handler.type or not _CATCHES.isdisjoint(caught)
+        if not is_sure and all(hasattr(builtins, name) for name in caught):
+            continue
+        if is_sure and any(map(_gives_up, handler.body)):
+            return "refused"
+        retries = _imported(handler.body) & _imported(node.body)
+        doubtful = retries or any(map(_gives_up, ast.walk(handler)))
+        return "guarded" if is_sure and not doubtful else "late"
+    return "plain"
+
+
+def _gives_up(node: ast.AST) -> bool:
+    exits = isinstance(node, ast.Expr) and re.match(r"(\w+\.)?_?exit\(", ast.unparse(node))
+    return isinstance(node, ast.Raise) or bool(exits)
+
+
+def _imported(body: list[ast.stmt]) -> set[str]:
+    """The names that `import` takes, where no module stands after a `from`."""
+    imports = (n for n in body if isinstance(n, ast.Import | ast.ImportFrom))
+    bare = (n for n in imports if not getattr(n, "module", None))
+    return {alias.name.rpartition(".")[2] for node in bare for alias in node.names}

@@ -12,9 +12,9 @@ from hetval.model.scene import Process
 PLUGIN_HOST = Excuse(
     "plugin-host",
     "A process that could open the plugin defines the symbol, or another plugin beside it does. It "
-    "is proven where one process has them all, nothing links the plugin, and some come from a "
-    "program that exports them or from the caller of dlopen itself. A plugin that binds at load, "
-    "and that no single host satisfies, is still reported.",
+    "is proven where one process has them all, nothing links the plugin or offers it for "
+    "linking, and some come from a program that exports them or from the caller of dlopen itself. "
+    "A plugin that binds at load, and that no single host satisfies, is still reported.",
     risk="it can't be loaded by itself; a process that may or may not be its host has its symbols",
     fix="Link the libraries that define them, unless they are its host's own.",
 )
@@ -58,6 +58,8 @@ def _is_built_for_it(hosts: Hosts, host: Process, plugin: Binary, symbols: Symbo
     callers = [binary for binary in host.loaded if hosts.once(roles.opens_plugins, binary)]
     is_private = hosts.once(hosts.plugins.is_private, plugin)
     if not callers or not symbols or (not is_private and hosts.users(plugin)):
+        return False
+    if hosts.once(hosts.plugins.is_offered, plugin):
         return False
     if host.root.kind == "executable" and defined_in([host.root], symbols):
         return is_private or not roles.is_versioned(plugin)

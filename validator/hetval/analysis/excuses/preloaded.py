@@ -16,14 +16,14 @@ from hetval.model.scene import Process, Scene
 PRELOADED = Excuse(
     "preloaded",
     "A library in a Python package lacks another that the package may load first: its source opens "
-    "libraries, and that one is here or named there; or it imports what loads it; or it uses "
-    "`RTLD_GLOBAL`, and some library here has the symbols. It remains a warning, which "
-    "`--confirm` settles.",
+    "libraries, and that one is here or named there; or it imports what loads it; or it or a "
+    "package that it imports uses `RTLD_GLOBAL`, and some library here has the symbols. It remains "
+    "a warning, which `--confirm` settles.",
     risk="it can be imported only if its package first loads a library with RTLD_GLOBAL",
     fix="Link the library that defines them, or run with --confirm to try the import.",
 )
 
-_OPENS = re.compile(rb"\b(CDLL|PyDLL|LoadLibrary|load_library|dlopen|load_nvidia_dynamic_lib)\b")
+_OPENS = re.compile(rb"\b(CDLL|PyDLL|cdll|pydll|load_library|dlopen|load_nvidia_dynamic_lib)\b")
 
 
 def loaded_first(scene: Scene, process: Process, needed: str, copies: Sequence[Binary]) -> str:
@@ -46,10 +46,25 @@ def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     package = hosts.scene.python_package(library.path)
     if not package or not _is_part(package, library):
         return
-    if any(b"RTLD_GLOBAL" in text for text in package.sources.values()):
-        for lender in hosts.lenders(symbols):
+    for lender in hosts.lenders(symbols):
+        theirs = hosts.scene.python_package(lender.path)
+        is_imported = theirs and theirs.folder.name in _imported(package)
+        if _makes_global(package) or (theirs and is_imported and _makes_global(theirs)):
             why = f"its package may first load {lender.name}, which defines"
             yield Loan(PRELOADED, defined_in([lender], symbols), why)
+
+
+def _makes_global(package: PythonPackage) -> bool:
+    return any(b"RTLD_GLOBAL" in text for text in package.sources.values())
+
+
+def _imported(package: PythonPackage) -> set[str]:
+    """The other top-level packages that it imports."""
+    return {
+        os.fsdecode(name)
+        for text in package.sources.values()
+        for name in re.findall(rb"(?m)^[ \t]*(?:import|from)[ \t]+(\w+)", text)
+    } - {package.folder.name}
 
 
 def _is_part(package: PythonPackage, library: Binary) -> bool:
@@ -60,11 +75,7 @@ def _bringers(
     scene: Scene, process: Process, package: PythonPackage, copies: Sequence[Binary]
 ) -> Iterator[str]:
     """The modules that load a copy, and the packages that hold one or are named like one."""
-    imported = {
-        os.fsdecode(name)
-        for text in package.sources.values()
-        for name in re.findall(rb"(?m)^[ \t]*(?:import|from)[ \t]+(\w+)", text)
-    } - {package.folder.name}
+    imported = _imported(package)
     for other in (*scene.processes, *scene.neighbours()) if copies else ():
         if not other.missing and not other.members.isdisjoint(copies):
             is_module = roles.is_python_extension(other.root)

@@ -73,8 +73,13 @@ def _is_its_host(opener: Binary, plugin: Binary, target: Target) -> bool:
 
 def supplied_by_host(plugins: Plugins, root: Binary, copies: Sequence[Binary]) -> str:
     """How the file may get one of these copies of the library that it lacks; empty if it can't."""
-    if copies and root.kind == "executable" and _HELPERS.search(plugins.scene.subject(root)):
-        return "it runs only if the program that starts it sets the search path"
+    if copies and root.kind == "executable":
+        if _HELPERS.search(plugins.scene.subject(root)):
+            return "it runs only if the program that starts it sets the search path"
+        for script in plugins.scene.launchers():
+            is_twin = root.path.name.startswith(script.path.stem)  # as in `exec "$0.bin"`
+            if is_twin or re.search(rf"/{re.escape(root.path.name)}(?![\w.-])", script.text):
+                return f"it runs only through {plugins.scene.subject(script.path)}"
     if any(_may_be_opened_first(plugins, copy, root) for copy in copies):
         return "it loads only if its host opens that first"
     return ""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from hetval.analysis.loading import roles
+from hetval.knowledge.providers import library_stem
 from hetval.model.binary import Binary
 from hetval.model.scene import Process, Scene
 
@@ -34,8 +35,18 @@ class Plugins:
         """Whether nothing here links it, and it is for no linker or has a host beside it."""
         if self.tops[library] or not roles.is_private(library, self.scene.target):
             return False
+        if not library.path.name.startswith("lib") and roles.is_versioned(library):
+            return False  # it is linked by its path
         is_linkable = library.path.name.startswith("lib")
         return not is_linkable or any(roles.related(self.scene, b, library) for b in self.openers)
+
+    def is_offered(self, library: Binary) -> bool:
+        """Whether its SONAME or a .pc file offers it for linking, wherever it lies."""
+        if not library.path.name.startswith("lib"):
+            return False
+        flag = f"-l{library_stem(library.name)}"
+        files = (file for file in self.scene.build_files if file.kind == "pkg-config")
+        return roles.is_versioned(library) or any(flag in file.text.split() for file in files)
 
     def may_open(self, host: Process, plugin: Binary) -> bool:
         """Whether a process holds a caller of dlopen that ships with the plugin."""

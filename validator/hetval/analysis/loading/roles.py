@@ -19,9 +19,11 @@ _MOST_TEXT, _MOST_WORDS = 64 << 20, 1 << 20  # bytes searched, and bytes split i
 
 def is_private(library: Binary, target: Target) -> bool:
     """Whether no `-l` flag would find it, by its name or its folder."""
-    folder = f"{library.path.parent}/"
-    if target.packager.owns_files:
-        folder = folder.removeprefix(str(target.root))
+    whole = f"{library.path.parent}/"
+    folder = whole.removeprefix(str(target.root))
+    if folder != whole and not target.packager.owns_files and not re.search("/lib(64)?/", folder):
+        # The target may be a folder of plugins. What is further up, as /var/lib is, says nothing.
+        folder = "/".join(("", *target.root.parts[-3:])) + folder
     return not library.path.name.startswith("lib") or bool(_PRIVATE_FOLDER.search(folder))
 
 
@@ -34,7 +36,18 @@ def is_python_extension(library: Binary) -> bool:
     """Whether it has the entry point that `import` calls."""
     module = library.path.name.partition(".")[0]
     names = library.export_names
-    return any(f"{prefix}{module}" in names for prefix in ("PyInit_", "PyModExport_", "init"))
+    if f"PyInit_{module}" in names or f"PyModExport_{module}" in names:
+        return True
+    is_python_2 = (symbol.name.startswith("Py_InitModule") for symbol in library.imports)
+    return f"init{module}" in names and any(is_python_2)
+
+
+def other_module(library: Binary) -> str:
+    """The module that a file with an extension's name was compiled as, if that is another."""
+    if not re.search(r"\.(cpython-[\w-]+|abi3)\.so$", library.path.name):
+        return ""
+    entries = (name for name in library.export_names if name.startswith("PyInit_"))
+    return "" if is_python_extension(library) else min(entries, default="").removeprefix("PyInit_")
 
 
 def is_python(binary: Binary) -> bool:

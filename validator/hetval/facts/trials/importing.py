@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hetval.facts.python_packages import top_package
+from hetval.model.scene import Scene
 from hetval.model.target import Target
 
 _SEARCHED = ("site-packages", "dist-packages", "lib-dynload")
@@ -35,6 +36,19 @@ def import_of(extension: Path, target: Target) -> Import | None:
     others = (f"{package.root}/lib/{name}/site-packages" for package in target.packages)
     folders = dict.fromkeys([str(home), *filter(os.path.isdir, others)])
     return Import(python, module, tuple(folders)) if python else None
+
+
+def wrappers_of(module: str, extension: Path, scene: Scene) -> list[str]:
+    """The first few modules that import it. One of them may have to prepare the way."""
+    if not (package := scene.python_package(extension)):
+        return []
+    *above, name = module.split(".")
+    home = extension.parents[len(above)]
+    mention = re.compile(rb"(?m)^[ \t]*(import|from)[ \t].*\b%s\b" % os.fsencode(re.escape(name)))
+    paths = sorted(path for path, text in package.sources.items() if mention.search(text))
+    inside = (path for path in paths if path.is_relative_to(home) and path.stem != "__main__")
+    names = (".".join(path.relative_to(home).with_suffix("").parts) for path in inside)
+    return [name.removesuffix(".__init__") for name in names if name != "setup"][:3]
 
 
 def _interpreter_name(extension: Path) -> str:

@@ -11,9 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hetval.analysis.loading import roles
-from hetval.analysis.loading.plugins import Plugins
+from hetval.binary.loader.ldso import THIS_MACHINE
+from hetval.binary.mapped import holds
 from hetval.errors import ToolError
-from hetval.facts.trials.importing import import_of
+from hetval.facts.trials.importing import import_of, wrappers_of
 from hetval.knowledge import system
 from hetval.model.binary import Binary
 from hetval.model.scene import Process, Scene
@@ -37,16 +38,16 @@ def try_all(
 ) -> dict[Binary, Trial | str]:
     """Each file's trial, or why there can be none.
 
-    Plugins need their hosts, so only the `doubted` are tried. The `opened` are given to dlopen.
+    Of the `doubted`, all that the loader objects to is listed. The `opened` are given to dlopen.
     """
-    trials, plugins = _Trials(scene, doubted), Plugins(scene)
+    trials = _Trials(scene, doubted)
 
     def method(binary: Binary) -> Method | None:
         if binary.kind == "executable":
             return "trace" if binary.format != "elf" or binary.interpreter else None
-        if roles.is_python_extension(binary):
+        if roles.is_python_extension(binary) or roles.other_module(binary):
             return "import"
-        if system.is_glibc(binary.name) or (plugins.is_private(binary) and binary not in doubted):
+        if system.is_glibc(binary.name):
             return None
         if "malloc" in binary.export_names:  # a sanitizer or an allocator would take over
             return "trace"
@@ -70,6 +71,8 @@ class _Trials:
         loader = root.interpreter if root.kind == "executable" else self._loader
         if root.format != "elf" or sys.platform != "linux" or not system.is_glibc(loader):
             return "only files for Linux with glibc are loaded, and only on such a machine"
+        if root.machine != THIS_MACHINE:
+            return f"it is for {root.machine}, and this machine is {THIS_MACHINE}"
         if hung := next(filter(None, map(self._hung.get, process.loaded)), None):
             return hung._replace(method=method)
         with TemporaryDirectory(prefix="hetval-") as folder:
@@ -86,14 +89,23 @@ class _Trials:
 
     def _load(self, run: "_Run", library: Binary, method: Method) -> Trial | str:
         if method == "link":
-            return run.link(library)
+            trial = run.link(library, self._loader)
+            if trial.loaded or trial.complaints() or run.hung:
+                return trial
+            # It may only have disturbed `cat`, by taking its output or its functions.
+            second = run.python("dlopen", sys.executable, library)
+            return second if second.loaded else trial
         if method == "dlopen":
             return run.python(method, sys.executable, library)
         if not (how := import_of(library.path, self._scene.target)):
             return "no Python of the version that it is built for is here"
         trial = run.python(method, how.python, library, how.module, *how.folders)
-        if trial.loaded and str(library.path) not in trial.files:
-            return ""  # the name leads to another build of the module
+        if trial.loaded:  # the name may lead to another build of the module
+            return trial if str(library.path) in trial.files else ""
+        for wrapper in () if run.hung else wrappers_of(how.module, library.path, self._scene):
+            second = run.python(method, how.python, library, wrapper, *how.folders)
+            if second.loaded and str(library.path) in second.files:
+                return second
         return trial
 
 
@@ -107,13 +119,16 @@ class _Run:
         self._env += ["LC_MESSAGES=C", "LANGUAGE=C"]
         self._env += [f"LD_LIBRARY_PATH={':'.join(library_path)}"] if library_path else []
 
-    def link(self, library: Binary) -> Trial:
+    def link(self, library: Binary, loader: str) -> Trial:
         """`cat` links only libc, and prints the map only if every constructor has returned."""
         (self._folder / "lib").symlink_to(library.path.parent)  # LD_PRELOAD splits at spaces
         path = str(library.path)
         if re.search("[ :]", path):
             path = f"{self._folder}/lib/{library.path.name}"
-        command = ["LD_BIND_NOW=1", f"LD_PRELOAD={path}", "/bin/cat", "/proc/self/maps"]
+        # The option, since glibc 2.30, doesn't reach the programs that a constructor starts.
+        has_option = holds(Path(loader), b"--preload")
+        preload = [loader, "--preload", path] if has_option else [f"LD_PRELOAD={path}"]
+        command = ["LD_BIND_NOW=1", *preload, "/bin/cat", "/proc/self/maps"]
         ended = self._run("link", command, self._out)
         files = _mapped(self._text(self._out))
         if str(library.path) in files:
@@ -123,6 +138,7 @@ class _Run:
     def python(self, method: Method, python: str, library: Binary, *words: str) -> Trial:
         path = f"PATH={os.path.dirname(python)}:{os.environ.get('PATH', '')}"
         files = map(str, (_CHILD, self._out, library.path))
+        self._out.unlink(missing_ok=True)
         ended = self._run(method, [path, python, "-I", "-B", *files, *words])
         if not self._out.exists():
             return Trial(method, False, self._said(), ended)

@@ -20,7 +20,8 @@ CANNOT_DLOPEN = Rule(
     "object cannot be dlopen()ed`, for itself or for a library that comes in with it. An "
     "executable stack is a warning, since only glibc 2.41 and later refuse it. So is any of them "
     "in a library that can be linked instead; in a whole environment that is a note. A library "
-    "that replaces `malloc` must be there from the start, and is not reported.",
+    "that replaces `malloc` must be there from the start, and is not reported. An extension whose "
+    "entry point has another name than its file is a warning.",
     "Drop the flag or attribute, or link the library into the program.",
 )
 
@@ -64,6 +65,8 @@ def check(scene: Scene) -> Iterator[Fault]:
         root = process.root
         if (root.format, root.kind) != ("elf", "library") or _is_there_from_the_start(root):
             continue
+        if other := roles.other_module(root):
+            yield _renamed(scene, root, other)
         coming = [binary for binary in process.loaded if not system.is_glibc(binary.name)]
         if any(_obstacles(coming)):
             yield from _judge(plugins, process, coming)
@@ -89,6 +92,19 @@ def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator
         )
         fault = scene.fault if obstacle is _STACK else scene.load_fault  # an old glibc lets it in
         yield fault(root, finding)._replace(said=obstacle.said)
+
+
+def _renamed(scene: Scene, extension: Binary, module: str) -> Fault:
+    """Only a warning: it may be opened with ctypes, or under its own name through a link."""
+    name = extension.path.name.partition(".")[0]
+    finding = CANNOT_DLOPEN.finding(
+        scene.subject(extension),
+        f"it can't be imported as {name}: it has no PyInit_{name}",
+        evidence=[f"it defines PyInit_{module}"],
+        fix="Give the file and the module in its source one name.",
+        severity="warning",
+    )
+    return scene.fault(extension, finding)._replace(said=f"function (PyInit_{name})")
 
 
 def _obstacles(coming: list[Binary]) -> Iterator[tuple[_Obstacle, dict[Binary, str]]]:
@@ -120,7 +136,8 @@ def _with_static_tls(coming: list[Binary]) -> list[Binary]:
 
 
 def _is_there_from_the_start(library: Binary) -> bool:
-    return system.is_glibc(library.name) or "malloc" in library.export_names
+    is_allocator = "malloc" in library.export_names and not roles.is_python_extension(library)
+    return system.is_glibc(library.name) or is_allocator
 
 
 def _in_hosts(plugins: Plugins, plugin: Binary) -> set[Binary]:

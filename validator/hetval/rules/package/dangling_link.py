@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from hetval.analysis.loading.roles import is_private
 from hetval.knowledge import system
 from hetval.knowledge.providers import library_stem
+from hetval.model.binary import Binary
 from hetval.model.report import Severity
 from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Scene
@@ -11,7 +13,7 @@ from hetval.model.scene import Scene
 DANGLING_LINK = Rule(
     "dangling-link",
     "package",
-    "A symbolic link with a library's name leads nowhere",
+    "A symbolic link with a library's name leads nowhere, or its SONAME's link is absent",
     "Programs don't find the library by its SONAME, or the linker doesn't by `-l`. It is an error "
     "in a package that is installed with its dependencies, or where the library lies beside the "
     "link under another name. Elsewhere the file may come with another package, and it is a "
@@ -42,3 +44,17 @@ def check(scene: Scene) -> Iterator[Fault]:
             severity=severity,
         )
         yield Fault(finding, end)
+    yield from (_nameless(scene, b) for b in scene.nameless if not is_private(b, scene.target))
+
+
+def _nameless(scene: Scene, library: Binary) -> Fault:
+    """On a system, ldconfig would make the link. Nothing does in a package."""
+    is_whole = scene.target.package and not scene.target.unsolved
+    finding = DANGLING_LINK.finding(
+        scene.subject(library),
+        "no library beside it has its SONAME for a name, so programs that link it won't find it",
+        evidence=[f"{library.path.name} has the SONAME {library.soname}"],
+        fix="Install a symbolic link of that name.",
+        severity="error" if is_whole else "warning",
+    )
+    return scene.fault(library, finding)
