@@ -24,6 +24,7 @@ def expression(pick, depth):
 def test_gcc_agrees(tmp_path):
     pick = random.Random(1).choice
     texts = [*(expression(pick, 3) for _ in range(300)), "~0u", "(unsigned)-2", "1.5e1", "0x1p3"]
+    texts += [r"'\x41'", r"'\101'", r"'\a'", "(signed char)200", "(unsigned short)-1"]
     lines = [f'_Static_assert(({t}) == {constant(t, {"TWO": 2})}LL, "");' for t in texts]
     (tmp_path / "x.c").write_text("\n".join(["enum { TWO = 2 };", *lines]))
     assert toolchain("gnu").run("gcc -w -fsyntax-only x.c", tmp_path, False).stdout == ""

@@ -1,6 +1,9 @@
 """Breaks that a guess may lower to a warning, and that only proof may silence."""
 
 import json
+import re
+
+import pytest
 
 from hetval import diff
 from tests.support.corpus import Pair
@@ -125,6 +128,75 @@ def test_macros(tmp_path, hetval):
     saved.write_text(json.dumps(data))
     assert hetval("diff", saved, old).json["change"] == "none"
     assert hetval("diff", old, saved).json["change"] == "none"
+
+
+MISLEADING = {
+    "X_RELEASE": "«2|4»",
+    "X_ENABLED": "«1|0»",
+    "X_FLIP_H": "«0|1»",
+    "X_SCALE_MAJOR": "«1|3»",
+    "X_MAGIC": "(«0x500|0x600» + X_VERSION)",
+    "X_WAIT_TIME": "«2000|500»",
+    "X_STAGE_BUILD": "«7|9»",
+    "X_ALIGN_VER": "«8|32»",
+    "X_OID": '"«1.2.840|1.3.6»"',
+    "X_SEPARATOR": r"«'\x01'|'\2'»",
+    "X_BYTE": "((«signed|unsigned» char)200)",
+}
+
+
+def test_a_constant_that_is_named_like_a_version_or_a_switch(tmp_path):
+    steady = {"X_VERSION": "3", "X_SCALE_MINOR": "2", "X_ALIGN_HOR": "1"}
+    header = "".join(f"#define {name} {text}\n" for name, text in (MISLEADING | steady).items())
+    libraries = built(tmp_path, header=f"{header}int f(void);", source="int f(void) { return 0; }")
+    (finding,) = diff(*prefixes(libraries)).findings
+    assert {part.name for part in finding.parts} == set(MISLEADING)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "says"),
+    [
+        ("Widget", "#pragma once\nstruct w { «|long a;» int b; };\nextern w g;", "struct w"),
+        ("limits.inc", "#define X_ROWS «1|2»", "X_ROWS"),
+        ("gpu.h", "#include <not_installed.h>\n#define X_LANES «1|2»", "X_LANES"),
+        ("detail/own.h", "extern struct own { «int a, b|int b, a»; } g;", "struct own"),
+        ("options.h", "typedef struct { «|long a;» int b; } as_void;", "as_void"),
+        ("kind.hpp", "struct Kind { enum { A, «|B,» AS_INT }; }; extern int g;", "AS_INT"),
+    ],
+)
+def test_every_shipped_header_counts(tmp_path, name, text, says):
+    header = '#if __has_include("limits.inc")\n#include "limits.inc"\n#endif\nint f(void *);'
+    sides = prefixes(built(tmp_path, header=header, source="int g; int f(void *p) { return 0; }"))
+    for side, kept in zip(sides, (r"\1", r"\2"), strict=True):
+        (side / "include/detail").mkdir()
+        (side / "include" / name).write_text(re.sub(r"«(.*?)\|(.*?)»", kept, text) + "\n")
+        (side / "include/README").write_text("These are headers; include them.\n")
+    assert says in str(diff(*sides).findings)
+
+
+def test_a_header_that_declares_little_proves_no_type_private(tmp_path, hetval):
+    libraries = built(
+        tmp_path,
+        header="int version(void);",
+        private="struct row { «|long id;» int n; };",
+        source="int version(void) { return 1; } void f(struct row *r) {} void g(void) {}",
+    )
+    assert "struct row" in only_warning(hetval("diff", *prefixes(libraries)))
+
+
+def test_a_handle_in_a_header_of_its_own(tmp_path, hetval):
+    libraries = built(
+        tmp_path,
+        header="enum mode { FAST }; struct job *make(enum mode); void run(struct job *);",
+        private="struct job { «|long id;» int n; };",
+        source="struct job *make(enum mode m) { return 0; } void run(struct job *j) {}",
+    )
+    assert "it is a handle" in only_warning(hetval("diff", *libraries))
+
+
+def test_a_folder_named_after_the_compiler_is_not_the_systems(tmp_path):
+    header = "struct _Point { «int x, y|int y, x»; };"
+    assert diff(*built(tmp_path / "gcc", header=header, source="struct _Point p;")).errors
 
 
 def test_fortran_parameters(tmp_path, hetval):

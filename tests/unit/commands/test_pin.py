@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.corpus import Pair
 from tests.support.packages import index_channel, make_package
 from tests.support.toolchains import toolchain
 
@@ -73,6 +74,18 @@ def test_a_guess_is_no_break_but_is_named(hetval, mesh, tmp_path):
     assert (result.status, result.json["max_pin"], row["change"]) == (0, "x", "compatible")
     assert row["warnings"][0] in warning["evidence"][0]
     assert (warning["severity"], "max_pin='x.x'" in warning["fix"]) == ("warning", True)
+
+
+def test_a_leaked_runtime_symbol_does_not_tighten_the_pin(hetval, tmp_path):
+    source = "int f; «int _gfortran_st_write;|»"
+    for version in ("1.0.0", "1.0.1"):
+        library = Pair("x", "c", source).build(
+            toolchain("gnu"), tmp_path / version, "1" in version[1:]
+        )
+        make_package(tmp_path / "c", "x", version, files={"lib/libx.so.1": library})
+    result = hetval("pin", "x", "-c", index_channel(tmp_path / "c"))
+    assert (result.json["max_pin"], result.findings()) == ("x", [])
+    assert "leaked" in result.json["releases"][0]["warnings"][0]
 
 
 def test_pin_reads_each_release_itself_when_headers_need_a_dependency(hetval, mesh_files, tmp_path):

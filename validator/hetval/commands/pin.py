@@ -101,7 +101,8 @@ def _recommendation(newest: Release, advice: Advice, stays: bool) -> Iterator[st
 
 def _gaps(steps: Sequence[Succession], package: str) -> tuple[Unchecked, ...]:
     gaps = [(step, item) for step in steps for item in step.comparison.unchecked]
-    others = distinct(item for _, item in gaps if item.what != "types")
+    latest = {(item.subject, item.what): item for _, item in gaps if item.what != "types"}
+    others = tuple(latest.values())
     if not (untyped := distinct(step.new.version for step, item in gaps if item.what == "types")):
         return others
     why = (
@@ -120,7 +121,7 @@ def _row(step: Succession) -> dict[str, Any]:
         "new": step.new.version,
         "builds": [step.old.build, step.new.build],
         "change": step.comparison.change,
-        "compared": next((depth for depth in ("symbols", "types") if depth in depths), "nothing"),
+        "compared": next((depth for depth in ("types", "symbols") if depth in depths), "nothing"),
         "cause": breaks[0] + more if breaks else "",
         "warnings": list(distinct(doubt.message for doubt in doubts(step.comparison))),
     }

@@ -36,7 +36,7 @@ def with_interfaces(
 ) -> tuple[list[Library], list[Unchecked]]:
     """The libraries with what these headers and modules say, and what could not be read."""
     unchecked: list[Unchecked] = []
-    if any(map(is_header, release.files)):
+    if any(is_header(path, release.root) for path in release.files):
         source = _HeaderTypes(libraries, release, types)
         libraries = list(map(source.described, libraries))
         unchecked += source.unchecked(libraries)
@@ -49,7 +49,8 @@ class _HeaderTypes:
     """Shares out what one package's headers say among its libraries."""
 
     def __init__(self, libraries: Sequence[Library], release: Release, types: list[Type]):
-        files, root = set(filter(is_header, release.files)), release.root
+        root = release.root
+        files = {path for path in release.files if is_header(path, root)}
         installed = {path for path in files if "include" in path.parts[len(root.parts) : -1]}
         self._headers = Headers(installed or files, root)
         self._elsewhere = Headers(files - (installed or files), root)
@@ -106,7 +107,8 @@ class _HeaderTypes:
             )
             for item, declared in zip(library.exports, said, strict=True)
         )
-        enums = reading.enums if self._share(library) == self._share(self._main) else []
+        is_main = self._share(library) == self._share(self._main)
+        enums = reading.enums if is_main else []
         passed = {row for row in enums if self._types[row].name in self._headers.parameter_types}
         return library._replace(
             exports=exports,
@@ -116,7 +118,15 @@ class _HeaderTypes:
             shipped=self._shipped,
             defined=tuple(sorted(reading.defined)),
             opaque=tuple(sorted(reading.opaque)),
+            loose_types=self._loose_types(library) if is_main else (),
         )
+
+    def _loose_types(self, library: Library) -> tuple[int, ...]:
+        """Enums, C's records, and the classes that the library can throw."""
+        tables = (item.name for item in library.exports if item.name.startswith("_ZTI"))
+        thrown = {"::".join(names.parse(name).parts) for name in tables}
+        rows = ((index, self._types[index]) for index in self._reading.others)
+        return tuple(i for i, r in rows if r.enumerators or "::" not in r.name or r.name in thrown)
 
     def _for_fortran(self, library: Library) -> bool:
         """Whether more speaks for Fortran callers than a C name or two that end in `_`."""
@@ -147,10 +157,10 @@ class _HeaderTypes:
         strong = [(e.name, s) for e, s in zip(library.exports, said, strict=True) if not e.weak]
         absent = [name for name, declared in strong if declared == "absent"]
         offered = sum(declared == "declared" for _, declared in strong)
-        if self._release.given or len(absent) <= max(offered, 2):
+        if self._release.given or len(absent) <= (offered or 2):
             return "absent"
         idle = sum(name not in self._used for name in absent)
-        if idle <= max(offered or len(absent) - idle, 2):
+        if idle <= (offered or max(len(absent) - idle, 2)):
             return "absent"
         serves_siblings = not offered and any(library.name in x.needed for x in self._libraries)
         is_stray = idle > 2 * offered and offered < _FEW_SYMBOLS and not serves_siblings

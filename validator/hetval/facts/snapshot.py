@@ -186,20 +186,23 @@ def _interface_groups(
     else:
         groups = [([p.root / name for name in p.files], p.root) for p in target.packages]
     for files, root in groups:
-        own, headers = set(libraries).intersection(files), list(filter(_is_interface, files))
+        own, headers = (
+            set(libraries).intersection(files),
+            [p for p in files if _is_interface(p, root)],
+        )
         if own and headers:
             yield own, headers, root
 
 
 def _headers_at(path: Path) -> list[Path]:
-    found = list(filter(_is_interface, path.rglob("*") if path.is_dir() else [path]))
+    found = [p for p in (path.rglob("*") if path.is_dir() else [path]) if _is_interface(p, path)]
     if not found or not path.exists():
         raise InputError(f"{path} is not a header, a Fortran module or a folder of them")
     return found
 
 
-def _is_interface(path: Path) -> bool:
-    return is_header(path) or path.suffix == ".mod"
+def _is_interface(path: Path, root: Path | None = None) -> bool:
+    return is_header(path, root) or path.suffix == ".mod"
 
 
 def _subject(target: Target, path: Path) -> str:

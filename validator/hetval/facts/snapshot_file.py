@@ -54,6 +54,7 @@ def _check_rows(snapshot: Snapshot) -> None:
     count = len(snapshot.types)
     roots = [row for library in snapshot.libraries for row in library.enums]
     roots += [row for library in snapshot.libraries for row in library.parameter_enums]
+    roots += [row for library in snapshot.libraries for row in library.loose_types]
     for library in snapshot.libraries:
         roots += [
             row or 0 for item in library.exports for row in (item.debug_type, item.header_type)

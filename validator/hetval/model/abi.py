@@ -56,6 +56,7 @@ class Library(NamedTuple):
     macros: tuple[Macro, ...] = ()
     reexports: tuple[str, ...] | None = None  # Mach-O: all of `needed` that may stand in for it
     plugin: bool = False  # it is below the libraries that the headers describe, and not in them
+    loose_types: tuple[int, ...] = ()  # its headers' other types, which may travel as void * or int
 
 
 class GpuCode(NamedTuple):

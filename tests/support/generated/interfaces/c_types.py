@@ -141,7 +141,7 @@ class Pointer:
         return self.target.declare(f"{'const ' * self.const}*{inner}")
 
     def fill(self, place, salt):
-        pair, own = Array(self.target, 2, 2), f"to{len(place)}"
+        pair, own = Array(self.target, 2, 2), "to" + "o" * len(place)
         return f"{{ static {pair.declare(own)}; {pair.fill(own, salt)} {place} = {own}; }}\n"
 
     def show(self, place, key):

@@ -7,20 +7,23 @@ from hetval.groups import reachable
 from hetval.model.abi import Library, Macro, Snapshot
 
 _VERSION = re.compile(
-    r"(^|[_:])([a-z]*(?<!con)(?<!in)(?<!re)version\w*|vers?(num|str)?|release|revision|patch_?level"
-    r"|(build|source|git|commit)_?(id|hash|sha1?|tag|rev|number)|build$|soname|sonum|dllnum)(_|$)",
+    r"(^|[_:])([a-z]*(?<!con)(?<!in)(?<!re)version\w*|vers?(num|str)?|patch_?level"
+    r"|(build|source|git|commit)_?(id|hash|sha1?|tag|rev|number)|soname|sonum|dllnum)(_|$)",
     re.IGNORECASE,
 )
 # A buffer's length, a code, or one version among several: none of these follows the release.
 _ABOUT_A_VERSION = re.compile(
-    r"(^|[_:])(max|len|length|size|err|error|opt|option|flag|mask|cmd|v?\d+)(_|$)", re.IGNORECASE
+    r"(^|[_:])(max|len|length|size|offset|err|error|bad|mismatch|opt|option|flag|mask|cmd|[gs]et"
+    r"|v?\d+)(_|$)",
+    re.IGNORECASE,
 )
 _STAMP = re.compile(
-    r"(^|[_:])(date|time(stamp)?|year|copyright|buil[dt]|compiler|configure|git|rev)(_|$)",
+    r"(^|[_:])(date|time(stamp)?|copyright|buil[dt]|compiler|configure|git|rev(ision)?|release)(_|$)",
     re.IGNORECASE,
 )
 _VERSION_PART = re.compile(
-    r"(.*?)(major|minor|subminor|micro|patch|tweak|build)(_*|_num(ber)?)", re.IGNORECASE
+    r"(.*?)(major|minor|subminor|micro|patch|tweak|build|release|revision)(_*|_num(ber)?)",
+    re.IGNORECASE,
 )
 _SWITCH = re.compile(
     r"(^|[_:])(have|has|use|using|with|without|enabled?|disabled?|built?|config|supported|included)_"
@@ -29,6 +32,7 @@ _SWITCH = re.compile(
 )
 _OF_THE_BUILD = re.compile(r'^"(.*[ =:\'])?(/[\w.+-]+/|-[ILOWDfm]\S)')  # a path, or compiler flags
 _NUMBERED = re.compile(r"\d+(\.\d+)+\w*|\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?")
+_DATE = re.compile(r"(19|20)\d{6,12}|1\d{9}")
 
 
 def changed_constants(old: Library, new: Library, release: Snapshot) -> dict[str, str]:
@@ -42,12 +46,18 @@ def changed_constants(old: Library, new: Library, release: Snapshot) -> dict[str
     # What the new release does not describe is not gone.
     has_modules = any("::" in name for name in macros)
     known = [macro for macro in old.macros if (has_modules if "::" in macro.name else new.shipped)]
-    return dict(_changes(known, list(macros.values()), enumerators))
+    changes = list(_changes(known, list(macros.values()), enumerators))
+    versions = _Versions(old, [name for name, _, _ in changes])
+    return {
+        name: f"{name} went from {value} to {now}" if now else f"{name} ({value}) is gone"
+        for name, value, now in changes
+        if not (_is_of_the_build(name, value, now) or versions.explain(name, value, now))
+    }
 
 
 def _changes(
     old: Sequence[Macro], new: Sequence[Macro], enumerators: Mapping[str, int]
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[str, str, str | None]]:
     """An enumerator may replace a macro, and so may a new name for its value."""
     before = {macro.name: macro for macro in old}
     after = {name: str(value) for name, value in enumerators.items()}
@@ -55,42 +65,59 @@ def _changes(
     renamed = {macro.value for macro in new if macro.name not in before}
     for name, value, _ in old:
         now = after.get(name)
-        if not value or now in (value, "") or (now is None and value in renamed):
-            continue
-        if not _is_of_the_release(name, value, now, before):
-            yield name, f"{name} went from {value} to {now}" if now else f"{name} ({value}) is gone"
+        if value and now not in (value, "") and (now or value not in renamed):
+            yield name, value, now
 
 
-def _is_of_the_release(name: str, value: str, now: str | None, macros: Mapping[str, Macro]) -> bool:
-    """Whether it tells which release or build this is, rather than what a number means."""
-    if _OF_THE_BUILD.search(value) or (_SWITCH.search(name) and {value, now} <= {"0", "1", None}):
+def _is_of_the_build(name: str, value: str, now: str | None) -> bool:
+    """Whether it is a path, a date, or a switch that is no longer defined."""
+    if _OF_THE_BUILD.search(value) or (not now and value in ("0", "1") and _SWITCH.search(name)):
         return True
-    if _STAMP.search(name) and re.fullmatch(r'".*|(19|20)\d\d(\d{4,10})?|1\d{9}', value):
-        return True
-    if now and value[0] == '"' and _NUMBERED.sub("", value) == _NUMBERED.sub("", now):
-        return True
-    parts = reachable([name], lambda part: macros[part].uses if part in macros else ())
-    return any(_is_version(part, macros) for part in parts)
+    return bool(_STAMP.search(name) and (value[0] == '"' or _DATE.fullmatch(value)))
 
 
-def _is_version(name: str, macros: Mapping[str, Macro]) -> bool:
-    if found := _VERSION.search(name):
-        if _ABOUT_A_VERSION.search(name):
+class _Versions:
+    """Tells the version numbers among a library's changed constants."""
+
+    def __init__(self, library: Library, changed: Sequence[str]):
+        self._macros = {macro.name: macro for macro in library.macros}
+        self._names = {name.upper() for name in self._macros}
+        self._own = " ".join(("api abi lib", library.name, *library.shipped)).upper()
+        self._moved = set(filter(self._is_version, changed))
+
+    def explain(self, name: str, value: str, now: str | None) -> bool:
+        """Whether it is one of them, is built from one, or spells one out."""
+        respelled = now and value[0] == '"' and _NUMBERED.sub("", value) == _NUMBERED.sub("", now)
+        if self._moved and respelled:
+            return True
+        macros = self._macros
+        parts = reachable([name], lambda part: macros[part].uses if part in macros else ())
+        return any(p in self._moved or (p not in macros and _VERSION.search(p)) for p in parts)
+
+    def _is_version(self, name: str) -> bool:
+        if found := _VERSION.search(name):
+            stem = name[: found.start()]
+            return not (_ABOUT_A_VERSION.search(name) or self._is_one_of_a_series(name, stem))
+        if not (part := _VERSION_PART.fullmatch(name)):
             return False
-        return name not in macros or not _is_one_of_a_series(
-            macros[name], name[: found.start()], macros
+
+        def has(*words: str) -> bool:
+            return any(f"{part[1]}{word}{part[3]}".upper() in self._names for word in words)
+
+        # `ROW_MAJOR` has no `ROW_MINOR`, and `SCALE_MAJOR` no `SCALE_PATCH`.
+        numbered = has("patch", "micro", "subminor", "version") or self._is_own(part[1])
+        return has("major") and has("minor") and numbered
+
+    def _is_one_of_a_series(self, name: str, stem: str) -> bool:
+        """`X_INFO_VERSION` is a code, if `X_INFO_NAME` is another."""
+        if "_" not in stem.strip("_") or self._is_own(stem):
+            return False
+        numbers = {m.name for m in self._macros.values() if m.value.lstrip("-").isdecimal()}
+        others = (other for other in numbers if other.startswith(f"{stem}_"))
+        return name in numbers and any(
+            not (_VERSION.search(other) or _VERSION_PART.fullmatch(other)) for other in others
         )
-    # `ROW_MAJOR` has no `ROW_MINOR`.
-    part = _VERSION_PART.fullmatch(name)
-    twins = (f"{part[1]}{word}{part[3]}".upper() for word in ("major", "minor")) if part else ()
-    return bool(part) and {other.upper() for other in macros}.issuperset(twins)
 
-
-def _is_one_of_a_series(macro: Macro, stem: str, macros: Mapping[str, Macro]) -> bool:
-    """`X_ERR_VERSION` is an error, if `X_ERR_MEMORY` has the next number."""
-    if "_" not in stem.strip("_") or not macro.value.lstrip("-").isdecimal():
-        return False
-    number = int(macro.value)
-    near = {str(n) for n in (number - 1, number + 1, 2 * number, number // 2)} - {macro.value}
-    others = (m for m in macros.values() if m.name.startswith(f"{stem}_") and m.value in near)
-    return any(not (_VERSION.search(m.name) or _VERSION_PART.fullmatch(m.name)) for m in others)
+    def _is_own(self, stem: str) -> bool:
+        """Whether a name's start ends in that of the library or of a header."""
+        return re.split("[_:]", stem.strip("_:").upper())[-1] in self._own

@@ -70,11 +70,11 @@ class TypeWalk:
         if found:
             self._record(demangle(name), way, found)
 
-    def constants(self, old: int, new: int, has_parameter: bool) -> None:
-        """Compare a public enum that may be passed as a plain integer."""
-        way = Way("the public headers")
+    def unattached(self, old: int, new: int, is_promised: bool) -> None:
+        """Compare a type of the headers that may be passed as a plain integer or `void *`."""
+        way = Way("the public headers", indirect=self._old[old].kind != "enum")
         why = "no exported function takes it"
-        self._compare(old, new, way.doubted(PRIVATE_TYPE, why) if has_parameter else way)
+        self._compare(old, new, way if is_promised else way.doubted(PRIVATE_TYPE, why))
 
     def causes(self) -> list[Cause]:
         """Finish the walk. Breadth first, so that each way is the shortest."""
@@ -220,7 +220,7 @@ class TypeWalk:
                 return False
         private = self._privacy.types
         why = private.why_private(old) if way.indirect else ""
-        if why and private.is_proven(old):
+        if why and private.is_proven(old, way.doubt is PRIVATE_SYMBOL):
             self._pass_over(old, new, why)
             return not self._are_distinct(was, now)
         defined = None not in (was.size, now.size)

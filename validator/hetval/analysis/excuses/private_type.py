@@ -19,7 +19,7 @@ PRIVATE_TYPE = Excuse(
     "A record or enum changed that programs reach only by pointer. It is proven where the public "
     "headers don't define it, and behind a Fortran module's private component. Without headers it "
     "is guessed from where it is defined and how it is used, as it is for what a private member "
-    "points to and for an enum that no exported function takes.",
+    "points to and for a type that no exported function takes.",
     "Types that seem to be private changed. Programs that look inside them break.",
     "Check that programs only pass them on. With the public headers, hetval can mostly tell.",
 )
@@ -60,8 +60,13 @@ class PrivateTypes:
             )
         return self._verdicts[index]
 
-    def is_proven(self, index: int) -> bool:
-        """Whether the headers show that a private type is so. One in `detail/` is still shipped."""
+    def is_proven(self, index: int, undeclared: bool) -> bool:
+        """Whether the headers show that a private type is so. One in `detail/` is still shipped.
+
+        They say nothing of what an `undeclared` symbol takes: its own header may be elsewhere.
+        """
+        if undeclared and self._types[index].name not in self._opaque:
+            return False
         file = posixpath.basename(self._types[index].file)
         return bool(self._headers) and (file in self._headers or file not in self._shipped)
 
@@ -102,7 +107,8 @@ class PrivateTypes:
             return f"{file} has a private header's name"
         if file not in self._files_in_use:
             return f"only other records' pointers lead to {file}"
-        return "it is a handle" if index in self._handles and self._named_elsewhere(index) else ""
+        is_apart = index in self._handles and (self._named_elsewhere(index) or self._is_apart(file))
+        return "it is a handle" if is_apart else ""
 
     def _stays_in_source(self, index: int) -> bool:
         """Where source files are all there is, one that a promised symbol leads to is public,
@@ -120,6 +126,17 @@ class PrivateTypes:
         file = posixpath.basename(self._types[index].file)
         typedefs = self._typedef_files.get(index)
         return bool(typedefs) and file not in (typedefs or ())
+
+    def _is_apart(self, file: str) -> bool:
+        """Whether a header holds only handles, while others hold what else programs see."""
+        return bool(self._plain_headers) and file not in self._plain_headers
+
+    @cached_property
+    def _plain_headers(self) -> set[str]:
+        rows = (i for i in self._reached if self._core(i) not in self._handles)
+        files = {self._types[index].file for index in rows} - {""}
+        own = (file for file in files if not SOURCE.search(file) and not SYSTEM_HEADER.search(file))
+        return set(map(posixpath.basename, own))
 
     def _core(self, index: int) -> int:
         """What a type comes down to behind pointers, arrays and aliases."""

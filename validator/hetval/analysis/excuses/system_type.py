@@ -17,16 +17,15 @@ SYSTEM_TYPE = Excuse(
 )
 
 SYSTEM_HEADER = re.compile(
-    r"^/usr/include/|/sysroot/|/(gcc|clang)/.*/include|/include/c\+\+/|<built-in>"
+    r"(^|/sysroot)/usr/include/|/lib(64)?/(gcc|gcc-cross|clang)/.*/include|/include/c\+\+/|<built-in>"
 )
-_RESERVED = re.compile("_[A-Z_]")
 
 
 def is_reserved(row: Type) -> bool:
-    """Whether the C and C++ standards keep programs out of it."""
-    if in_runtime_scope(row.name) or _RESERVED.match(row.name):
+    """Whether the standards keep programs out of it. GLib's `_GValue` has public members."""
+    if in_runtime_scope(row.name) or row.name.startswith("__"):
         return True
-    return all(_RESERVED.match(member.name) for member in row.members)
+    return all(member.name.startswith("_") for member in row.members)
 
 
 def is_systems(was: Type, now: Type, in_cxx_runtime: bool) -> bool:

@@ -24,9 +24,9 @@ class Index:
         self.by_address: dict[int, Place] = {}
         self.enums: list[Place] = []
         self._records: list[Place] = []
-        self._units = [unit for unit in debug.units if unit.language]
-        self._known = set(self._units)
-        for unit in self._units:  # it grows by the partial units that these import
+        self.units = [unit for unit in debug.units if unit.language]
+        self._known = set(self.units)
+        for unit in self.units:  # it grows by the partial units that these import
             self._scan(unit.root)
 
     def definition(self, name: str) -> Entry | None:
@@ -63,7 +63,7 @@ class Index:
             elif (place := Entry(unit, offset).place(At.IMPORT)) and place[0] not in self._known:
                 place[0].language = unit.language
                 self._known.add(place[0])
-                self._units.append(place[0])
+                self.units.append(place[0])
 
     def _define(self, entry: Entry) -> None:
         if entry.tag == Tag.SUBPROGRAM and entry.unit.language == "fortran":

@@ -7,13 +7,16 @@ from functools import cache
 from pathlib import Path
 
 from hetval.binary.dwarf.abbreviations import Bytes
-from hetval.binary.dwarf.codes import At, Tag
+from hetval.binary.dwarf.codes import RECORD_TAGS, At, Tag
 from hetval.binary.dwarf.entries import DebugInfo, Entry
 from hetval.binary.dwarf.index import Index, describes_types
 from hetval.binary.dwarf.sections import Sections, debug_file
 from hetval.binary.dwarf.types import TypeReader
 from hetval.model.binary import Binary, CorruptBinaryError, Symbol
-from hetval.model.types import Language, Type, plain
+from hetval.model.types import Language, Type, plain, unaliased
+
+_DEFINED = (Tag.ENUMERATION, *RECORD_TAGS)
+_PRIVATE = 3
 
 
 class Dwarf:
@@ -74,6 +77,28 @@ class Dwarf:
         """The rows for the enums outside classes, in the files that are wanted."""
         entries = (Entry(*place) for place in self.index.enums)
         return [self._reader.read(e) for e in entries if wanted(self._reader.file_of(e))]
+
+    def definitions(self, wanted: Callable[[str], bool]) -> Iterator[int]:
+        """The rows for the records and enums that programs can name, templates aside."""
+        scopes = [unit.root for unit in self.index.units]
+        for scope in scopes:  # it grows by namespaces and classes
+            for entry in scope.children((Tag.NAMESPACE, Tag.TYPEDEF, *_DEFINED)):
+                if entry.tag == Tag.NAMESPACE:
+                    scopes.append(entry)
+                elif _is_offered(entry, scope) and wanted(self._reader.file_of(entry)):
+                    scopes += [entry] * (entry.tag in RECORD_TAGS)
+                    yield unaliased(self._types, self._reader.read(entry))
+
+
+def _is_offered(entry: Entry, scope: Entry) -> bool:
+    """A record without a name goes by its typedef's."""
+    if (entry.number(At.ACCESSIBILITY) or (scope.tag == Tag.CLASS) * _PRIVATE) == _PRIVATE:
+        return False
+    if entry.tag == Tag.TYPEDEF:
+        inner = entry.follow(At.TYPE)
+        return bool(inner and inner.tag in RECORD_TAGS and not inner.text())
+    named = entry.tag == Tag.ENUMERATION or (entry.text() and "<" not in entry.text())
+    return bool(named) and At.DECLARATION not in entry.values
 
 
 @contextmanager

@@ -121,7 +121,7 @@ def _read(side: Side, records: Sequence[RepoDataRecord]) -> tuple[Snapshot, bool
         files = sorted(own - foreign | handed_over | heirs)
         names = {item.name for item in side.companions}
         theirs = (p.root / file for p in target.packages if p.name in names for file in p.files)
-        files += filter(is_header, theirs)
+        files += [path for path in theirs if is_header(path, target.root)]
         # A target of one file is compared even if it is a program; a package's programs are not.
         files += [target.root] if len(files) == 1 else []
         snapshot = snapshot_target(replace(target, files=tuple(files)))

@@ -1,11 +1,13 @@
 """A package's public headers, and what their text alone tells."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh")
+_FRAGMENTS = (".inc", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".icc", ".def")  # only ever included
 WORD = re.compile(r"[A-Za-z_]\w*")
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)', re.MULTILINE)
@@ -19,12 +21,17 @@ BODY = re.compile(
     r"(?::(?!:)[^;{}()]{0,400}+)?\{"
 )
 _NOT_A_DEFINITION = re.compile(r"^[ \t]*#(?![ \t]*define\b).*", re.MULTILINE)
+_GUARD = re.compile(r"^[ \t]*(#[ \t]*(include|define|pragma)|struct|class|namespace)\b", re.M)
 _PRIVATE_FOLDERS = {"private", "internal", "impl", "detail", "details"}
 
 
-def is_header(path: Path) -> bool:
-    """Whether a file is named as C and C++ headers are."""
-    return path.suffix in SUFFIXES
+def is_header(path: Path, root: Path | None = None) -> bool:
+    """Whether a file is named as C and C++ headers are, or may be in `root`'s include folder."""
+    if path.suffix in SUFFIXES:
+        return True
+    if not root or path.suffix not in ("", *_FRAGMENTS) or "include" not in path.parts:
+        return False
+    return "include" in path.parts[len(root.parts) - 1 : -1] and path.name[0] != "."
 
 
 class Headers:
@@ -33,17 +40,16 @@ class Headers:
     def __init__(self, files: Iterable[Path], root: Path):
         self._root = root
         texts = {path: _code(path) for path in sorted(files) if path.is_file()}
-        self._texts = {path: text for path, text in texts.items() if not _is_fortran(text)}
+        self._texts = {path: text for path, text in texts.items() if _is_c(path, text)}
         self._includes = {path: set(_INCLUDE.findall(text)) for path, text in self._texts.items()}
 
     @cached_property
     def entry_points(self) -> list[Path]:
         """What a program might include. Those that no other header includes come first."""
         included = {name for names in self._includes.values() for name in names}
-        public = [path for path in self._texts if _PRIVATE_FOLDERS.isdisjoint(self._folders(path))]
-        return sorted(
-            public or self._texts, key=lambda path: (path.name in included, len(path.parts))
-        )
+        whole = [path for path in self._texts if path.suffix not in _FRAGMENTS]
+        public = [path for path in whole if _PRIVATE_FOLDERS.isdisjoint(self._folders(path))]
+        return sorted(public or whole, key=lambda path: (path.name in included, len(path.parts)))
 
     @cached_property
     def visible(self) -> frozenset[str]:
@@ -61,6 +67,14 @@ class Headers:
         return frozenset(word for text in self._texts.values() for word in WORD.findall(text))
 
     @cached_property
+    def hidden(self) -> dict[Path, set[str]]:
+        """The headers that no public one includes, with the identifiers that only such have."""
+        hidden = [path for path in self._texts if path.name not in self.visible]
+        words = {path: set(WORD.findall(self._texts[path])) for path in self._texts if hidden}
+        public = {word for path in words.keys() - set(hidden) for word in words[path]}
+        return {path: words[path] - public for path in hidden if path.suffix not in _FRAGMENTS}
+
+    @cached_property
     def called(self) -> frozenset[str]:
         """The identifiers that stand before a bracket, as a function's name does."""
         return frozenset(word for text in self._texts.values() for word in _CALLED.findall(text))
@@ -74,6 +88,12 @@ class Headers:
     def macros(self) -> dict[str, str]:
         """The text of each macro that takes no arguments, whatever the conditions around it."""
         return dict(found for text in self._texts.values() for found in _MACRO.findall(text))
+
+    def sure_macros(self, files: Iterable[Path]) -> dict[str, str]:
+        """Those that these files define in one way only, which takes no compiler to tell."""
+        found = {item for path in files for item in _MACRO.findall(self._texts[path])}
+        ways = Counter(name for name, _ in found)
+        return {name: text for name, text in found if ways[name] == 1}
 
     @cached_property
     def defined(self) -> frozenset[str]:
@@ -131,5 +151,8 @@ def _code(path: Path) -> str:
     return _COMMENT.sub(r"\1 ", text.replace("\\\n", ""))
 
 
-def _is_fortran(text: str) -> bool:
-    return _FORTRAN.search(text) is not None and text.count(";\n") * 20 < text.count("\n")
+def _is_c(path: Path, text: str) -> bool:
+    """Not Fortran, nor a README, nor a file without a suffix that only includes another."""
+    if not path.suffix:
+        return ";" in text and _GUARD.search(text) is not None
+    return not _FORTRAN.search(text) or text.count(";\n") * 20 >= text.count("\n")

@@ -1,5 +1,6 @@
 """The value of an expanded macro, in one spelling however the header writes it."""
 
+import codecs
 import math
 import operator
 import re
@@ -14,7 +15,8 @@ _TOKEN = re.compile(
 )
 _INTEGER = re.compile(r"(0x[\da-f]+|0b[01]+|\d+)(u?l{0,2}u?)")
 _NOT_A_VALUE = re.compile(r"[;{}=#]|__(attribute|declspec|asm)\w*|_Pragma|extern|_?[aA]lignas")
-_ESCAPES = {r"\n": 10, r"\t": 9, r"\r": 13, r"\0": 0, "\\\\": 92, r"\'": 39}
+_ESCAPE = re.compile(r"""\\([abfnrtv\\'"x]|[0-3]|[4-7].?$)""")
+_NARROW = {"char": 8, "short": 16, "int8_t": 8, "int16_t": 16, "uint8_t": 8, "uint16_t": 16}
 _MOST_TOKENS = 400
 
 
@@ -58,7 +60,7 @@ def constant(text: str, enumerators: Mapping[str, int]) -> str:
         value = _Expression(tokens, enumerators).whole()
         return str(int(value) if math.isfinite(value) and value == int(value) else value)
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
-        return " ".join(bare) if any(t[0].isdigit() or t == "sizeof" for t in bare) else ""
+        return " ".join(bare) if any(t[0] in "0123456789'" or t == "sizeof" for t in bare) else ""
 
 
 class _Expression:
@@ -101,6 +103,9 @@ class _Expression:
             return self._literal(token)
         if words := self._cast():
             value = self._operand()
+            if "*" not in words and (bits := min(_NARROW.get(word, 99) for word in words)) < 99:
+                least = 0 if any(word[0] == "u" for word in words) else -(1 << bits - 1)
+                return (int(value) - least) % (1 << bits) + least
             self._unsigned |= not words.isdisjoint(("unsigned", "uint32_t", "uint64_t", "size_t"))
             self._long |= not words.isdisjoint(("long", "uint64_t", "size_t"))
             return float(value) if words & {"float", "double"} else value
@@ -120,7 +125,7 @@ class _Expression:
     def _literal(self, token: str) -> Number:
         if token.endswith("'"):
             inside = token[token.index("'") + 1 : -1]
-            return _ESCAPES[inside] if inside[1:] else ord(inside)
+            return ord(codecs.decode(inside, "unicode_escape") if _ESCAPE.match(inside) else inside)
         if token.isidentifier():
             return self._enumerators[token]
         text = token.lower().replace("'", "")

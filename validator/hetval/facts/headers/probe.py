@@ -48,6 +48,7 @@ class Probed:
 
     rows: dict[str, int] = field(default_factory=dict)  # by symbol
     enums: list[int] = field(default_factory=list)
+    others: list[int] = field(default_factory=list)  # records, and enums that may be internal
     source: str = ""  # the headers, preprocessed
     words: set[str] = field(default_factory=set)  # after macros are expanded
     failed: dict[Path, str] = field(default_factory=dict)  # headers left out, and their first error
@@ -63,13 +64,16 @@ def find_compiler(language: str) -> list[str] | None:
 class Probe:
     """One language's reading of a package's headers."""
 
-    def __init__(self, headers: Headers, language: str, command: Sequence[str]):
+    def __init__(self, headers: Headers, language: str, command: Sequence[str], hidden: list[Path]):
         self._headers, self._language = headers, language
         usual, possible = headers.search_path
         self._command = [*command, "-x", language, "-w", "-fdiagnostics-color=never"]
         self._command += [f"-I{path}" for path in usual]
         self._command += [f"-idirafter{path}" for path in possible[:200]]
-        self._files = [p for p in headers.entry_points if language == "c++" or p.suffix == ".h"]
+        self._hidden = {path.name for path in hidden}
+        self._files = [
+            p for p in headers.entry_points + hidden if language == "c++" or p.suffix == ".h"
+        ]
         self._result = Probed()
 
     def run(self, symbols: Collection[str], types: list[Type]) -> Probed:
@@ -214,12 +218,15 @@ class Probe:
                 if pointer and marker and types[marker].length == 2:
                     self._result.rows[name] = len(types)
                     types.append(types[types[pointer].target]._replace(convention="ms_abi"))
-            own = {path.name for path in self._files}
+            own = {path.name for path in self._files} - self._hidden
             self._result.enums = dwarf.enums(lambda f: os.path.basename(f) in own) if dwarf else []
-        # What a header defines is public, wherever the header is. An enum's file tells whose it is.
-        types[first:] = [
-            row if row.kind == "enum" else row._replace(file="") for row in types[first:]
-        ]
+            seen = self._headers.names & self._headers.visible | self._hidden
+            others = dwarf.definitions(lambda f: os.path.basename(f) in seen) if dwarf else ()
+            self._result.others = sorted(set(others).difference(self._result.enums))
+        # What a public header defines is public, wherever it is. An enum's file tells whose it is.
+        for index, row in enumerate(types[first:], first):
+            if row.kind != "enum" and os.path.basename(row.file) not in self._hidden:
+                types[index] = row._replace(file="")
 
 
 def _cxx_pointer(symbol: str, probe: str) -> str:
@@ -245,4 +252,5 @@ def _limit_compiler() -> None:
 
 def _first_error(errors: str) -> str:
     lines = errors.strip().splitlines() or ["the compiler failed"]
-    return next((line for line in lines if "error" in line), lines[0])
+    first = next((line for line in lines if "error" in line), lines[0])
+    return re.sub(r"^\S*hetval-probe-\S+ error: ", "", first)

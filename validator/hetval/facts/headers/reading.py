@@ -1,5 +1,6 @@
 """What a compiler makes of one package's headers, in C and in C++."""
 
+import posixpath
 import re
 from functools import cached_property
 
@@ -26,18 +27,25 @@ class Reading:
         self._probed, self._probes, self._problems = Probed(), list[Probe](), list[str]()
         self._expansions: dict[str, str] = {}
         self.rows, self.enums = self._probed.rows, self._probed.enums
+        self.others = self._probed.others
+        parts = {part for name in symbols if headers.hidden for part in names.parse(name).parts}
+        self._hidden = [path for path, words in headers.hidden.items() if words & parts]
+        self._hidden_words = {word for path in self._hidden for word in headers.hidden[path]}
         first = len(types)
         plain = sorted(name for name in symbols if not names.is_mangled(name))
         if plain:
             self._run("c", plain)
         # What C could not read may be C++, even with C linkage.
-        all_c = all(path.suffix == ".h" for path in headers.entry_points)
+        all_c = all(path.suffix == ".h" for path in headers.entry_points + self._hidden)
         unread = symbols.difference(plain if all_c and not self._probed.failed else self.rows)
         if wanted := sorted(filter(self.may_be_cxx, unread)):
             self._run("c++", wanted)
         tagged = [row for row in types[first:] if row.kind in (*RECORDS, "enum") and row.name]
-        self.defined = {row.name for row in tagged if row.size is not None} | headers.defined
-        declared = {row.name for row in tagged} - self.defined
+        bodies = [row for row in tagged if row.size is not None]
+        hidden = {path.name for path in self._hidden}
+        public = {row.name for row in bodies if posixpath.basename(row.file) not in hidden}
+        self.defined = public | headers.defined
+        declared = {row.name for row in tagged} - {row.name for row in bodies} - self.defined
         self.opaque = {name for name in declared if not self._has_guarded_body(name)}
 
     @cached_property
@@ -49,12 +57,14 @@ class Reading:
 
     def macros(self) -> tuple[Macro, ...]:
         """Each macro that any header defines, with the value that a program would see."""
-        values = dict(item for row in self.enums for item in self._types[row].enumerators)
+        rows = self.others + self.enums
+        values = dict(item for row in rows for item in self._types[row].enumerators)
         texts = self._headers.macros
+        expansions = self._headers.sure_macros(self._probed.failed) | self._expansions
         return tuple(
             Macro(
                 name,
-                constant(self._expansions.get(name, ""), values),
+                constant(expansions.get(name, ""), values),
                 distinct(word for word, call in _USE.findall(text) if call or word in texts),
             )
             for name, text in texts.items()
@@ -78,7 +88,9 @@ class Reading:
         inline = (
             mangled and export.weak and self._probed.words and not self._lacks_body(export.name)
         )
-        return "inline" if inline else "declared"
+        if inline:
+            return "inline"
+        return "declared" if self._hidden_words.isdisjoint(name.parts) else "unmentioned"
 
     def may_hide(self, symbol: str) -> bool:
         """Whether macros could make its name, in a configuration that was not tried."""
@@ -143,7 +155,7 @@ class Reading:
         others = [up / "include" for root in roots for up in (root, *root.glob("targets/*"))]
         try:
             command = [*self._compiler(language), *(f"-I{path}" for path in others)]
-            probe = Probe(self._headers, language, command)
+            probe = Probe(self._headers, language, command, self._hidden)
             probed = probe.run(symbols, self._types)
             self._expansions |= probe.expansions(
                 name
@@ -156,6 +168,7 @@ class Reading:
             probed = Probed(failed=dict.fromkeys(self._headers.entry_points, str(error)))
         self._probed.rows.update(probed.rows)
         self._probed.enums += probed.enums
+        self._probed.others += probed.others
         self._probed.words |= probed.words
         self._probed.failed, self._probed.source = probed.failed, probed.source
 

@@ -19,6 +19,7 @@ from hetval.groups import distinct, group
 from hetval.model.abi import Export, Library, Snapshot
 from hetval.model.report import Finding, Severity, capped
 from hetval.model.rule import Excuse, Fault, Result, Rule
+from hetval.model.types import Type
 
 ABI_BREAK = Rule(
     "abi-break",
@@ -254,15 +255,10 @@ class LibraryPair:
                 self._walk.symbol(old, before, after)
         self._walk.causes()  # first, so that an enum is reported with a function that uses it
         was, now = (release.types for release in self._releases)
-        holders = {
-            (now[row].name, "" if now[row].name else name): row
-            for row in self._new.enums + self._new.parameter_enums
-            for name, _ in now[row].enumerators
-        }
-        for row in self._old.enums + self._old.parameter_enums:
-            keys = [(was[row].name, "" if was[row].name else n) for n, _ in was[row].enumerators]
-            if key := next((key for key in keys if key in holders), None):
-                self._walk.constants(row, holders[key], row in self._old.parameter_enums)
+        holders = {key: row for row in _unattached(self._new) for key in _keys(now[row])}
+        for row in _unattached(self._old):
+            if key := next((key for key in _keys(was[row]) if key in holders), None):
+                self._walk.unattached(row, holders[key], row in self._old.enums)
         return self._walk.causes()
 
     def _retyped_internals(self, known: list[Cause]) -> Iterator[Allowance]:
@@ -333,6 +329,17 @@ def _type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
     return pairs or (
         [(before, after)] if before and after and not names.is_fortran(old.name) else []
     )
+
+
+def _unattached(library: Library) -> tuple[int, ...]:
+    """The types of its headers that count whether or not a symbol leads to them."""
+    return library.enums + library.parameter_enums + library.loose_types
+
+
+def _keys(row: Type) -> list[tuple[bool, str, str]]:
+    """An enum without a name is known by any of its enumerators."""
+    values = [""] if row.name else [name for name, _ in row.enumerators]
+    return [(row.kind == "enum", row.name, value) for value in values]
 
 
 def _key(export: Export) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hetval.analysis.excuses.leaked_runtime import LEAKED_RUNTIME
 from hetval.model.release import Succession, doubts
 from hetval.model.report import Finding
 from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE, held_parts, is_exact, setting
@@ -35,7 +36,7 @@ def recommended_parts(steps: Sequence[Succession]) -> int:
 def admitted_guesses(steps: Sequence[Succession], parts: int) -> Finding | None:
     """The steps that a pin of `parts` numbers admits, and that are harmless only by a guess."""
     admitted = (step for step in steps if parts and not 0 < changed_part(step) <= parts)
-    if not (doubtful := [step for step in admitted if doubts(step.comparison)]):
+    if not (doubtful := [step for step in admitted if _own_doubts(step)]):
         return None
     places, newest = [changed_part(step) for step in doubtful], steps[-1].new
     strict = newest.repinned(0 if 0 in places else max(places))
@@ -46,12 +47,17 @@ def admitted_guesses(steps: Sequence[Succession], parts: int) -> Finding | None:
             f"{step.old.version} to {step.new.version}, {doubt.subject}: {doubt.message} "
             + "".join(f"Such as: {line}" for line in doubt.evidence[:1])
             for step in doubtful
-            for doubt in doubts(step.comparison)
+            for doubt in _own_doubts(step)
         ],
         fix=f"`hetval diff` on two releases shows the changes. If programs use what changed, "
         f"{setting(newest, strict)}.",
         severity="warning",
     )
+
+
+def _own_doubts(step: Succession) -> list[Finding]:
+    """What leaked from a compiler's runtime follows the build, so no pin on the version helps."""
+    return [item for item in doubts(step.comparison) if item.message != LEAKED_RUNTIME.risk]
 
 
 def loose_pin(step: Succession, change: str) -> Finding | None:
