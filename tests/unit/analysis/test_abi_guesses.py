@@ -97,6 +97,8 @@ MACROS = """
 «#define M_HAVE_ZLIB 1|»
 #define M_API «|__attribute__((aligned(8)))»
 #define M_HERE __LINE__
+#define M_WIDEST (sizeof(long) == 8 ? «0xffLLU|0xFFULL» : 0)
+#define X_DATE «2022-12-11|2024-02-16»
 #define M_BUILD_DATE «20250101|20260101»
 #define M_CONVERSION «UINT32_MAX|INT32_MAX»
 #define M_MAX_VERSION_LENGTH «64|128»
@@ -192,6 +194,12 @@ def test_a_handle_in_a_header_of_its_own(tmp_path, hetval):
         source="struct job *make(enum mode m) { return 0; } void run(struct job *j) {}",
     )
     assert "it is a handle" in only_warning(hetval("diff", *libraries))
+
+
+@pytest.mark.parametrize(("result", "severity"), [("int", "warning"), ("long double", "error")])
+def test_a_function_pointer_loses_its_result(tmp_path, result, severity):
+    libraries = built(tmp_path, source=f"struct ops {{ «{result}|void» (*read)(void); }} ops;")
+    assert [finding.severity for finding in diff(*libraries).findings] == [severity]
 
 
 def test_a_folder_named_after_the_compiler_is_not_the_systems(tmp_path):

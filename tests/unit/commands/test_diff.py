@@ -14,7 +14,7 @@ from hetval.commands.snapshot import snapshot_of
 from hetval.errors import InputError
 from hetval.facts.snapshot_file import load_snapshot, save_snapshot
 from hetval.findings.compare import compare_releases
-from hetval.model.abi import GpuCode, Snapshot
+from hetval.model.abi import GpuCode, Library, Snapshot
 from hetval.model.types import new_table
 from tests.support.corpus import load_pairs, stripped
 from tests.support.packages import files_in, make_package
@@ -123,6 +123,15 @@ def test_a_raised_floor_is_a_warning(tmp_path, hetval):
     assert outcome.findings()[0]["evidence"] == ["GLIBC_2.2.5 -> GLIBC_2.16"]
     bounded = replace(snapshot_of(str(new)), depends=("__glibc >=2.17",))
     assert compare_releases(snapshot_of(str(old)), bounded).findings == ()
+
+
+@pytest.mark.parametrize(("bound", "warnings"), [("3.2", 0), ("3.1.4", 1)])
+def test_a_floor_that_a_dependency_of_that_name_gives(bound, warnings):
+    def release(version):
+        library = Library("libx.so", "libx.so", "", "x86_64", (), versions_needed=(version,))
+        return Snapshot("x", (library,), tuple(new_table()), depends=(f"ssl >={bound}",))
+
+    assert len(compare_releases(release("SSL_3.0.0"), release("SSL_3.2.0")).findings) == warnings
 
 
 def test_thousands_of_changes_fit_a_screen(tmp_path, hetval):

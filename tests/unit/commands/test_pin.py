@@ -77,11 +77,9 @@ def test_a_guess_is_no_break_but_is_named(hetval, mesh, tmp_path):
 
 
 def test_a_leaked_runtime_symbol_does_not_tighten_the_pin(hetval, tmp_path):
-    source = "int f; «int _gfortran_st_write;|»"
+    pair = Pair("x", "c", "int f; «int _gfortran_st_write;|»")
     for version in ("1.0.0", "1.0.1"):
-        library = Pair("x", "c", source).build(
-            toolchain("gnu"), tmp_path / version, "1" in version[1:]
-        )
+        library = pair.build(toolchain("gnu"), tmp_path / version, version == "1.0.1")
         make_package(tmp_path / "c", "x", version, files={"lib/libx.so.1": library})
     result = hetval("pin", "x", "-c", index_channel(tmp_path / "c"))
     assert (result.json["max_pin"], result.findings()) == ("x", [])

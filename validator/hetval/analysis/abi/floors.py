@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hetval.analysis.floors import promises
+from hetval.analysis.floors import bound_on, promises
 from hetval.analysis.loading.specs import dotted
 from hetval.model.abi import Library, Snapshot
 
@@ -11,12 +11,18 @@ from hetval.model.abi import Library, Snapshot
 def raised_floors(old: Library, new: Library, release: Snapshot) -> list[str]:
     """Each family's step, unless the package's own bounds already give the newer version."""
     before, after = _floors(old.versions_needed), _floors(new.versions_needed)
-    steps = [
-        (f"{family}_{dotted(before[family])}", f"{family}_{dotted(number)}")
+    return [
+        f"{family}_{dotted(before[family])} -> {family}_{dotted(number)}"
         for family, number in after.items()
-        if number > before.get(family, number)
+        if number > before.get(family, number) and not _is_given(family, number, release.depends)
     ]
-    return [f"{was} -> {now}" for was, now in steps if not promises(release.depends, now)]
+
+
+def _is_given(family: str, number: tuple[int, ...], depends: Sequence[str]) -> bool:
+    """A family that is named after a dependency, as `OPENSSL` is, counts in its releases."""
+    bound = bound_on([family.lower()], depends)
+    by_name = bound[:1] == number[:1] and number <= (*bound, 0, 0)
+    return by_name or promises(depends, f"{family}_{dotted(number)}")
 
 
 def _floors(versions: Sequence[str]) -> dict[str, tuple[int, ...]]:

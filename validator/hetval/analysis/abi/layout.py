@@ -13,6 +13,7 @@ from hetval.model.types import (
 
 _BASES = ("base", "virtual base")
 MOST_FIELDS = 100_000
+LARGEST_IN_REGISTERS = 16
 
 
 class Layouts:
@@ -104,6 +105,12 @@ class Layouts:
                 for member in row.members
             )
         return self._trivial[index]
+
+    def is_ignorable(self, index: int) -> bool:
+        """Whether a caller may overlook such a result. Not one in memory, or on the x87 stack."""
+        wide = any(kind == "float" and size > 8 for _, kind, size in self.scalars(index))
+        small = (size_of(self.types, index) or 0) <= LARGEST_IN_REGISTERS
+        return small and not wide and self.is_trivial(index)
 
     def lends_tail(self, index: int) -> bool:
         """Whether a derived class may put its members in the padding at this one's end."""

@@ -98,6 +98,8 @@ class _Versions:
         if found := _VERSION.search(name):
             stem = name[: found.start()]
             return not (_ABOUT_A_VERSION.search(name) or self._is_one_of_a_series(name, stem))
+        if name.upper().endswith("_DATE"):
+            return self._is_own(name[:-4])
         if not (part := _VERSION_PART.fullmatch(name)):
             return False
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from hetval.analysis.abi import names
 from hetval.analysis.abi.causes import Allowance, Cause, Difference, Way
-from hetval.analysis.abi.layout import Layouts
+from hetval.analysis.abi.layout import LARGEST_IN_REGISTERS, Layouts
 from hetval.analysis.abi.records import RecordPair, enum_differences
 from hetval.analysis.abi.spelling import explain, sized, stem_of, title
 from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
@@ -31,7 +31,6 @@ from hetval.model.types import (
 )
 
 _INDIRECT = POINTERS | {"dummy"}
-_LARGEST_IN_REGISTERS = 16
 
 
 class TypeWalk:
@@ -292,13 +291,15 @@ class TypeWalk:
                 yield Difference(f"its parameters went from {counts[0]} to {counts[1]}")
         else:
             yield from self._parameters(was, now, way._replace(lent=False))
-        result, was_void = way.then("its result"), plain(self._old, was.target).kind == "void"
-        size = size_of(self._new, now.target) or 0
-        ignorable = size <= _LARGEST_IN_REGISTERS and self._layouts[1].is_trivial(now.target)
-        if callback and plain(self._new, now.target).kind == "void":
+        result = way.then("its result")
+        was_void = plain(self._old, was.target).kind == "void"
+        now_void = plain(self._new, now.target).kind == "void"
+        if was_void and (now_void or (not callback and self._layouts[1].is_ignorable(now.target))):
+            self.extended = self.extended or not now_void
             return
-        if was_void and ignorable and not callback:
-            self.extended = self.extended or size > 0
+        if callback and now_void and self._layouts[0].is_ignorable(was.target):
+            text = "it no longer returns a result, which breaks programs that call it"
+            self._record(way.step, way, [Difference(text, breaks=False)])
             return
         lent = not callback and self._lends(was)
         if how := self._passed(was.target, now.target, result._replace(lent=lent), returned=True):
@@ -341,7 +342,7 @@ class TypeWalk:
         if RECORDS.isdisjoint((was.kind, now.kind)) or size != size_of(self._new, new):
             return None
         before, after = self._layouts
-        small, text = size <= _LARGEST_IN_REGISTERS, ""
+        small, text = size <= LARGEST_IN_REGISTERS, ""
         if before.is_trivial(old) != after.is_trivial(new) and (small or not returned):
             text = "it became non-trivial to copy or destroy, so it is now passed by address"
             if after.is_trivial(new):

@@ -5,9 +5,9 @@ from hetval.model.rule import Excuse, Fault
 
 MAYBE_UNUSED = Excuse(
     "maybe-unused",
-    "A constant changed, a member took the place of padding, or two parameters of one type swapped "
-    "their names. That breaks programs only if the library acts on it, which its interface does "
-    "not show.",
+    "A constant changed, a member took the place of padding, a callback lost its result, or two "
+    "parameters of one type swapped their names. That breaks programs only if either side acts on "
+    "it, which the interface does not show.",
 )
 
 

@@ -60,6 +60,7 @@ def constant(text: str, enumerators: Mapping[str, int]) -> str:
         value = _Expression(tokens, enumerators).whole()
         return str(int(value) if math.isfinite(value) and value == int(value) else value)
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
+        bare = [n[1] if (n := _INTEGER.fullmatch(token.lower())) else token for token in bare]
         return " ".join(bare) if any(t[0] in "0123456789'" or t == "sizeof" for t in bare) else ""
 
 

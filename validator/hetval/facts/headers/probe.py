@@ -64,16 +64,16 @@ def find_compiler(language: str) -> list[str] | None:
 class Probe:
     """One language's reading of a package's headers."""
 
-    def __init__(self, headers: Headers, language: str, command: Sequence[str], hidden: list[Path]):
+    def __init__(
+        self, headers: Headers, language: str, command: Sequence[str], hidden: Sequence[Path] = ()
+    ):
         self._headers, self._language = headers, language
         usual, possible = headers.search_path
         self._command = [*command, "-x", language, "-w", "-fdiagnostics-color=never"]
         self._command += [f"-I{path}" for path in usual]
         self._command += [f"-idirafter{path}" for path in possible[:200]]
-        self._hidden = {path.name for path in hidden}
-        self._files = [
-            p for p in headers.entry_points + hidden if language == "c++" or p.suffix == ".h"
-        ]
+        files, self._hidden = [*headers.entry_points, *hidden], {path.name for path in hidden}
+        self._files = [path for path in files if language == "c++" or path.suffix == ".h"]
         self._result = Probed()
 
     def run(self, symbols: Collection[str], types: list[Type]) -> Probed:
