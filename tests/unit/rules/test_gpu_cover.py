@@ -36,12 +36,18 @@ cu -dc helper.cu $sass -o sass.o
 cu -dlink ptx.o $sass -o link_helper.o
 cu -dlink user.o ptx.o $sass -o link_ptx.o
 cu -dlink user.o sass.o $sass -o link_sass.o
+echo '__device__ int value = 7;' >data.cu
+echo 'extern __device__ int value;' >data.h
+cu -dc data.cu $sass -o data.o
+cu -dc k.cu $both -include data.h -DNAME=k2 -DRUN=run -DVALUE=value -o reader.o
+cu -dlink reader.o data.o $sass -o link_data.o
 gcc -fPIC -c choose.c
 """
 SHAPES = [
     ("plain.o ptx.o link_helper.o", "old", "error"),
     ("plain.o user.o ptx.o link_ptx.o", "old", "error"),
     ("user.o sass.o link_sass.o", "run", "error"),
+    ("reader.o data.o link_data.o", "run", "error"),
     ("user.o ptx.o link_ptx.o", "run", "note"),
     ("plain.o user.o ptx.o link_ptx.o choose.o", "choose", "warning"),
 ]

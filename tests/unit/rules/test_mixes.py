@@ -68,6 +68,19 @@ def test_the_standard_abis_header(judge, source, wrong):
 
 
 @pytest.mark.parametrize(
+    ("call", "wrong"),
+    [
+        ("MPI_Send(0, 1, 0x4c000405, 0, 0, c)", True),
+        ("MPI_Send(0, 0x44000000, c, 0, 0, c)", False),
+    ],
+)
+def test_only_a_handle_tells_mpichs_header(judge, call, wrong):
+    found = judge(f"""lib libmpi.so.40 "$OPEN int MPI_Send() {{}}"
+        lib libuser.so 'int MPI_Send(); int use(long c) {{ return {call}; }}' -l:libmpi.so.40""")
+    assert found == [("mpi-mix", "error")] * wrong
+
+
+@pytest.mark.parametrize(
     ("header", "library", "flags"),
     [("cuda12", "cuda13", "-shared -fPIC"), ("cuda13", "cuda12", "-s"), ("cuda13", "cuda13", "-s")],
 )
@@ -172,6 +185,12 @@ USER = "lib libuser.so 'int idamax_(int *), n; int use() { return idamax_(&n); }
 )
 def test_an_lp64_caller_of_the_ilp64_layer(judge, script, severity):
     assert judge(WIDE + script) == [("integer-width", severity)] * bool(severity)
+
+
+def test_an_ilp64_caller_of_the_lp64_layer(judge):
+    found = judge(f"""lib libmkl_intel_lp64.so.2 'int idamax_(int *n) {{ return *n; }}'
+        {USER} -g -O2 -Dint=long -l:libmkl_intel_lp64.so.2""")
+    assert found == [("integer-width", "warning")]
 
 
 @pytest.mark.parametrize(("flags", "wrong"), [("", True), ("-fdefault-integer-8", False)])

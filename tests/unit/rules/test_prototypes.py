@@ -61,6 +61,17 @@ def test_an_installed_interface_may_pass_by_value(attribute, wrong, hetval, tmp_
     assert [item["rule"] for item in report["findings"]] == ["fortran-call"] * wrong
 
 
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -no-pie"])
+@pytest.mark.parametrize("argument", ["%val(7)", "7"])
+def test_a_caller_may_pass_by_value(argument, flags, hetval, tmp_path):
+    files = {"f.c": "void f_(int n) { exit(n != 7); }", "main.f90": f"call f({argument}); end"}
+    commands = f"""gcc -g -shared -fPIC -include stdlib.h f.c -o out/libf.so
+    gfortran {flags} main.f90 -Lout -lf -Wl,-rpath,'$ORIGIN' -o out/main"""
+    findings = check(hetval, tmp_path, files, commands)["findings"]
+    wrong = toolchain("gnu").run("out/main", tmp_path, check=False).returncode
+    assert [item["rule"] for item in findings] == ["fortran-call"] * wrong
+
+
 def test_openmp_has_its_own_interfaces(hetval, tmp_path):
     source = "use omp_lib; call omp_fulfill_event(0_omp_event_handle_kind); end"
     command = "gfortran -g -fopenmp main.f90 -o out/main"

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from hetval.analysis.shell import Script
+from hetval.analysis.shell_syntax import UNKNOWN
 from hetval.model.devfiles import BuildFile
 from hetval.model.target import Target
 
@@ -34,8 +35,8 @@ _COMPILER = re.compile(
     r"/bin/([\w.+-]*-)?(g?cc|[gc]\+\+|clang\+*|\w*fortran|flang(-new)?|nvc[c+]*|ic[cpx]+|if\w+"
     r"|hipcc|mpi(i?(cc|cxx|c\+\+|fort|f77|f90)|CC|i[cf]\w+)|h5p?(cc|fc|c\+\+))[-\d.]*$"
 )
-_PROGRAM = re.compile(r"/(s?bin|libexec)(/|$)")
-_INTERPRETER = re.compile(r"#![ \t]*(/\S+)")
+_INTERPRETER = re.compile(r"#![ \t]*(?:/\S*/env[ \t]+(?=/))?(/\S+)")
+_SETTING = re.compile(r"""\s*(?:(?:export|readonly|local|declare)\s+|:\s+"?\$\{)?(\w+):?=""")
 _RECORD = re.compile(r"prefix-map=\S*|^\s*#.*")
 
 _PC_LINE = re.compile(r"\s*([\w.]+)\s*([:=])(.*)")
@@ -116,6 +117,8 @@ def uses_in(file: BuildFile, folders: BuildFolders) -> Iterator[Use]:
         uses = _in_cmake(lines, folders)
     else:
         uses = _in_wrapper(file, lines, folders)
+        if file.kind == "script":
+            uses = chain(_programs_run(text, folders), uses)
         if (first := _INTERPRETER.match(text)) and folders.holds(first[1]):
             uses = chain([Use(1, "#!", first[1], True)], uses)
     for use in uses:
@@ -162,21 +165,32 @@ def _in_cmake(lines: list[str], folders: BuildFolders) -> Iterator[Use]:
 
 
 def _in_wrapper(file: BuildFile, lines: list[str], folders: BuildFolders) -> Iterator[Use]:
-    """A shell script, or an Open MPI wrapper's settings."""
-    script = Script(lines)
+    """The flags of a shell script, or an Open MPI wrapper's settings."""
+    used = set(re.findall(r"\$\{?(\w+)", "\n".join(lines)))
     for number, line in enumerate(lines, 1):
-        variable = script.assigned_in(line)
-        is_unread = variable and file.kind == "script" and variable not in script.used
+        variable = match[1] if (match := _SETTING.match(line)) else ""
+        is_unread = variable and file.kind == "script" and variable not in used
         for flag, path in islice(_leaks(line, folders), _MOST_IN_LINE):
-            is_compiler = bool(_COMPILER.search(path))
             if flag or _LIBRARY.search(path):
                 if not is_unread and "configure" not in line.lower():  # else it is only a record
                     yield Use(number, flag, path, False)
-            elif file.kind == "wrapper-data":
-                if is_compiler or variable == "compiler":
-                    yield Use(number, flag, path, True)
-            # Many scripts only print the compiler that built the package.
-            elif run := _PROGRAM.search(path) and script.runs(number, path):
-                fatal = run == "decisive" or (is_compiler and run == "plain")
-                if is_compiler or run != "tested":
-                    yield Use(number, flag, path, fatal)
+            elif file.kind == "wrapper-data" and (variable == "compiler" or _COMPILER.search(path)):
+                yield Use(number, flag, path, True)
+
+
+def _programs_run(text: str, folders: BuildFolders) -> Iterator[Use]:
+    """Each program once, at its worst. Many scripts only print the compiler that built them."""
+    script = Script(text.replace(_INSTALLED, UNKNOWN))
+    found: dict[str, Use] = {}
+    for run in script.runs:
+        lost = [path for path in run.programs if path.startswith("/") and folders.holds(path)]
+        for path in lost:
+            is_compiler, tried = bool(_COMPILER.search(path)), run.tried or path in script.tested
+            fatal = (run.decisive or is_compiler) and not tried and len(lost) == len(run.programs)
+            if tried:
+                script.tested.add(path)
+            if (is_compiler or not tried) and (fatal or path not in found):
+                found[path] = Use(run.line, "", path, fatal)
+    for path, use in found.items():
+        written = text.find(path)  # unless it is put together from variables
+        yield use if written < 0 else use._replace(line=text.count("\n", 0, written) + 1)

@@ -1,120 +1,111 @@
-"""Which programs a shell script runs, as far as its lines show without running it."""
+"""Which programs a shell script runs, as far as its text shows without running it."""
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Literal
+from itertools import islice, product
+from typing import NamedTuple
 
-from hetval.groups import reachable
+from hetval.analysis.shell_syntax import UNKNOWN, Command, commands
+from hetval.groups import distinct
 
-# `decisive`: the script fails when that program does. `tested`: it asks whether the program works.
-Run = Literal["decisive", "plain", "tested"]
+_ARGUMENTS = "\1"  # the caller's own
+_MOST_VALUES, _LONGEST = 8, 600
+_ASSIGNMENT = re.compile(r"(\w+)(\+?)=\(?(.*?)\)?", re.DOTALL)
+_EXPANSION = re.compile(
+    r"\$(?:([\w@*]\w*)|\{([\w@*]+)(?:\[[@*]\])?(?:(:?[-=+?]|[^\w{}])((?:[^{}]|\{[^{}]*\})*+))?\})"
+)
+_DECLARES = ("export", "readonly", "local", "declare", "typeset")
+# These run the word that follows them.
+_LAUNCHERS = ("exec", "eval", "env", "command", "nohup", "time", "ccache", "distcc", ".", "source")
+_TESTS = re.compile(r"(?:\[\[?|test) (?:.* )?-[efrsx] |command -v |(?:type|which|hash) ")
+_IDLE = ("echo", "printf", ":", "exit", "false")
 
-_START = r"(?:^|[;&|`]|\$\(|^[ \t]*[^\s()]+\)(?=[ \t])|\b(?:then|else|do|exec|eval|env)\b)[ \t]*"
-_COMMAND = re.compile(_START + r"""((?:"?\$\{?\w+(?::?[-=]\$\{?\w+\}?)?\}?"?[ \t]*)+)""")
-_VARIABLE = re.compile(r"\$\{?(\w+)")
-_ASSIGNMENT = re.compile(r"\s*(?:(?:export|readonly|local|declare)\s+|:\s+\"?\$\{)?(\w+):?=")
-_DEFAULT = r"""["']?(?:\$\{\w+:?[-=]["']?)*"""  # what may come before a word's own text
-_OPENS = re.compile(r"(?:^|[;&|])\s*(?:if|case|for|while|until)\s|\{\s*$")
-_CLOSES = re.compile(r"(?:^|;)\s*(?:fi|esac|done|\})(?![\w=])")
-_DOCUMENT = re.compile(r"""(?<!<)<<-?\s*["'\\]?([A-Za-z_]\w*)""")
-_TEST = re.compile(r"""(?:\s-[efx]|command -v|\btype|\bwhich|\bif !?)[ \t]*["']?([^\s"';]+)""")
-_TRIED = re.compile(r"""(?m)^[ \t]*["']?([^\s"';]+)(?:["' \t][^\n]*)?\n[ \t]*if [^\n]*\$\?""")
-_STRICT, _EXEC = re.compile(r"set -[a-z]*e"), re.compile(r"\s*exec\s")
+
+class Run(NamedTuple):
+    """One command."""
+
+    line: int
+    programs: Sequence[str]  # any of them, by the branches that were taken
+    decisive: bool  # the script fails when it does
+    tried: bool  # the script is ready for it to fail
 
 
 class Script:
-    """A script's lines, without comments."""
+    """Each variable has all the values that it may have. One that is never set is empty."""
 
-    def __init__(self, lines: Sequence[str]):
-        self._all, self._lines = lines, list(_without_documents(lines))
+    def __init__(self, text: str):
+        self.runs: list[Run] = []
+        self.tested: set[str] = set()  # the files that it asks about
+        self._values: dict[str, Sequence[str]] = {"@": [_ARGUMENTS], "*": [_ARGUMENTS]}
+        self._launchers, self._strict = set(_LAUNCHERS), False
+        whole = list(commands(text))
+        for command, after in zip(whole, [*whole[1:], None], strict=False):
+            self._step(command, after)
+            if command.function and command.words[0].strip('"') in ("$@", "$*"):
+                self._launchers.add(command.function)
+        for command, after in zip(whole, [*whole[1:], None], strict=False):
+            if command.function:  # by the time that it is called, more has been set
+                self._step(command, after)
 
-    @staticmethod
-    def assigned_in(line: str) -> str:
-        """The variable that a line sets, if any."""
-        return match[1] if (match := _ASSIGNMENT.match(line)) else ""
+    def _step(self, command: Command, after: Command | None) -> None:
+        words = command.words[command.words[0] in _DECLARES :]
+        settings = [_ASSIGNMENT.fullmatch(word) for word in words]
+        if all(settings):
+            for name, more, value in (match.groups() for match in settings if match):
+                self._set(name, f"${name} {value}" if more else value, command.always)
+        elif words[0] == "for" and words[3:]:
+            for word in words[3:]:
+                self._set(words[1], word, always=False)
+        elif words[:2] == ["set", "--"]:
+            self._set("@", " ".join(words[2:]), command.always)
+        elif words[0] == "set":
+            self._strict |= bool(re.search(r" -[a-z]*e| errexit", " ".join(words)))
+        elif _TESTS.match(" ".join(words[:8])):
+            self.tested.update(*(v.split() for word in words for v in self._expand(word)))
+        elif command.words[0] not in _DECLARES:
+            first = next(at for at, match in enumerate(settings) if not match)
+            self._run(command._replace(words=words[first:]), after)
 
-    @cached_property
-    def used(self) -> set[str]:
-        """The variables that are read."""
-        return set(_VARIABLE.findall("\n".join(self._all)))
+    def _run(self, command: Command, after: Command | None) -> None:
+        programs = [name for name in distinct(self._programs(command.words)) if name not in _IDLE]
+        follows = after.words if after else [""]
+        is_asked = command.is_condition or command.end == "&&" or "$?" in " ".join(follows)
+        is_work = any(_ARGUMENTS in text for word in command.words for text in self._expand(word))
+        tried = follows[0] not in _IDLE if command.end == "||" else is_asked and not is_work
+        is_final = self._strict or not after or command.words[0] == "exec"
+        decisive = command.always and is_final and command.end in ("\n", ";")
+        self.runs.append(Run(command.line, programs, decisive, tried))
 
-    def runs(self, number: int, path: str) -> Run | None:
-        """How the program that this line names is run; None if it is only mentioned."""
-        line, word = self._lines[number - 1], _DEFAULT + re.escape(path)
-        assignment = _ASSIGNMENT.match(line)
-        if re.search(_START + word, line):
-            names, always = {path}, number - 1 in self._decisive
-        elif assignment and assignment[1] in self._commands:
-            names = {path, *reachable([assignment[1]], lambda name: self._heirs.get(name, ()))}
-            is_program = re.compile(word).match(line, assignment.end())
-            if not is_program and not re.search(r"ccache|distcc", line):
-                return None
-            always = self._is_plain[number - 1] and assignment[1] in self._decisive_commands
-        else:
-            return None
-        return "tested" if names & self._tested else "decisive" if always else "plain"
+    def _programs(self, words: Sequence[str]) -> Iterator[str]:
+        """The first word that is no launcher, option or setting. Some may expand to nothing."""
+        for word in words:
+            goes_on = False
+            for value in self._expand(word):
+                parts = (p for p in value.split() if not re.match(r"-|\w+=", p))
+                name = next((p for p in parts if p.rpartition("/")[2] not in self._launchers), "")
+                goes_on |= not name
+                if name and UNKNOWN not in name and _ARGUMENTS not in name:
+                    yield name
+            if not goes_on:
+                return
 
-    @cached_property
-    def _is_plain(self) -> list[bool]:
-        """For each line, whether it stands outside every branch, loop and function."""
-        found, depth = [], 0
-        for line in self._lines:
-            opened = len(_OPENS.findall(line))
-            found.append(depth <= 0 and not opened)
-            depth += opened - len(_CLOSES.findall(line))
-        return found
+    def _set(self, name: str, word: str, always: bool) -> None:
+        kept = () if always else self._values.get(name, [""])
+        self._values[name] = distinct(kept, self._expand(word))[:_MOST_VALUES]
 
-    @cached_property
-    def _sources(self) -> dict[str, list[str]]:
-        """The variables that each is made from."""
-        found: dict[str, list[str]] = {}
-        for line in self._lines:
-            if name := self.assigned_in(line):
-                found.setdefault(name, []).extend(_VARIABLE.findall(line))
-        return found
+    def _expand(self, word: str) -> list[str]:
+        pieces: list[Sequence[str]] = []
+        position, word = 0, re.sub(r"""["'\\]""", "", word[:_LONGEST])
+        for match in _EXPANSION.finditer(word):
+            pieces += [[word[position : match.start()]], self._variable(*match.groups(""))]
+            position = match.end()
+        texts = islice(product(*pieces, [word[position:]]), _MOST_VALUES)
+        return ["".join(text)[:_LONGEST] for text in texts]
 
-    @cached_property
-    def _heirs(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name, sources in self._sources.items():
-            for source in sources:
-                found.setdefault(source, []).append(name)
-        return found
-
-    @cached_property
-    def _commands(self) -> set[str]:
-        """The variables that start a command, and those that they are made from."""
-        return self._commands_in(self._lines)
-
-    @cached_property
-    def _decisive(self) -> set[int]:
-        """The lines whose failure is the script's: its last, an `exec`, or any under `set -e`."""
-        lines = {at: line for at, line in enumerate(self._lines) if line.strip()}
-        last, strict = max(lines, default=0), any(map(_STRICT.match, lines.values()))
-        ends = (at for at, line in lines.items() if strict or at == last or _EXEC.match(line))
-        return {at for at in ends if self._is_plain[at] and not re.search(r"&&|\|\|", lines[at])}
-
-    @cached_property
-    def _decisive_commands(self) -> set[str]:
-        return self._commands_in([self._lines[at] for at in self._decisive])
-
-    def _commands_in(self, lines: Sequence[str]) -> set[str]:
-        words = " ".join(word for line in lines for word in _COMMAND.findall(line))
-        return set(reachable(_VARIABLE.findall(words), lambda name: self._sources.get(name, ())))
-
-    @cached_property
-    def _tested(self) -> set[str]:
-        text = "\n".join(self._lines)
-        return {word.strip("${}") for word in _TEST.findall(text) + _TRIED.findall(text)}
-
-
-def _without_documents(lines: Sequence[str]) -> Iterator[str]:
-    """The lines, with those of here-documents left empty."""
-    end = None
-    for line in lines:
-        yield "" if end else line
-        if end:
-            end = None if line.strip() == end else end
-        elif start := _DOCUMENT.search(line):
-            end = start[1]
+    def _variable(self, bare: str, name: str, operator: str, default: str) -> Sequence[str]:
+        name, operator = bare or name, operator.lstrip(":") or operator
+        values = self._values.get(name, [UNKNOWN if name.isdigit() else ""])
+        if operator in ("-", "=") and "" in values:
+            values = [*filter(None, values), *self._expand(default)]
+            self._values |= {name: values} if operator == "=" else {}
+        return values if operator in ("", "-", "=", "?") else [UNKNOWN]

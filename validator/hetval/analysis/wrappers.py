@@ -7,6 +7,7 @@ from collections.abc import Set
 
 from hetval.analysis.loading.mpi import is_mpi
 from hetval.binary import calls
+from hetval.binary.arguments import arguments, constant
 from hetval.knowledge import mpi, system
 from hetval.knowledge.providers import provider_of_library, provider_of_symbol
 from hetval.model.binary import Binary
@@ -69,7 +70,7 @@ def is_sure(process: Process, name: str) -> bool:
     if provider_of_symbol(name) or (not wrapper.versions_defined and name in _shadowed(process)):
         return True
     sites = calls.calls_to_imports(wrapper, _LOOKUPS)
-    asked = (text for site in sites for text in calls.constants_before(wrapper, site)[:1])
+    asked = (constant(wrapper, arguments(wrapper, site)[1]) for site in sites)
     return any(text.startswith(f"{name}\0".encode()) for text in asked)
 
 

@@ -14,8 +14,28 @@ Family = Literal["openmpi", "mpich", "abi"]
 NAMES: dict[Family, str] = {"openmpi": "Open MPI", "mpich": "MPICH"}  # the implementations
 TITLES: dict[Family, str] = {**NAMES, "abi": "the MPI standard ABI"}
 
-# MPI_COMM_WORLD as a number. In C, Open MPI's is the address of ompi_mpi_comm_world.
-WORLDS: dict[Family, int] = {"mpich": 0x4400_0000, "abi": 0x101, "openmpi": 0}
+# Predefined handles as numbers. In C, Open MPI's are addresses, so these are its Fortran ones.
+HANDLES: dict[Family, dict[str, range]] = {
+    "mpich": {
+        "communicator": range(0x4400_0000, 0x4400_0002),
+        "datatype": range(0x4C00_0000, 0x4C01_0000),
+    },
+    "abi": {"communicator": range(0x101, 0x103), "datatype": range(0x201, 0x300)},
+    "openmpi": {"communicator": range(2), "datatype": range(1, 80)},
+}
+# The kind of handle that common functions take, by the argument's index.
+TAKES: dict[str, dict[int, str]] = {
+    f"MPI_{name}": handles
+    for names, handles in (
+        ("Comm_rank Comm_size Comm_dup Comm_split Barrier Abort", {0: "communicator"}),
+        ("Send Recv Isend Irecv", {2: "datatype", 5: "communicator"}),
+        ("Bcast", {2: "datatype", 4: "communicator"}),
+        ("Allreduce", {3: "datatype", 5: "communicator"}),
+        ("Reduce", {3: "datatype"}),
+        ("Gather Allgather Scatter Alltoall", {2: "datatype", 5: "datatype"}),
+    )
+    for name in names.split()
+}
 # Common blocks that mpif.h and the mpi module put into whatever uses them.
 COMMON_BLOCKS: dict[Family, str] = {"openmpi": "mpi_fortran_bottom_", "mpich": "mpipriv1_"}
 
@@ -31,9 +51,9 @@ _WHEEL_HASH = re.compile(r"-[0-9a-f]{8}(?=\.)")
 _SYMBOLS: dict[Family, str] = {
     "openmpi": r"(ompi|opal|orte|mpi_fortran)_\w+$",
     # The exceptions are the debuggers' interface and ROMIO, which both have.
-    "mpich": r"MPI[RI]_(?!Breakpoint|proctable|being_debugged|debug_|i_am_starter|attach_fifo"
-    r"|dll_name|executable_path|force_to_main|forward_|partial_attach|server_arguments"
-    r"|MPIOInit)\w+$",
+    "mpich": r"MPI(?:R|I|DI?)_(?!Breakpoint|proctable|being_debugged|debug_|i_am_starter"
+    r"|attach_fifo|dll_name|executable_path|force_to_main|forward_|partial_attach"
+    r"|server_arguments|MPIOInit)\w+$",
 }
 _PACKAGES: dict[Family, str] = {
     "openmpi": r"(openmpi|hpcx-mpi|spectrum-mpi)$",
@@ -61,7 +81,8 @@ def family_of_exports(names: Set[str]) -> Family | None:
 
 def maker_of(names: Iterable[str]) -> Family | None:
     """The implementation that these are internal names of, if there is just one."""
-    found = {family_of_symbol(name) for name in names if name.startswith(("ompi_", "MPIR_"))}
+    inner = ("ompi_", "MPIR_", "MPII_", "MPID")
+    found = {family_of_symbol(name) for name in names if name.startswith(inner)}
     found.discard(None)
     return found.pop() if len(found) == 1 else None
 

@@ -37,7 +37,7 @@ class TypeSource:
         return {None}
 
     def integer_sizes(self, binary: Binary, functions: Collection[str]) -> tuple[set[int], bool]:
-        """The sizes of the integers that it passes to these by address, and if that is sure."""
+        """The sizes of the integers that it passes to these routines, and if that is sure."""
         return set(), False
 
     def fortran_interfaces(self) -> Prototypes:

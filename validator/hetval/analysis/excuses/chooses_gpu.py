@@ -42,5 +42,10 @@ def _asks_inside(binary: Binary) -> str:
         used = (item.name for item in questions if calls.call_sites(binary, item.address))
         return next((f"it calls {name}" for name in used), "")
     text = binary.section(".rodata")
-    named = text and re.search(_ASKS.encode(), text.data)
-    return f"it holds the name {named[0].decode()}, and may call it" if named else ""
+    names = list(re.finditer(rb"(?:%b)\w*" % _ASKS.encode(), text.data)) if text else []
+    if text and names and calls.can_read(binary):
+        # In a stripped one, each function of the runtime still tells profilers its own name.
+        places = [text.address + name.start() for name in names if name[0].startswith(b"cuda")]
+        if starts := calls.functions_naming(binary, places):
+            return "it asks the runtime about the GPU" if calls.call_sites(binary, *starts) else ""
+    return f"it holds the name {names[0][0].decode()}, and may call it" if names else ""

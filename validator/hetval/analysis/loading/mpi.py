@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from hetval.binary import calls
+from hetval.binary.arguments import arguments, constant
 from hetval.groups import reachable
 from hetval.knowledge import mpi
 from hetval.knowledge.mpi import Family
@@ -13,9 +15,13 @@ from hetval.model.scene import Link, Process
 
 # These load MPICH's MPI_COMM_WORLD as a call's first argument.
 _MPICH_WORLD = {"x86_64": rb"\xbf\x00\x00\x00\x44", "aarch64": rb"\x00\x80\xa8\x52"}
-_ABI_WORLD = b"\xbf\x01\x01\x00\x00"
-_C_CALLS = ("MPI_Comm_rank", "MPI_Comm_size", "MPI_Comm_dup", "MPI_Barrier")
-_FORTRAN_CALLS = tuple(f"{name.lower()}_{more}" for name in _C_CALLS for more in ("", "f08_"))
+_FORTRAN_HEADER = "mpif.h or module"
+_FORTRAN_TAKES = {
+    f"{name.lower()}_{more}": handles
+    for name, handles in mpi.TAKES.items()
+    for more in ("", "f08_")
+}
+_MOST_CALLS = 200  # that are decoded in one binary
 
 
 class Kind(NamedTuple):
@@ -31,6 +37,7 @@ class Header(NamedTuple):
     family: Family
     file: str
     evidence: list[str]
+    proven: bool = True
 
 
 def family_of_link(link: Link) -> Family | None:
@@ -80,7 +87,7 @@ def _is_whole(binary: Binary) -> bool:
     return binary.kind == "library" and bool(is_known) and is_mpi(binary)
 
 
-def header_of(binary: Binary) -> Header | None:
+def header_of(binary: Binary, loaded: Family) -> Header | None:
     """Whose mpi.h, mpif.h or module it was compiled with, and how that shows."""
     prefixes = ("MPI", "ompi_", "mpi_")
     names = [s.name for s in binary.imports if s.name.startswith(prefixes) and not s.weak]
@@ -88,43 +95,48 @@ def header_of(binary: Binary) -> Header | None:
         if telling := [name for name in names if mpi.family_of_symbol(name) == family]:
             return Header(family, "mpi.h", telling[:20])
     if any(name.startswith("mpi_") for name in names) and (found := _of_fortran(binary, names)):
-        return Header(found[0], "mpif.h or module", [found[1]])
-    if any(name.startswith("MPI_Comm_") for name in names) and (family_ := _world_in_c(binary)):
-        return Header(family_, "mpi.h", [_passes(family_)])
-    return None
+        return found
+    return None if mpi.TAKES.keys().isdisjoint(names) else _of_c(binary, loaded)
 
 
-def _world_in_c(binary: Binary) -> Family | None:
-    """The headers of MPICH and of the standard ABI leave no symbol behind."""
+def _of_c(binary: Binary, loaded: Family) -> Header | None:
+    """The headers of MPICH and of the standard ABI leave no symbol behind, only numbers."""
     code = binary.section(".text") or binary.section("__text")
     pattern = _MPICH_WORLD.get(binary.machine)
-    if code and pattern and re.search(pattern, code.data):
-        return "mpich"
-    if code and re.search(_ABI_WORLD, code.data):  # too common a number to count by itself
-        sites = calls.calls_to_imports(binary, _C_CALLS)
-        if any(_ABI_WORLD in calls.lead_up(binary, site)[-20:] for site in sites):
-            return "abi"
+    has_world = code and pattern and re.search(pattern, code.data)
+    # Finding the calls in a large library is slow, so not where all seems well.
+    if calls.can_read(binary) and not (has_world and loaded == "mpich"):
+        return next(_by_handles(binary, mpi.TAKES), None)
+    if has_world:
+        said = "its code holds 0x44000000, which may be MPICH's MPI_COMM_WORLD"
+        return Header("mpich", "mpi.h", [said], proven=False)
     return None
 
 
-def _of_fortran(binary: Binary, imports: list[str]) -> tuple[Family, str] | None:
+def _of_fortran(binary: Binary, imports: list[str]) -> Header | None:
     """A program exports a common block only if its MPI has that block too."""
     blocks = mpi.COMMON_BLOCKS.items()
     found = [(family, name) for family, name in blocks if name in binary.export_names]
     if not found and (table := binary.section(".strtab")):
         found = [(f, name) for f, name in blocks if re.search(f"\0{name}\0".encode(), table.data)]
-    if found:
-        return None if found[1:] else (found[0][0], f"it has the common block {found[0][1]}")
-    if set(imports).isdisjoint(_FORTRAN_CALLS):
+    if len(found) == 1:
+        return Header(found[0][0], _FORTRAN_HEADER, [f"it has the common block {found[0][1]}"])
+    if found or _FORTRAN_TAKES.keys().isdisjoint(imports):
         return None
-    # Fortran passes the address of a constant. Open MPI's 0 is too common to count.
-    world = mpi.WORLDS["mpich"].to_bytes(4, "little")
-    for site in calls.calls_to_imports(binary, _FORTRAN_CALLS):
-        first = calls.constants_before(binary, site)[:1]
-        if any(data.startswith(world) for data in first):
-            return "mpich", _passes("mpich")
-    return None
+    return next(_by_handles(binary, _FORTRAN_TAKES), None)
 
 
-def _passes(family: Family) -> str:
-    return f"its code passes {mpi.WORLDS[family]:#x}, {mpi.TITLES[family]}'s MPI_COMM_WORLD"
+def _by_handles(binary: Binary, takes: dict[str, dict[int, str]]) -> Iterator[Header]:
+    """The constants that it passes as handles. Fortran passes their addresses."""
+    in_c = takes is mpi.TAKES
+    for site, name in islice(calls.calls_to_imports(binary, takes).items(), _MOST_CALLS):
+        passed = arguments(binary, site)
+        for index, kind in takes[name].items():
+            value = passed[index].value if passed[index].is_narrow else None
+            if not in_c:
+                data = constant(binary, passed[index])[:4]
+                value = int.from_bytes(data, "little") if data else None
+            for family, handles in mpi.HANDLES.items() if value is not None else ():
+                if value in handles[kind] and not (in_c and family == "openmpi"):
+                    said = f"it passes {name} {value:#x}, a {kind} of {mpi.TITLES[family]}"
+                    yield Header(family, "mpi.h" if in_c else _FORTRAN_HEADER, [said])

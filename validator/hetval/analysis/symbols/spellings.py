@@ -13,7 +13,9 @@ _STRING = "std::basic_string<char,std::char_traits<char>,std::allocator<char>>"
 def other_width(name: str, definitions: Definitions) -> Definition | None:
     """The definition of the same routine for the other width, or with another ILP64 suffix."""
     narrow = without_ilp64_suffix(name)
-    if not name.endswith("_") and provider_of_symbol(narrow or name) is None:
+    if not name.endswith("_") and not any(
+        provider_of_symbol((narrow or name) + x) for x in ("", "_")
+    ):
         return None  # `hash_64` beside `hash` is two C functions, not two builds of one
     others = [other for other in ilp64_spellings(narrow or name) if other != name]
     others += [narrow] if narrow else []

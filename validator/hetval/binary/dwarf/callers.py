@@ -13,7 +13,7 @@ from hetval.binary.dwarf.read import open_dwarf
 from hetval.binary.dwarf.types import TypeReader
 from hetval.errors import InputError
 from hetval.model.binary import Binary
-from hetval.model.types import POINTERS, Language, new_table, plain
+from hetval.model.types import POINTERS, Language, Type, new_table, plain
 
 _FORTRAN_ROUTINE = re.compile(r"(\w+_|\w+_MOD_\w+)(\.|$)|\w+\.\d+$")  # or a contained one
 
@@ -30,7 +30,7 @@ def calling_languages(binary: Binary, function: str, roots: Sequence[Path]) -> s
     address = next((item.address for item in own if item.name == function), None)
     with suppress(InputError, FileNotFoundError), open_dwarf(binary, new_table(), roots) as dwarf:
         if is_import:
-            sites = calls.calls_to_imports(binary, {function})
+            sites = list(calls.calls_to_imports(binary, {function}))
         else:
             address = (dwarf and dwarf.address_of(function)) or address
             sites = calls.call_sites(binary, address) if address else []
@@ -56,14 +56,16 @@ def integer_sizes(
         if not dwarf:
             return set(), False
         reader = TypeReader(dwarf.index, types, binary.machine)
-        declared, variables = [], []
+        declared: list[Type] = []
+        variables = []
         for unit in {unit for unit, _ in dwarf.index.by_address.values()}:
             if unit.language == "fortran":
                 variables += [plain(types, reader.read(entry)) for entry in _variables(unit.root)]
                 continue
             for entry in unit.root.children((Tag.SUBPROGRAM,)):
                 if At.DECLARATION in entry.values and linkage_name([entry]) in functions:
-                    rows = (plain(types, item.type) for item in types[reader.read(entry)].members)
+                    rows = [plain(types, item.type) for item in types[reader.read(entry)].members]
+                    declared += rows if entry.text().startswith(("cblas_", "LAPACKE_")) else ()
                     declared += [plain(types, row.target) for row in rows if row.kind in POINTERS]
     integers = (row for row in declared or variables if row.kind in ("signed", "unsigned"))
     return {row.size for row in integers if row.size}, bool(declared)

@@ -9,6 +9,7 @@ import mmap
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from hetval.groups import distinct
@@ -37,6 +38,9 @@ _SMALL, _LARGE = 16 << 10, 256 << 10
 _HUGE = 64 << 20  # not unpacked at all
 _KERNEL = re.compile(rb"\0\.nv\.constant0\.|\.entry\s")  # the former holds its parameters
 _FUNCTION = re.compile(rb"(?:\0\.text\.|\.visible\s+\.func\s+(?:\([^()]*\)\s*)?)(\w+)")
+_VARIABLE = re.compile(rb"\.visible\s+\.(?:global|const)(?:\s+(?:\.\S+|\d+))+\s+(\w+)")
+_ELF_SECTIONS, _SECTION, _SYMBOL = map(struct.Struct, ("<40xQ12xH", "<4xI16xQQI20x", "<IBxH16x"))
+_SYMTAB, _GLOBAL_DATA = 2, (0x11, 0x1D)  # STT_OBJECT, and CUDA's own type
 _RELEASE_EVERY = 8 << 20
 _arch = functools.cache(nvidia.arch)  # a library may hold tens of thousands of images
 
@@ -130,7 +134,10 @@ def _needed(apart: list[Unit], linked: list[Unit], other_kernels: bool) -> list[
     short = [unit for unit in helpers if served - {image.arch for image in unit.images}]
     callers = [unit.text(_HUGE) or b"" for unit in linked + kernels] if short else []
     return kernels + [
-        unit for unit in short if any(name in text for name in _functions(unit) for text in callers)
+        unit
+        for unit in short
+        if any(name in text for name in _functions(unit) for text in callers)
+        or any(name.search(text) for name in _variables(unit) for text in callers[len(linked) :])
     ]
 
 
@@ -141,6 +148,20 @@ def _has_kernel(unit: Unit, most: int) -> bool:
 
 def _functions(unit: Unit) -> list[bytes]:
     return _FUNCTION.findall(unit.text(_LARGE) or b"")
+
+
+def _variables(unit: Unit) -> list[re.Pattern[bytes]]:
+    """The global ones that it defines, in PTX or in the symbol table of a cubin, an ELF file."""
+    text = unit.text(_LARGE) or b""
+    names = _VARIABLE.findall(text)
+    with suppress(struct.error, IndexError):
+        start, count = _ELF_SECTIONS.unpack_from(text) if text.startswith(b"\x7fELF") else (0, 0)
+        sections = [_SECTION.unpack_from(text, start + at * _SECTION.size) for at in range(count)]
+        for kind, offset, size, link in sections:
+            rows = _SYMBOL.iter_unpack(text[offset : offset + size]) if kind == _SYMTAB else ()
+            places = (name for name, info, section in rows if info in _GLOBAL_DATA and section)
+            names += [text[sections[link][1] + at :].partition(b"\0")[0] for at in places]
+    return [re.compile(rb"[\0 ]%b\b" % re.escape(name)) for name in names if name]
 
 
 def _with_made(unit: Unit, made: set[GpuImage]) -> tuple[GpuImage, ...]:

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from hetval.analysis.abi.spelling import spell
 from hetval.analysis.wrappers import is_runtime
+from hetval.binary import calls as code
+from hetval.binary.arguments import arguments, is_number
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.binary import Binary
 from hetval.model.prototypes import Prototypes
@@ -24,8 +26,8 @@ FORTRAN_CALL = Rule(
     "it in lower case with a trailing underscore. A C routine of such a name that takes a number "
     "by value computes with an address instead. The lengths that follow the other arguments, one "
     "for each string, do arrive by value and are allowed for, and so is VALUE in an installed "
-    "module's interface. Any other bind(C) interface whose name ends in an underscore leaves no "
-    "trace in the binary, and needs a waiver. In a loose file or folder, it is a warning when no "
+    "module's interface, or an integer that x86-64 code is seen to pass by value. Any other "
+    "VALUE leaves no trace, and needs a waiver. In a loose file or folder, it is a warning when no "
     "caller is in sight. A C name may end in an underscore too, so a call from C is not "
     "reported, and one from a stripped binary that may hold both languages is a warning. "
     "The routine needs debug information: without it the rule is reported as unchecked.",
@@ -78,6 +80,8 @@ def _within(
     """Routines that no other binary's Fortran imports: the binary's own may call them."""
     uncalled = []
     for name in (name for name in names if _is_faulty(scene, prototypes, name)):
+        if _passes_values(binary, prototypes, name):
+            continue
         if languages := scene.type_source.callers(binary, name):
             if "fortran" in languages or (None in languages and has_fortran):
                 yield _finding(scene, binary, prototypes, name, binary, "fortran" in languages)
@@ -143,7 +147,8 @@ def _judge(
 ) -> Iterator[Finding | Unchecked]:
     for name, importers in sorted(callers.items()):
         if name in prototypes.rows and _is_faulty(scene, prototypes, name):
-            seen = {item: scene.type_source.callers(item, name) for item in importers}
+            wrong = (item for item in importers if not _passes_values(item, prototypes, name))
+            seen = {item: scene.type_source.callers(item, name) for item in wrong}
             sure = [item for item, languages in seen.items() if "fortran" in languages]
             for caller in (sure or [item for item in seen if None in seen[item]])[:1]:
                 yield _finding(scene, callee, prototypes, name, caller, bool(sure))
@@ -159,6 +164,20 @@ def _is_faulty(scene: Scene, prototypes: Prototypes, name: str) -> bool:
         return bool(wrong)
     arguments = enumerate(modules.types[modules.rows[name]].members, 1)
     return any(n in wrong and modules.types[item.type].kind == "reference" for n, item in arguments)
+
+
+def _passes_values(caller: Binary, prototypes: Prototypes, name: str) -> bool:
+    """Whether each call is seen to pass numbers there, as `%val`, VALUE and string lengths do."""
+    types, row = prototypes.types, prototypes.rows[name]
+    kinds = {plain(types, member.type).kind for member in types[row].members}
+    places = [number - 1 for number, _ in _by_value(types, row)]
+    if not code.can_read(caller) or not kinds <= INTEGERS | POINTERS or max(places) > 5:
+        return False
+    own = (f.address for f in code.functions(caller) if f.name == name)
+    sites = [*code.calls_to_imports(caller, {name})]
+    sites += [site for address in own for site in code.call_sites(caller, address)]
+    passed = (arguments(caller, site) for site in sites)
+    return bool(sites) and all(is_number(caller, call[at]) for call in passed for at in places)
 
 
 def _by_value(types: Types, row: int) -> list[tuple[int, Member]]:

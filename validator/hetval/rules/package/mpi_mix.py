@@ -69,7 +69,7 @@ def _wrong_headers(scene: Scene, loaded: dict[Process, dict[Family, Link]]) -> I
     for process, families in loaded.items():
         ((family, link),) = families.items()
         for binary in callers_in(process):
-            if (header := headers(binary)) and header.family != family:
+            if (header := headers(binary, family)) and header.family != family:
                 blamed = binary if binary in scene.own else process.root
                 # A name of the header's own that nothing defines is proof by itself.
                 lacks = not any(header.evidence[0] in b.export_names for b in process.loaded)
@@ -83,6 +83,6 @@ def _wrong_headers(scene: Scene, loaded: dict[Process, dict[Family, Link]]) -> I
                     evidence=[*header.evidence, *who_needs(scene, [link])],
                     fix="Compile and link with the same MPI's wrappers, and look for a stray -I "
                     "that finds the other's headers first.",
-                    severity="error" if proven else "warning",
+                    severity="error" if proven and header.proven else "warning",
                 )
                 yield scene.fault(blamed, finding)

@@ -114,8 +114,7 @@ def _differences(
             yield "qualifier"
         yield from _differences(ours, first.target, theirs, second.target, depth + 1)
     elif first.kind == second.kind == "function":
-        if (len(first.members), first.variadic) != (len(second.members), second.variadic):
-            yield "passing"
+        yield from _in_count(first, second)
         pairs = [(a.type, b.type) for a, b in zip(first.members, second.members, strict=False)]
         for a, b in [(first.target, second.target), *pairs]:
             yield from _differences(ours, a, theirs, b, depth + 1)
@@ -126,6 +125,14 @@ def _differences(
             yield "passing"
         elif kinds & POINTERS:
             yield "untyped"
+
+
+def _in_count(ours: Type, theirs: Type) -> Iterator[Difference]:
+    """A wrapper may spell out what `...` stands for, and more than `f()` declares does no harm."""
+    count, their_count = len(ours.members), len(theirs.members)
+    if (count, ours.variadic) != (their_count, theirs.variadic):
+        is_open = theirs.variadic and count >= their_count
+        yield "untyped" if is_open else "passing" if their_count else "qualifier"
 
 
 def _is_untyped(target: Type, other: Type) -> bool:

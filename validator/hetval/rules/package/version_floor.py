@@ -55,7 +55,11 @@ def _against_providers(scene: Scene) -> Iterator[Fault]:
             continue  # the user's glibc counts, not this machine's
         lacking = set(link.needer.versions_needed.get(link.name, ())) - link.found.versions_defined
         if lacking:
-            yield scene.fault(root, _too_old(scene, root, link, link.found, lacking))
+            finding = _too_old(scene, root, link, link.found, lacking)
+            if finding.severity == "error":
+                yield scene.load_fault(root, finding)._replace(said=f"{link.name}: version `")
+            else:
+                yield scene.fault(root, finding)
 
 
 def _too_old(scene: Scene, root: Binary, link: Link, found: Binary, lacking: set[str]) -> Finding:

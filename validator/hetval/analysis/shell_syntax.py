@@ -1,0 +1,79 @@
+"""Split a shell script into its simple commands. What it doesn't understand, it steps over."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+UNKNOWN = "\0"  # stands for text that only a run would give
+
+_SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|`[^`]*+`"
+_BRACES = r"\$\{(?:[^{}\n]|\{[^{}\n]*+\})*+\}"
+_QUOTED = rf"""'[^']*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+\""""
+_WORD = rf"""(?:\\.|{_QUOTED}|{_SUBSTITUTION}|{_BRACES}|(?<==)\([^()]*+\)|[^\s;&|()<>])++"""
+_TOKEN = re.compile(
+    r"""\\\n|\#[^\n]*|(?<!<)<<-?[ \t]*["'\\]?(?P<document>[A-Za-z_]\w*)["']?"""
+    rf"|\d?(?:&?>>?|<+)&?[ \t]*(?:{_WORD})?|(?P<end>&&|\|\||;;|\(\)|[\n;&|()])|(?P<word>{_WORD})",
+    re.DOTALL,
+)
+_INNER = re.compile(rf"\\.|'[^'\"]*+'|({_SUBSTITUTION})", re.DOTALL)
+_OPENS = frozenset(("if", "while", "until", "case", "for", "{"))
+_CLOSES = frozenset(("fi", "done", "esac", "}"))
+_KEYWORDS = (_OPENS - {"case", "for"}) | _CLOSES | {"then", "else", "elif", "do", "!", "function"}
+
+
+class Command(NamedTuple):
+    """Its words are as written, but for `$(...)`, which is a command of its own."""
+
+    line: int
+    words: list[str]
+    end: str  # the operator that follows it
+    always: bool  # it stands outside every branch, loop and function
+    is_condition: bool
+    function: str  # the one that it is part of
+
+
+def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command]:
+    """In the order in which they are written."""
+    blocks: list[str] = []  # the name of each open function, and "" for any other block
+    named = before = ""
+    for line, words, end in _lists(text, first_line):
+        is_condition = False
+        while words and words[0] in _KEYWORDS | _OPENS:
+            if (word := words[0]) in _OPENS:
+                blocks.append(named)
+            named = words.pop(1) if word == "function" and words[1:] else ""
+            del blocks[len(blocks) - (word in _CLOSES) :]
+            is_condition |= word in ("if", "elif", "while", "until")
+            if word not in _KEYWORDS:
+                break
+            del words[0]
+        if end == "()":
+            named = words[0] if words else named
+        elif words and not (end == ")" and blocks):  # which ends a pattern of `case`
+            always = not blocks and before not in ("&&", "||")
+            plain = [_INNER.sub(lambda m: UNKNOWN if m[1] else m[0], word) for word in words]
+            own = Command(line, plain, end, always, is_condition, next(filter(None, blocks), ""))
+            for inner in filter(None, _INNER.findall(" ".join(words)) if depth < 3 else ()):
+                for item in commands(inner.removeprefix("$")[1:-1], line, depth + 1):
+                    yield item._replace(always=False, function=own.function)
+            yield own
+        before = end if words or end != "\n" else before
+
+
+def _lists(text: str, line: int) -> Iterator[tuple[int, list[str], str]]:
+    """The words up to each operator, without comments, redirections and here-documents."""
+    words: list[str] = []
+    position, document, start = 0, "", line
+    while token := _TOKEN.search(text, position):
+        position, line = token.end(), line + token[0].count("\n")
+        document = token["document"] or document
+        words += filter(None, [token["word"]])
+        if token["end"]:
+            yield start, words, token["end"]
+            if document and token["end"] == "\n":
+                last = re.compile(rf"(?m)^\t*{document}$|\Z").search(text, position)
+                assert last
+                line += text.count("\n", position, last.end())
+                position, document = last.end(), ""
+            words, start = [], line
+    yield start, words, "\n"
