@@ -473,6 +473,12 @@ def test_a_library_that_is_offered_for_linking_is_no_proven_plugin(shop, verdict
     assert verdicts() == warning("undefined-symbol", "lib/libutil.so")
 
 
+def test_a_programs_exports_prove_a_plugin_with_a_number(shop, verdicts):
+    shop.program("bin/app", HOST, "-rdynamic -ldl")
+    shop.library("lib/app/libplugin.so.0", "start() { host_log(); }")
+    assert verdicts() == []
+
+
 def test_a_folder_above_the_target_makes_no_plugin(shop, verdicts):
     shop.library("../libibverbs.so.99")
     shop.program("var/lib/ci/bin/app", OPENER, "-ldl")

@@ -1,5 +1,6 @@
 """A script that names a program of the build machine is an error just when bash fails on it."""
 
+import os
 import random
 import subprocess
 import time
@@ -36,11 +37,16 @@ def test_bash_agrees(text, hetval, tmp_path):
     script = tmp_path / "bin/tool"
     script.parent.mkdir()
     script.write_text(f"#!/bin/bash\n{text.replace('LOST', LOST)}\n")
-    ran = subprocess.run(
-        ["bash", script, "a.c"], env={"PATH": "/usr/bin:/bin"}, capture_output=True
-    )
+    ran = subprocess.run(["bash", script, "a.c"], env={"PATH": os.defpath}, capture_output=True)
     findings = hetval("check", tmp_path).findings("path-leak")
     assert any(item["severity"] == "error" for item in findings) == bool(ran.returncode)
+
+
+@pytest.mark.parametrize("before", ["", "a) true;;\n", "a) case $2 in b|c) ;; esac ;;"])
+@pytest.mark.parametrize("pattern", ["/lib|LOST|/usr/lib)", "(LOST | x)", "LOST|\\\n x)"])
+def test_a_pattern_is_not_run(before, pattern):
+    script = Script(f"case $1 in\n{before} {pattern} a | b;;\nesac\n(c | d)".replace("LOST", LOST))
+    assert {name for run in script.runs for name in run.programs} - {"true", "case"} == set("abcd")
 
 
 def test_any_text_is_read_quickly():

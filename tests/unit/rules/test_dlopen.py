@@ -88,6 +88,11 @@ def test_a_library_needs_a_file_of_its_soname(shop, verdicts):
     assert verdicts() == []
 
 
+def test_a_copy_that_is_set_aside_needs_no_link(shop, verdicts):
+    shop.library("lib/libx.so").rename(shop.root / "lib/libx.so.bak")
+    assert verdicts() == []
+
+
 def test_a_folders_name_does_not_silence_a_dangling_link(shop, verdicts):
     shop.library("fixtures/libx.so.2")
     (shop.root / "fixtures/libx.so").symlink_to("libx.so.1")

@@ -102,8 +102,8 @@ def test_unrelated_libraries_may_share_a_name(hetval, tmp_path):
 
 
 MIXED = {
-    "f.c": "void f_(int n) {}",
-    "c.c": "void f_(int); void from_c(void) { f_(1); }",
+    "f.c": "void f_(double x) {}",
+    "c.c": "void f_(double); void from_c(void) { f_(1); }",
     "s.f90": "subroutine s()\nprint *, 1\nend\n",
     "t.f90": "subroutine t()\ncall f(1)\nend\n",
 }

@@ -21,6 +21,9 @@ _CLOSES = frozenset(("fi", "done", "esac", "}"))
 _KEYWORDS = (_OPENS - {"case", "for"}) | _CLOSES | {"then", "else", "elif", "do", "!", "function"}
 
 
+_List = tuple[int, list[str], str]  # its line, its words and the operator that ends it
+
+
 class Command(NamedTuple):
     """Its words are as written, but for `$(...)`, which is a command of its own."""
 
@@ -36,7 +39,7 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
     """In the order in which they are written."""
     blocks: list[str] = []  # the name of each open function, and "" for any other block
     named = before = ""
-    for line, words, end in _lists(text, first_line):
+    for line, words, end in _without_patterns(_lists(text, first_line)):
         is_condition = False
         while words and words[0] in _KEYWORDS | _OPENS:
             if (word := words[0]) in _OPENS:
@@ -49,7 +52,7 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
             del words[0]
         if end == "()":
             named = words[0] if words else named
-        elif words and not (end == ")" and blocks):  # which ends a pattern of `case`
+        elif words:
             always = not blocks and before not in ("&&", "||")
             plain = [_INNER.sub(lambda m: UNKNOWN if m[1] else m[0], word) for word in words]
             own = Command(line, plain, end, always, is_condition, next(filter(None, blocks), ""))
@@ -60,7 +63,19 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
         before = end if words or end != "\n" else before
 
 
-def _lists(text: str, line: int) -> Iterator[tuple[int, list[str], str]]:
+def _without_patterns(lists: Iterator[_List]) -> Iterator[_List]:
+    """Those of `case` follow its `in` or a `;;`, up to a `)`."""
+    in_pattern = False
+    for line, words, end in lists:
+        in_pattern &= words[:1] != ["esac"]
+        if not in_pattern:
+            starts = next((word for word in words if word not in _KEYWORDS), "") == "case"
+            in_pattern = starts or end == ";;"
+            yield line, words[: words.index("case") + 2] if starts else words, end
+        in_pattern &= end != ")"
+
+
+def _lists(text: str, line: int) -> Iterator[_List]:
     """The words up to each operator, without comments, redirections and here-documents."""
     words: list[str] = []
     position, document, start = 0, "", line

@@ -131,7 +131,8 @@ def _dangling(target: Target, read: Reader) -> dict[Path, Path]:
 
 def _is_nameless(library: Binary, read: Reader) -> bool:
     """As libx.so.1.0 is without libx.so.1. A link that dangles is reported as that."""
-    if library.kind != "library" or not library.path.name.startswith(f"{library.soname}."):
+    stem, _, rest = library.path.name.partition(f"{library.soname or '/'}.")
+    if library.kind != "library" or stem or not rest.replace(".", "").isdigit():
         return False
     name = f"{library.path.parent}/{library.soname}"
     return not read(name) and not os.path.islink(name) and Path(name) not in read.unreadable

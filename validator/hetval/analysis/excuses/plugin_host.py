@@ -62,7 +62,9 @@ def _is_built_for_it(hosts: Hosts, host: Process, plugin: Binary, symbols: Symbo
     if hosts.once(hosts.plugins.is_offered, plugin):
         return False
     if host.root.kind == "executable" and defined_in([host.root], symbols):
-        return is_private or not roles.is_versioned(plugin)
+        return is_private or not roles.is_versioned(plugin)  # libtool numbers plugins too
+    if plugin.path.name.startswith("lib") and roles.is_versioned(plugin):
+        return False
     own = not_in(hosts.scene.c_library(), symbols)  # a host that has libm is the rule
     return is_private and (not own or bool(defined_in(callers, own)))
 

@@ -41,12 +41,12 @@ class Plugins:
         return not is_linkable or any(roles.related(self.scene, b, library) for b in self.openers)
 
     def is_offered(self, library: Binary) -> bool:
-        """Whether its SONAME or a .pc file offers it for linking, wherever it lies."""
+        """Whether a .pc file offers it for linking, wherever it lies."""
         if not library.path.name.startswith("lib"):
             return False
         flag = f"-l{library_stem(library.name)}"
         files = (file for file in self.scene.build_files if file.kind == "pkg-config")
-        return roles.is_versioned(library) or any(flag in file.text.split() for file in files)
+        return any(flag in file.text.split() for file in files)
 
     def may_open(self, host: Process, plugin: Binary) -> bool:
         """Whether a process holds a caller of dlopen that ships with the plugin."""
