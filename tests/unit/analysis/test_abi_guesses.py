@@ -215,3 +215,98 @@ def test_fortran_parameters(tmp_path, hetval):
     assert only_warning(outcome) == (
         "m::shape went from [1, 2] to [1, 3] m::tol went from 0.5 to 1.5 m::up went from 1 to 2"
     )
+
+
+def changed_names(folder, header, language="c"):
+    header += "\nint f(void);"
+    libraries = built(folder, language, header=header, source="int f(void) { return 0; }")
+    return {part.name for item in diff(*prefixes(libraries)).findings for part in item.parts}
+
+
+def test_a_constant_that_only_looks_like_a_fact_of_the_build(tmp_path):
+    header = """
+    #define X_ABI_VERSION «3|4»
+    #define X_KEY "/solver/«tol|eps»"
+    #define X_TIME_UNIT "«ms|us»"
+    #define «X_USE_GPU|X_FLAG_SYNC» 1
+    #define X_DATA "/srv/«a|b»/share/x"
+    #define X_COMPILER "«gcc|clang»"
+    #define X_BUILD_TIME "«10:30|11:45»"
+    #define X_MAJOR_BIT 24
+    #define X_MINOR_BIT 16
+    #define X_API (1 << X_MAJOR_BIT ^ «13|14» << X_MINOR_BIT)"""
+    assert changed_names(tmp_path, header) == {"X_ABI_VERSION", "X_KEY", "X_TIME_UNIT", "X_USE_GPU"}
+
+
+def test_constant_variables(tmp_path):
+    header = """
+    #include <limits>
+    static const int top = «1|2», next = «3|4», same = «16|1 << 4»;
+    «#define WAS_MACRO 7|constexpr int WAS_MACRO = 7;»
+    namespace x { inline namespace «v1|v2» {
+    constexpr char brace = '{'; constexpr long big = 1'000;
+    constexpr int row{«101|1»}, *none = nullptr;
+    constexpr int column = row + 1;
+    constexpr char key[] = "«a|b»";
+    constexpr int version = «1|2»; constexpr int id = version * 10;
+    struct __attribute__((visibility("default"))) Grid {
+      static constexpr double tol = «0.5|0.25»; «static const int gone = 99;|»
+      const int each = «1|2»;
+      int g(const int n = «1|2») { static const int local = «1|2»; return local; }
+    };
+    template <class T> struct Box { static const int depth = «1|2»; };
+    } }
+    #if 0
+    const int unseen = «1|2»;
+    #endif"""
+    scoped = {f"::x::{name}" for name in ("row", "column", "key", "Grid::tol")}
+    assert changed_names(tmp_path, header, "cxx") == {"top", "next", *scoped}
+
+
+def rebuilt(sides, source, name, flags=""):
+    for side in sides:
+        (side / "y.c").write_text(source)
+        command = f"gcc -shared -fPIC -Iinclude y.c {flags} -Wl,-soname,{name} -o lib/{name}"
+        toolchain("gnu").run(command, side)
+
+
+def test_a_record_is_reported_with_the_library_that_takes_it(tmp_path):
+    header = "struct p { long field_mask; «|long b;» }; int f(void), g(void), take(struct p *);"
+    source = "int f(void) { return 0; } int g(void) { return 0; }"
+    sides = prefixes(built(tmp_path, header=header, source=source))
+    rebuilt(sides, '#include "x.h"\nint take(struct p *p) { return 0; }', "liby.so.1")
+    assert [finding.subject for finding in diff(*sides).findings] == ["lib/liby.so.1"]
+
+
+def test_the_c_reading_of_a_header_is_not_held_against_the_cxx_one(tmp_path):
+    header = """struct none {}; struct wide { char c[sizeof('a')]; };
+    #ifdef __cplusplus
+    int g(int); extern "C"
+    #endif
+    int f(void);"""
+    source = "int f(void) { return 0; } int g(int) { return 0; }"
+    assert not diff(*prefixes(built(tmp_path, "cxx", header=header, source=source))).findings
+
+
+def test_many_headers_share_one_that_needs_another_package(tmp_path):
+    source = "int f(«int|double» n) { return 0; }"
+    sides = prefixes(built(tmp_path, header="int f(«int|double»);", source=source, flags="-g0"))
+    for side in sides:
+        (side / "include/gpu.h").write_text("#pragma once\n#include <not_installed.h>\n")
+        for number in range(8):
+            (side / f"include/user{number}.h").write_text('#include "gpu.h"\n')
+    assert diff(*sides).errors
+
+
+def test_the_parts_of_glibc_are_no_new_dependency(tmp_path):
+    flags = "«|-Wl,--no-as-needed -lm -l:libdl.so.2 -lstdc++»"
+    (finding,) = diff(*built(tmp_path, source="int f;", flags=flags)).findings
+    assert list(finding.evidence) == ["libstdc++.so.6"]
+
+
+def test_the_system_may_drop_its_own_padding(tmp_path):
+    source = (
+        '# 1 "/usr/include/sig.h"\nstruct info { int code; «int __pad0;|» long at; };\n'
+        '# 1 "x.c"\nint f(struct info *i) { return i->code; }'
+    )
+    assert not diff(*built(tmp_path, source=source)).findings

@@ -127,7 +127,11 @@ class TypeWalk:
             self._pass_over(old, new, why, SYSTEM_TYPE)
         elif not found:
             way = way.doubted(SYSTEM_TYPE, why)
-            self._record(title(was), way, self._members(old, new, way), was.name)
+            # The language keeps programs out of spare room with a name such as `__pad0`.
+            inside = self._members(old, new, way)
+            inside = [x for x in inside if not (x.excuse and x.text.startswith("member __"))]
+            if inside:
+                self._record(title(was), way, inside, was.name)
         return found
 
     def _arguments(self, was: Type, now: Type, way: Way) -> Iterator[Difference]:

@@ -89,6 +89,11 @@ class Headers:
         """The text of each macro that takes no arguments, whatever the conditions around it."""
         return dict(found for text in self._texts.values() for found in _MACRO.findall(text))
 
+    @cached_property
+    def text(self) -> str:
+        """All of them, without comments."""
+        return "\n".join(self._texts.values())
+
     def sure_macros(self, files: Iterable[Path]) -> dict[str, str]:
         """Those that these files define in one way only, which takes no compiler to tell."""
         found = {item for path in files for item in _MACRO.findall(self._texts[path])}
@@ -104,7 +109,7 @@ class Headers:
     @cached_property
     def unconditional(self) -> str:
         """All the text with its macros, and without any other directive."""
-        return _NOT_A_DEFINITION.sub("", "\n".join(self._texts.values()))
+        return _NOT_A_DEFINITION.sub("", self.text)
 
     def may_paste(self, name: str) -> bool:
         """Whether a macro could make a name of up to four of the headers' words and numbers."""

@@ -22,6 +22,7 @@ from hetval.model.types import Type
 
 MAX_SECONDS, MAX_MEMORY, MAX_CXX_HEADERS = 120, 3 << 30, 400
 _ROUNDS = 6
+_PREPROCESSOR_ROUNDS = 24  # a guarded header that fails is blamed on one includer at a time
 _KEYWORDS = ("bool", "char", "const", "double", "float", "int", "long", "unsigned", "void")
 _DRIVERS = {"c": ("CC", "gcc", "cc", "clang"), "c++": ("CXX", "g++", "c++", "clang++")}
 _SIGNATURE = re.compile(r"([\w:<>,*& ~=!+\-/%^|\[\]()]+?)\(([\w:<>,*& ()\[\]-]*)\)( const)?")
@@ -131,7 +132,7 @@ class Probe:
 
     def _preprocess(self) -> str:
         """Expand the macros, and leave out the headers that can't get that far."""
-        for attempt in range(_ROUNDS):
+        for attempt in range(_PREPROCESSOR_ROUNDS):
             result = self._call(["-E", "-P"], ["#ifdef __clang__", "hetval_clang", "#endif"])
             if not result.returncode:
                 return result.stdout

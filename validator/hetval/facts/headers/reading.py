@@ -10,6 +10,7 @@ from hetval.errors import UnavailableError
 from hetval.facts.headers.catalog import BODY, WORD, Headers
 from hetval.facts.headers.constants import constant
 from hetval.facts.headers.probe import Probe, Probed, ProbeError, find_compiler
+from hetval.facts.headers.variables import constant_variables, written_constants
 from hetval.groups import distinct
 from hetval.model.abi import Declared, Export, Macro
 from hetval.model.target import Target
@@ -56,19 +57,26 @@ class Reading:
         return next(iter(self._problems), why)
 
     def macros(self) -> tuple[Macro, ...]:
-        """Each macro that any header defines, with the value that a program would see."""
+        """Each macro and constant that any header defines, with the value that a program sees."""
         rows = self.others + self.enums
         values = dict(item for row in rows for item in self._types[row].enumerators)
-        texts = self._headers.macros
+        texts, written = self._headers.macros, written_constants(self._headers.text)
         expansions = self._headers.sure_macros(self._probed.failed) | self._expansions
-        return tuple(
-            Macro(
-                name,
-                constant(expansions.get(name, ""), values),
-                distinct(word for word, call in _USE.findall(text) if call or word in texts),
+
+        def uses(text: str) -> tuple[str, ...]:
+            words = _USE.findall(text)
+            return distinct(
+                word for word, call in words if call or word in texts or word in written
             )
+
+        found = {
+            name: Macro(name, constant(expansions.get(name, ""), values), uses(text))
             for name, text in texts.items()
-        )
+        }
+        for name, last, value in constant_variables(self._probed.source, written, values):
+            if name not in found or not found[name].value:
+                found[name] = Macro(name, value, uses(written[last]))
+        return tuple(found.values())
 
     def may_be_cxx(self, symbol: str) -> bool:
         """Whether the headers have all the words of a name."""

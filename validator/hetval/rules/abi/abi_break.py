@@ -7,9 +7,10 @@ from functools import cached_property
 from hetval.analysis.abi import names
 from hetval.analysis.abi.binding import Offer
 from hetval.analysis.abi.causes import Allowance, Cause
-from hetval.analysis.abi.floors import raised_floors
+from hetval.analysis.abi.floors import new_needs, raised_floors
 from hetval.analysis.abi.macros import changed_constants
 from hetval.analysis.abi.types import TypeWalk
+from hetval.analysis.abi.unattached import unattached_pairs
 from hetval.analysis.excuses.inline_copy import INLINE_COPY
 from hetval.analysis.excuses.leaked_runtime import LEAKED_RUNTIME, leaked
 from hetval.analysis.excuses.maybe_unused import maybe_unused
@@ -19,7 +20,6 @@ from hetval.groups import distinct, group
 from hetval.model.abi import Export, Library, Snapshot
 from hetval.model.report import Finding, Severity, capped
 from hetval.model.rule import Excuse, Fault, Result, Rule
-from hetval.model.types import Type
 
 ABI_BREAK = Rule(
     "abi-break",
@@ -90,8 +90,7 @@ class LibraryPair:
                 "Raise the package's lower bounds to match, or build against the older ones.",
                 "warning",
             )
-        own = {library.name for library in self._releases[1].libraries}
-        if needed := [name for name in new.needed if name not in (*old.needed, *own)]:
+        if needed := new_needs(old, new, self._releases[1]):
             fix = "Make sure that the package depends on what provides them."
             yield self._finding(
                 "It needs libraries that it did not before.", needed, fix, "warning"
@@ -254,11 +253,8 @@ class LibraryPair:
             for before, after in _type_pairs(old, new) if old.kind == new.kind else ():
                 self._walk.symbol(old, before, after)
         self._walk.causes()  # first, so that an enum is reported with a function that uses it
-        was, now = (release.types for release in self._releases)
-        holders = {key: row for row in _unattached(self._new) for key in _keys(now[row])}
-        for row in _unattached(self._old):
-            if key := next((key for key in _keys(was[row]) if key in holders), None):
-                self._walk.unattached(row, holders[key], row in self._old.enums)
+        for before, after in unattached_pairs(self._old, self._new, self._releases):
+            self._walk.unattached(before, after, before in self._old.enums)
         return self._walk.causes()
 
     def _retyped_internals(self, known: list[Cause]) -> Iterator[Allowance]:
@@ -329,17 +325,6 @@ def _type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
     return pairs or (
         [(before, after)] if before and after and not names.is_fortran(old.name) else []
     )
-
-
-def _unattached(library: Library) -> tuple[int, ...]:
-    """The types of its headers that count whether or not a symbol leads to them."""
-    return library.enums + library.parameter_enums + library.loose_types
-
-
-def _keys(row: Type) -> list[tuple[bool, str, str]]:
-    """An enum without a name is known by any of its enumerators."""
-    values = [""] if row.name else [name for name, _ in row.enumerators]
-    return [(row.kind == "enum", row.name, value) for value in values]
 
 
 def _key(export: Export) -> tuple[str, str]:
