@@ -22,3 +22,9 @@ def test_it_is_refused_or_listed(name, shop, hetval):
     assert beside.status == (0 if name.endswith(".gz") else 3)
     for target in (archive, shop.write("libmesh.a", archive.read_bytes())):
         assert hetval("check", target).status == hetval("diff", target, target).status == 2
+
+
+def test_shared_libraries_packed_by_ar_are_no_static_library(shop, hetval):
+    shop.library("libx.so")
+    shop.run("ar rc libx.a libx.so")
+    assert hetval("check", shop.root / "libx.a").status == 2

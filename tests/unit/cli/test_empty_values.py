@@ -7,6 +7,8 @@ import pytest
     "words",
     [
         ("check", ".", "--gpu-arch", ""),
+        ("check", ".", "--gpu-arch", ";"),
+        ("check", ".", "--gpu-arch", "native"),
         ("check", ".", "--cuda="),
         ("check", ".", "--mpi", " "),
         ("validate", ".", "--against", ""),

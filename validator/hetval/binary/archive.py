@@ -58,7 +58,9 @@ class _ArchiveContents(Contents):
             raise CorruptBinaryError(path, str(error)) from error
 
     def is_for_linking(self) -> bool:
-        return bool(self._first or self._index or not self._entries)
+        if self._first:
+            return self._first.kind not in ("library", "executable")
+        return bool(self._index or not self._entries)
 
     def machine(self) -> str:
         return self._first.machine if self._first else ""

@@ -46,6 +46,8 @@ def check(
     if cuda is not None and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
         raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
     archs = parse_archs(gpu_arch, bare="real") if gpu_arch is not None else None
+    if gpu_arch and not archs and gpu_arch.lower() not in ("none", "off"):
+        raise InputError(f"--gpu-arch {gpu_arch!r} names no architecture: list them, as in '80;90'")
     asked = {
         "cuda": cuda,
         "mpi": mpi,
