@@ -310,3 +310,18 @@ def test_the_system_may_drop_its_own_padding(tmp_path):
         '# 1 "x.c"\nint f(struct info *i) { return i->code; }'
     )
     assert not diff(*built(tmp_path, source=source)).findings
+
+
+def test_constants_in_cxx_spellings(tmp_path):
+    header = """
+    #include <cstdint>
+    #include <limits>
+    enum class Mode { fast, safe };
+    constexpr bool on = «false|true», off = «false|0»;
+    constexpr Mode usual = Mode::«fast|safe»;
+    constexpr long most = std::numeric_limits<«int|long»>::max();
+    constexpr int none = «INT32_MAX|std::numeric_limits<int>::max()»;
+    constexpr std::size_t room = «64|std::size_t{1} << 6», word = «4|sizeof(uint32_t)»;
+    namespace x { constexpr int one = 1, two = «one|x::one» * 2; }
+    #define X_THREE «((int)3)|static_cast<int>(3)»"""
+    assert changed_names(tmp_path, header, "cxx") == {"on", "usual", "most"}

@@ -58,10 +58,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(result, str):
         _print(result)
         return 0
-    if args.verbose and args.format == "text" and args.command not in ("diff", "explain", "pin"):
+    if args.verbose and args.format == "text" and args.command not in _WITHOUT_POLICY:
         result += _waivers(result)
     _print(render(result, args.format, args.verbose))
     return EXIT_STATUS[result.verdict]
+
+
+_WITHOUT_POLICY = ("diff", "explain", "pin")
 
 
 def _refuse_empty(words: Sequence[str]) -> None:
@@ -140,10 +143,9 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
             module.add_arguments(command)
             formats = getattr(module, "FORMATS", FORMATS)
             command.add_argument("--format", choices=formats, default="text", help="default: text")
+            waiving = "" if name in _WITHOUT_POLICY else ", and how to waive each error"
             command.add_argument(
-                "--verbose",
-                action="store_true",
-                help="also show what was excused, and how to waive each error",
+                "--verbose", action="store_true", help=f"also show what was excused{waiving}"
             )
             command.epilog = "examples:\n" + "\n".join(f"  {line}" for line in module.EXAMPLES)
     return parser

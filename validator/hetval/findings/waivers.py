@@ -16,6 +16,7 @@ from hetval.rules.catalog import all_rules
 from hetval.rules.unused_waiver import UNUSED_WAIVER
 
 _WAIVED = " [waived: "
+_FUNCTION = re.compile(r"(.+?)\((?:[^()]|\([^()]*+\))*+\)[ a-z&]*")
 _STOPPED = ("unsolvable", "failed", "blocked", "incomplete")
 
 
@@ -140,13 +141,15 @@ def _spellings(name: str) -> set[str]:
     """Mangled, demangled, and without its parameters or the `struct` before it."""
     text = demangle(name)
     plain = text[5:-1] if text.startswith("type(") else bare(text)
-    return {name, text, plain, plain.rpartition(" ")[2]} - {""}
+    instance = found[1] if (found := _FUNCTION.fullmatch(text)) and text != name else ""
+    return {name, text, instance, plain, plain.rpartition(" ")[2]} - {""}
 
 
 def _with_pointers(glob: str) -> str:
-    """In `put(char*)` the star is C++'s."""
+    """In `put(char *)` and `Box<char*>` the star is C++'s."""
     name, bracket, parameters = glob.partition("(")
-    return name + bracket + re.sub(r"(?<=[\w*>])\*", "[*]", parameters)
+    name = re.sub(r"(?<=[\w*>]) ?\*(?=\**[>,])", "[*]", name)
+    return name + bracket + re.sub(r"(?<=[\w*>]) ?\*", "[*]", parameters)
 
 
 def _like(text: str, glob: str) -> bool:

@@ -10,5 +10,5 @@ UNUSED_WAIVER = Rule(
     "It is reported only when the run could have shown the finding: not when some variants were "
     "left out or did not build, when the waived rule's stage did not run, or when its subject was "
     "not fully checked.",
-    remedy="Delete the waiver, or correct its subject.",
+    remedy="Delete the waiver, or correct its `subject`, `match` or `variant`.",
 )

@@ -43,7 +43,7 @@ class Case:
                 _write(folder / "work" / side / spell(name), spell(text))
             for made in (folder / side / "lib", folder / "work" / side / self._include):
                 made.mkdir(parents=True, exist_ok=True)
-            options = f"{self.dwarf} -shared -fPIC -nostdlib -Wl,-soname,libx.so.1"
+            options = f"{self.dwarf} -shared -fPIC -nodefaultlibs -Wl,-soname,libx.so.1"
             options += f" -{'J' if api.suffix == 'f90' else 'I'}{self._include}"
             options += " -Wl,--version-script=src/lib.map" * bool(api.version)
             output = f"src/lib.{api.suffix} -o ../../{side}/lib/libx.so.1"

@@ -11,12 +11,24 @@ Number = int | float
 
 _TOKEN = re.compile(
     r"""(?:u8|[LuU])?(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])++')|\.?\d(?:[eEpP][+-]|[\w.'])*+"""
-    r"|\w+|<<|>>|[<>=!]=|&&|\|\||\S"
+    r"|(?:::)?\w++(?:::\w++)*+|<<|>>|[<>=!]=|&&|\|\||\S"
 )
 _INTEGER = re.compile(r"(0x[\da-f]+|0b[01]+|\d+)(u?l{0,2}u?)")
 _NOT_A_VALUE = re.compile(r"[;{}=#]|__(attribute|declspec|asm)\w*|_Pragma|extern|_?[aA]lignas")
 _ESCAPE = re.compile(r"""\\([abfnrtv\\'"x]|[0-3]|[4-7].?$)""")
 _NARROW = {"char": 8, "short": 16, "int8_t": 8, "int16_t": 16, "uint8_t": 8, "uint16_t": 16}
+_WORDS = {"true": 1, "false": 0, "nullptr": 0}
+_SIZES = {"char": 1, "short": 2, "int": 4, "float": 4, "double": 8}
+_SIZES |= {f"{sign}int{8 * size}_t": size for sign in ("", "u") for size in (1, 2, 4, 8)}
+_SIZEOF = re.compile(r"\bsizeof\s*\(\s*(?:unsigned\s+|std::)?(\w+)\s*\)")
+_LARGEST = re.compile(
+    r"\bstd::numeric_limits<(?:std::)?(short|int|u?int(?:8|16|32|64)_t)>::max\(\)"
+)
+# C++'s spellings of a cast: `static_cast<int>(n)`, `std::size_t{n}`.
+_CXX_CAST = re.compile(
+    r"\b(?:static|reinterpret)_cast\s*<([\w\s:*]+)>"
+    r"|(?<![\w:])((?:std::)?(?:\w+_t|int|unsigned|long|double))\s*(?:\{([^{}]*)\}|(?=\())"
+)
 _MOST_TOKENS = 400
 
 
@@ -48,9 +60,12 @@ _LEVELS: tuple[dict[str, Callable[[Any, Any], Number]], ...] = (
 _BINARY = {sign: (at, do) for at, level in enumerate(_LEVELS) for sign, do in level.items()}
 
 
-def constant(text: str, enumerators: Mapping[str, int]) -> str:
-    """A number, a string, or the tokens of what only a compiler can work out; else nothing."""
-    tokens = _TOKEN.findall(text)
+def constant(text: str, enumerators: Mapping[str, int], is_variable: bool = False) -> str:
+    """A number, a string, or the tokens of what only a compiler can work out; else nothing.
+
+    A macro without any number is taken for no constant, but a variable always is one.
+    """
+    tokens = _TOKEN.findall(text if '"' in text else _as_c(text))
     bare = [token for token in tokens if token not in "()"]
     if bare and all(token.endswith('"') and token[1:] for token in bare):
         return '"' + "".join(token[token.index('"') + 1 : -1] for token in bare) + '"'
@@ -61,7 +76,23 @@ def constant(text: str, enumerators: Mapping[str, int]) -> str:
         return str(int(value) if math.isfinite(value) and value == int(value) else value)
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
         bare = [n[1] if (n := _INTEGER.fullmatch(token.lower())) else token for token in bare]
-        return " ".join(bare) if any(t[0] in "0123456789'" or t == "sizeof" for t in bare) else ""
+        is_value = is_variable or any(t[0] in "0123456789'" or t == "sizeof" for t in bare)
+        return " ".join(bare) if is_value else ""
+
+
+def _as_c(text: str) -> str:
+    """With C's casts, and the sizes and limits that are the same on every machine."""
+
+    def cast(found: re.Match[str]) -> str:
+        kind = (found[1] or found[2]).replace("std::", "")
+        return f"({kind})" if found[3] is None else f"({kind})({found[3] or 0})"
+
+    def largest(found: re.Match[str]) -> str:
+        return str((1 << 8 * _SIZES[found[1]] - (found[1][0] != "u")) - 1)
+
+    text = _LARGEST.sub(largest, text)
+    sized = _SIZEOF.sub(lambda found: str(_SIZES.get(found[1], found[0])), text)
+    return _CXX_CAST.sub(cast, sized)
 
 
 class _Expression:
@@ -118,17 +149,20 @@ class _Expression:
         """Take the type that follows an opening bracket, if one does."""
         count = self._left[::-1].index(")")
         words = set(self._left[len(self._left) - count :])
-        if not all(w == "*" or (w.isidentifier() and w not in self._enumerators) for w in words):
+        if not all(w == "*" or self._is_type(w) for w in words):
             return set()
         del self._left[-count - 1 :]
         return words
+
+    def _is_type(self, word: str) -> bool:
+        return word.isidentifier() and word not in self._enumerators and word not in _WORDS
 
     def _literal(self, token: str) -> Number:
         if token.endswith("'"):
             inside = token[token.index("'") + 1 : -1]
             return ord(codecs.decode(inside, "unicode_escape") if _ESCAPE.match(inside) else inside)
-        if token.isidentifier():
-            return self._enumerators[token]
+        if (name := token.rpartition("::")[2]).isidentifier():
+            return self._enumerators[name] if name in self._enumerators else _WORDS[name]
         text = token.lower().replace("'", "")
         if not (whole := _INTEGER.fullmatch(text)):
             return (float.fromhex if "x" in text else float)(text.rstrip("fl"))

@@ -14,7 +14,7 @@ _DECLARATOR = r"\b(\w++)\s*+(?:\[\w*+\]\s*+)?"
 _CONSTANT = re.compile(rf"\bconst(?:expr)?\b[^;{{}}()=#]{{0,200}}?{_DECLARATOR}(?:=(?!=)|(?=\{{))")
 _NEXT = re.compile(rf",\s*+{_DECLARATOR}=(?!=)")
 _TEMPLATE = re.compile(r"\b(template|using|operator)\b")
-_VALUE = re.compile(r"\{([^{};]{1,2000}+)\}|([^{};]{1,2000}+);")
+_VALUE = re.compile(r"\s*+\{([^{};,]{1,2000}+)\}|((?:[^{};]|(?<=\w)\{[^{};]*+\}){1,2000}+);")
 
 
 def written_constants(text: str) -> dict[str, str]:
@@ -39,7 +39,7 @@ def constant_variables(
     for scope, name, text in _declarations(source) if own else ():
         if name not in own or in_runtime_scope(scope):
             continue
-        value = constant(text, known)
+        value = constant(text, known, is_variable=True)
         if value.lstrip("-").isdecimal():
             known[name] = int(value)
         yield f"::{scope}::{name}" if scope else name, name, value
