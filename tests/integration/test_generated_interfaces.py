@@ -10,7 +10,7 @@ from tests.support.generated.interfaces import judge, outcome
 from tests.support.generated.interfaces.case import draw_case
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(8), 12305])
 def test_diff_agrees_with_the_old_program(seed, tmp_path):
     assert judge(seed, tmp_path) is None
 

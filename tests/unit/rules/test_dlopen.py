@@ -104,3 +104,9 @@ def test_an_extension_under_another_name(shop, verdicts):
     shop.library("_new.abi3.so", "PyInit__old() {}")
     assert verdicts() == [("warning", "cannot-dlopen", "_new.abi3.so")]
     assert verdicts(None, "--confirm") == [("error", "cannot-dlopen", "_new.abi3.so")]
+
+
+def test_a_numbered_library_beside_a_host_may_still_be_linked(shop, verdicts):
+    shop.program("bin/app", OPENER, "-ldl")
+    shop.library("lib/app/libcore.so.2", flags="-Wl,-z,nodlopen")
+    assert verdicts() == [("warning", "cannot-dlopen", "lib/app/libcore.so.2")]

@@ -96,9 +96,8 @@ class TypeWalk:
         return [*self._causes.values(), *doubted]
 
     def _record(self, what: str, way: Way, found: list[Difference], key: object = None) -> None:
-        if not way.doubt or any(item.breaks or item.excuse for item in found):
-            causes = self._doubted if way.doubt else self._causes
-            causes.setdefault(key or what, Cause(what, way)).differences |= dict.fromkeys(found)
+        causes = self._doubted if way.doubt else self._causes
+        causes.setdefault(key or what, Cause(what, way)).differences |= dict.fromkeys(found)
 
     def _pass_over(self, old: int, new: int, proof: str, excuse: Excuse = PRIVATE_TYPE) -> None:
         """Leave two types uncompared. If they differ in themselves, say so."""

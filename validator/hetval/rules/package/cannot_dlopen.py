@@ -83,6 +83,8 @@ def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator
                 continue
             message = f"it can be linked, but not opened at run time: {message}"
             severity = "note" if scene.target.is_environment else "warning"
+        elif roles.is_versioned(root) and not roles.is_python_extension(root):
+            severity = "warning"  # only its folder says that nobody links it
         finding = CANNOT_DLOPEN.finding(
             scene.subject(root),
             message,
