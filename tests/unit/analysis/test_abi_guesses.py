@@ -298,12 +298,6 @@ def test_many_headers_share_one_that_needs_another_package(tmp_path):
     assert diff(*sides).errors
 
 
-def test_the_parts_of_glibc_are_no_new_dependency(tmp_path):
-    flags = "«|-Wl,--no-as-needed -lm -l:libdl.so.2 -lstdc++»"
-    (finding,) = diff(*built(tmp_path, source="int f;", flags=flags)).findings
-    assert list(finding.evidence) == ["libstdc++.so.6"]
-
-
 def test_the_system_may_drop_its_own_padding(tmp_path):
     source = (
         '# 1 "/usr/include/sig.h"\nstruct info { int code; «int __pad0;|» long at; };\n'

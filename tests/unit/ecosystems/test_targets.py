@@ -139,7 +139,7 @@ def test_what_another_output_of_the_recipe_brings_is_declared(shop, verdicts):
     environment(shop, {**user, "depends": ["core >=1"]})
     assert verdicts() == [("note", "undeclared-dependency", "lib/liba.so")]
     shop.library("lib/liba.so", flags=f"lib/libGL.so.1 {HERE}")  # every desktop has it
-    assert verdicts() == [("note", "undeclared-dependency", "lib/liba.so")]
+    assert verdicts() == [("warning", "undeclared-dependency", "lib/liba.so")]
 
 
 def test_a_plugins_host_may_take_a_library_from_the_machine(shop, verdicts):

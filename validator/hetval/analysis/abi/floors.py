@@ -5,20 +5,13 @@ from collections.abc import Sequence
 
 from hetval.analysis.floors import bound_on, promises
 from hetval.analysis.loading.specs import dotted
-from hetval.knowledge.system import is_glibc
 from hetval.model.abi import Library, Snapshot
-
-_LEFT_GLIBC = ("libcrypt.", "libnsl.")  # newer systems don't have them
 
 
 def new_needs(old: Library, new: Library, release: Snapshot) -> list[str]:
-    """The libraries that it newly needs, other than its release's and the parts of glibc."""
+    """The libraries that it newly needs, other than its release's."""
     known = {*old.needed, *(library.name for library in release.libraries)}
-    return [
-        name
-        for name in new.needed
-        if name not in known and (not is_glibc(name) or name.startswith(_LEFT_GLIBC))
-    ]
+    return [name for name in new.needed if name not in known]
 
 
 def raised_floors(old: Library, new: Library, release: Snapshot) -> list[str]:

@@ -167,8 +167,9 @@ def _mpi(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator[
     links = ((p.root, x, kind_of(x)) for p in processes for x in p.direct if "blacs" not in x.name)
     others = [(root, x, kind) for root, x, kind in links if kind and kind.family not in allowed]
     if others:
-        # Any MPI contradicts `nompi`. Which one it is, a name can only suggest.
-        sure = [item for item in others if item[2].proven or not family]
+        # Any MPI contradicts `nompi`. Of one that is here, the name only suggests the family; of
+        # one that is not, the NEEDED entry proves that the variant's own MPI won't do.
+        sure = [item for item in others if item[2].proven or not family or not item[1].found]
         wrong = {root: f"needs {link.name}" for root, link, _ in sure or others}
         actual = f"it uses {mpi.TITLES[(sure or others)[0][2].family]}"
         fix = "Point MPI_HOME or MPI_C_COMPILER at the variant's MPI, or turn MPI off without one."
