@@ -20,6 +20,8 @@ import pytest
 SHARES = {
     "examples/excuses": 1 / 2,
     "integration/test_bad_input.py": 0,
+    "integration/test_generated_graphs.py": 1 / 3,
+    "integration/test_generated_interfaces.py": 1 / 5,
     "integration/test_harness.py::test_quick_sorts_tests_by_what_they_ask_for": 0,
     "integration/test_kills.py": 0,
     "integration/test_machine_faults.py": 0,
@@ -27,6 +29,7 @@ SHARES = {
     "integration/test_tutorial.py": 0,
     "native": 0,
     "unit/analysis/test_abi.py": 1 / 10,
+    "unit/analysis/test_abi_guesses.py": 1 / 3,
     "unit/analysis/test_hosts.py": 1 / 6,
     "unit/binary/test_dwarf.py::test_damage_gives_a_message_or_an_answer": 0,
     "unit/binary/test_dwarf.py": 1 / 2,
@@ -36,11 +39,13 @@ SHARES = {
     "unit/commands/test_pin.py": 0,
     "unit/ecosystems/conda/test_release.py": 1 / 10,
     "unit/ecosystems/test_targets.py": 1 / 3,
+    "unit/findings/test_confirm.py": 1 / 3,
     "unit/logs/test_input.py": 1 / 5,
     "unit/logs/test_real_tools.py": 0,
     "unit/report/test_formats.py::test_users_text_stays_text_in_a_comment": 0,
     "unit/report/test_sarif.py::test_it_is_valid_against_the_schema": 0,
     "unit/rules/test_drift.py::test_any_spack_yaml_is_read_or_refused": 0,
+    "unit/rules/test_mixes.py": 1 / 2,
     "unit/runs/test_changes.py": 0,
     "unit/runs/test_folder.py::test_any_wrong_value_is_refused_or_can_be_shown": 0,
     "unit/runs/test_selection.py::test_the_largest_matrix_is_covered_and_split_quickly": 0,
@@ -106,7 +111,7 @@ class Quick:
 @contextmanager
 def _downloads_left_out():
     """Stop the test at its first request to a server on another machine."""
-    previous = signal.signal(signal.SIGUSR1, lambda *_: leave_out("it downloads"))
+    previous = signal.signal(signal.SIGUSR1, _stop_waiting)
     asked = threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         _use_proxy(f"http://127.0.0.1:{proxy.getsockname()[1]}")
@@ -121,6 +126,12 @@ def _downloads_left_out():
             signal.signal(signal.SIGUSR1, previous)
             if asked.is_set():  # an event loop may have swallowed the interruption
                 leave_out("it downloads")
+
+
+def _stop_waiting(number, frame):
+    """Anywhere else, as in pytest's own code, an exception could spoil the tests that follow."""
+    if frame.f_globals.get("__name__") in ("selectors", "subprocess", "socket"):
+        leave_out("it downloads")
 
 
 def _use_proxy(url):

@@ -30,7 +30,7 @@ TOOLCHAINS = {
 }
 
 # What "gnu" has and a machine with gcc need not have.
-BEYOND_GCC = re.compile(r"(?<![\w./-])(gfortran|cmake|ninja|pkg-config)(?![\w./-])")
+BEYOND_GCC = re.compile(r"(?<![\w./-])(gfortran|cmake|ninja|pkg-config|-print-sysroot)(?![\w./-])")
 
 # Open MPI stays off the network, and accepts root and more ranks than cores.
 MPI_SETTINGS = {
