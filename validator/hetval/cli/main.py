@@ -37,6 +37,7 @@ COMMANDS = {
     "cache": "Show or clear the cache",
 }
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
+_WITHOUT_POLICY = ("diff", "explain", "pin")
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
@@ -62,9 +63,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         result += _waivers(result)
     _print(render(result, args.format, args.verbose))
     return EXIT_STATUS[result.verdict]
-
-
-_WITHOUT_POLICY = ("diff", "explain", "pin")
 
 
 def _refuse_empty(words: Sequence[str]) -> None:
