@@ -48,6 +48,8 @@ class Variant:
     seconds: float = 0.0
     log: str = ""  # a path, stored like an artifact's
     artifacts: tuple[Artifact, ...] = ()
+    platform: str = ""  # conda's, such as linux-aarch64; empty for Spack and in early runs
+    config: str = ""  # the name of a feedstock's .ci_support file
 
     def value(self, key: str) -> str | None:
         """What `--select KEY=...` compares with."""
