@@ -23,7 +23,7 @@ source:
 build:
   number: {{ build }}
   string: {{ flavor }}_h{{ PKG_HASH }}_{{ build }}
-  skip: true  # [not linux]
+  skip: true  # [not linux or (c_compiler == "dpcpp" and not x86_64)]
   run_exports:
     - {{ pin_subpackage("hetrun", max_pin="x.x") }} {{ flavor }}_*
   # Intel's compiler asks for its SYCL and OpenCL runtimes, 700 MB that we never load.
@@ -54,13 +54,13 @@ test:
   requires:
     - gcc_{{ target_platform }} {{ gnu_version }}.*
     - {{ stdlib("c") }}
-    - cmake
-    - ninja
-    - pkg-config
+    - cmake  # [build_platform == target_platform]
+    - ninja  # [build_platform == target_platform]
+    - pkg-config  # [build_platform == target_platform]
   files:
     - consumer
   commands:
-    - bash consumer/run.sh {{ mpi }} {{ cuda_version }} {{ toolchain }}
+    - bash consumer/run.sh {{ mpi }} {{ cuda_version }} {{ toolchain }} {{ "native" if build_platform == target_platform else "emulated" }}
 
 about:
   summary: A small task runtime for CPUs, CUDA GPUs and MPI ranks

@@ -24,7 +24,7 @@ source:
 build:
   number: {{ build }}
   string: {{ flavor }}_h{{ PKG_HASH }}_{{ build }}
-  skip: true  # [not linux]
+  skip: true  # [not linux or (c_compiler == "dpcpp" and not x86_64)]
   run_exports:
     - {{ pin_subpackage("hetsolve", max_pin="x.x") }} {{ flavor }}_*
   # Intel's compiler asks for its SYCL and OpenCL runtimes, 700 MB that we never load.

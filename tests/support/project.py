@@ -32,7 +32,7 @@ build:
   string: ${{ mpi }}_0
   script:
     - echo build leaf ${{ mpi }} >> HERE/ledger
-    - while test -e HERE/hold; do sleep 0.1; done
+    - while test -e ABOVE/hold; do sleep 0.1; done
     - mkdir -p "$PREFIX/lib"
     - cc -shared -fPIC -DMPI_${{ mpi }} *.c -o "$PREFIX/lib/libleaf.so"
 requirements:
@@ -73,15 +73,16 @@ class Project:
 
     def __init__(self, folder, hetval):
         self.folder, self.hetval = folder, hetval
-        here = shlex.quote(str(folder))
+        # A build that read `hold` from the project's folder could read anything there.
+        here, above = shlex.quote(str(folder)), shlex.quote(str(folder.parent))
         self.write(
             {
-                "recipes/leaf/recipe.yaml": LEAF.replace("HERE", here),
+                "recipes/leaf/recipe.yaml": LEAF.replace("HERE", here).replace("ABOVE", above),
                 "recipes/stem/recipe.yaml": STEM.replace("HERE", here).replace("GLIBC", GLIBC),
                 "sources/leaf/mpi.c": USES_MPI,
                 "recipes/stem/src/stem.c": "int leaf(void);\nint main(void) { return leaf(); }\n",
                 LEAF_C: "int leaf(void) { return 0; }\n",
-                ".gitignore": "/ledger\n/hold\n/upstream\n/built\n",
+                ".gitignore": "/ledger\n/upstream\n/built\n",
             }
         )
         self.mpis("nompi", "mpich")
@@ -114,12 +115,14 @@ class Project:
     def prebuild(self, mpis=("nompi", "mpich"), *, pin="leaf 1.* {}_*", first="nompi", text=""):
         """Write the recipes' packages without building, for `--built built`."""
         for mpi in mpis:
-            for name, depends in (("leaf", []), ("stem", [pin.format(mpi)])):
+            for name, depends in (("leaf", []), ("stem", [pin.format(mpi), GLIBC])):
+                exports = {"weak": [f"leaf 1.* {mpi}_*"] * (name == "leaf")}
                 make_package(
                     self.folder / "built",
                     name,
                     build=f"{mpi}_0",
                     files={f"share/{name}.txt": mpi + text},
+                    info={"run_exports.json": exports},
                     depends=depends,
                     build_number=int(mpi == first),
                 )
@@ -132,10 +135,10 @@ class Project:
 
     def hold(self):
         """Make leaf's builds wait until `release`."""
-        (self.folder / "hold").touch()
+        (self.folder.parent / "hold").touch()
 
     def release(self):
-        (self.folder / "hold").unlink(missing_ok=True)
+        (self.folder.parent / "hold").unlink(missing_ok=True)
 
     def wait_for_build(self, name="leaf nompi"):
         """Wait until this build has begun, and forget the builds so far."""

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator
@@ -12,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from hetval.errors import UnavailableError
+from hetval.errors import InputError, UnavailableError
 
 RUN_MARKER = ".hetval-run"
 CHANNEL_MARKER = ".hetval-channel"
@@ -75,21 +76,56 @@ def tree_digest(root: Path, ignore: Collection[str] = ()) -> str:
     if not root.is_dir():
         return sha256_file(root) if root.is_file() else "absent"
     entries: list[object] = []
+    for links, files in _walk(root, ignore):
+        entries += [(path.relative_to(root), path.readlink()) for path in links]
+        entries += [(p.relative_to(root), tree_digest(p), os.access(p, os.X_OK)) for p in files]
+    return digest(entries)
+
+
+def tree_files(root: Path, ignore: Collection[str] = ()) -> Iterator[Path]:
+    """The files that `tree_digest` reads."""
+    if not root.is_dir():
+        return iter([root])
+    return (file for _, files in _walk(root, ignore) for file in files)
+
+
+def _walk(root: Path, ignore: Collection[str]) -> Iterator[tuple[list[Path], list[Path]]]:
+    """Each folder's links, and its files."""
     seen = {root.resolve()}
     for folder, folders, names in os.walk(root, followlinks=True):
         here = Path(folder)
         skip = _NOT_INPUTS.union(ignore if here == root else ())
-        links = (here / name for name in sorted({*folders, *names} - skip))
-        entries += [(p.relative_to(root), p.readlink()) for p in links if p.is_symlink()]
+        entries = [here / name for name in sorted({*folders, *names} - skip)]
         folders[:] = [
             name
             for name in sorted(set(folders) - skip)
             if (here / name).resolve() not in seen and not is_own_output(here / name)
         ]
         seen.update((here / name).resolve() for name in folders)
-        for path in (here / name for name in sorted(set(names) - skip)):
-            entries.append((path.relative_to(root), tree_digest(path), os.access(path, os.X_OK)))
-    return digest(entries)
+        links = [path for path in entries if path.is_symlink()]
+        yield links, [here / name for name in sorted(set(names) - skip)]
+
+
+def is_document(file: Path) -> bool:
+    """Whether it is prose, which a build reads only if something names it."""
+    return file.suffix.lower() in (".md", ".rst", ".adoc")
+
+
+def folders_up(folder: Path, top: Path) -> list[Path]:
+    """A folder and those above it, as far as they lie in `top`."""
+    start = Path(os.path.abspath(folder))
+    return [start, *(up for up in start.parents if up.resolve().is_relative_to(top))]
+
+
+def refuse_misspelt(
+    folder: Path, wanted: Collection[str], names: Iterable[str] | None = None
+) -> None:
+    """Refuse a file that would be one of `wanted` but for its case, a dot or `.yml`."""
+    if names is None:
+        names = os.listdir(folder) if os.access(folder, os.R_OK) else ()
+    for name in sorted(set(names).difference(wanted)):
+        if (meant := re.sub(r"\.yml$", ".yaml", name.lower().removeprefix("."))) in wanted:
+            raise InputError(f"{os.path.relpath(folder / name)} is not read: rename it to {meant}")
 
 
 @contextmanager

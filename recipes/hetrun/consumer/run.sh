@@ -1,5 +1,5 @@
 #!/bin/bash
-# Test the installed package. Usage: run.sh nompi|openmpi|mpich None|CUDA_VERSION gcc|intel
+# Test the installed package. Usage: run.sh nompi|openmpi|mpich None|CUDA_VERSION gcc|intel [emulated]
 set -euxo pipefail
 mpi=$1 cuda=$2 toolchain=$3
 here=$(dirname "$0")
@@ -16,6 +16,12 @@ grep "^mpi: *${reported[$mpi]}" info.txt
 grep -i "^cuda: *${cuda}$" info.txt
 if [[ "${mpi}" != nompi ]]; then
   timeout 300 mpiexec -n 2 hetrun-info --self-test | grep "self-test passed .* on 2 ranks"
+fi
+
+if [[ "${4:-}" == emulated ]]; then # where CMake would take minutes
+  "${CC}" "${here}/consumer.c" -I"${PREFIX}/include" -L"${PREFIX}/lib" -lhetrun -o plain
+  test "$(./plain)" = "2 4 6"
+  exit
 fi
 
 # shellcheck disable=SC2046  # pkg-config prints several arguments

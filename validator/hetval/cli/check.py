@@ -10,6 +10,7 @@ EXAMPLES = (
     "hetval check build/libsolver.so",
     'hetval check "$CONDA_PREFIX"',
     "hetval check solver-1.0-cuda129_h1_0.conda -c ./channel -c conda-forge",
+    "hetval check build_artifacts",
     "hetval check 'hdf5=*=mpi_mpich*'",
     "hetval check install/ --confirm",
     "hetval check libopenblas --platform osx-arm64",
@@ -23,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "operands",
         nargs="+",
         metavar="TARGET",
-        help="a binary, a folder, a conda environment, a Spack prefix, a conda package or a spec",
+        help="a binary, a folder, a conda environment, a Spack prefix, a conda package, "
+        "a folder of packages or a spec",
     )
     add_target_arguments(parser)
     parser.add_argument(

@@ -31,7 +31,7 @@ COMMANDS = {
     "snapshot": "Save a release's ABI for a later diff",
     "pin": "Show where a package's ABI broke, and recommend its run_exports pin",
     "explain": "Name the cause in a failed build's log",
-    "merge": "Join the shards of a run",
+    "merge": "Join the shards or jobs of a run",
     "report": "Print a saved run again, in any format",
     "rules": "List the rules, or explain one",
     "cache": "Show or clear the cache",

@@ -8,5 +8,7 @@ EXAMPLES = ("hetval merge shard-1 shard-2 --out hetval-run",)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The command's options."""
-    parser.add_argument("operands", nargs="+", type=Path, metavar="RUN", help="from `--shard I/N`")
+    parser.add_argument(
+        "operands", nargs="+", type=Path, metavar="RUN", help="of one shard, config or platform"
+    )
     parser.add_argument("--out", type=Path, default=Path("hetval-run"), help="default: hetval-run")

@@ -25,7 +25,16 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
         type=_condition,
         default=[],
         metavar="KEY=VALUE",
-        help="only variants with this package, cuda, compiler, mpi, id or recipe key; repeatable",
+        help="only variants with this package, cuda, compiler, mpi, id, .ci_support config or "
+        "recipe key; repeatable",
+    )
+    add(
+        "--platform",
+        action="append",
+        default=[],
+        dest="platforms",
+        metavar="PLATFORM",
+        help="such as linux-aarch64, or all; repeatable (default: the config's, or this machine's)",
     )
     add("--changed-since", metavar="REF", help="only variants that differ from this git ref")
     add("--cover", choices=("pairs",), help="only a small set that has every pair of values")

@@ -17,7 +17,8 @@ from hetval.model.report import Report
 EXAMPLES = (
     "hetval validate --select package=hetrun --select cuda=12.9 --select mpi=openmpi",
     "hetval validate recipes --out run --against ./channel",
-    "hetval validate my-feedstock --built build_artifacts",
+    "hetval validate . --select config=linux_64_ --built build_artifacts --against conda-forge",
+    "hetval validate recipes --platform linux-aarch64",
     "hetval validate --executor slurm --slurm-partition gpu --slurm-gpus 1",
 )
 
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--against", metavar="CHANNEL", help="compare each variant with its last published build")
     add("--lower-bounds", action="store_true", help="also check with the oldest dependencies")
     add("--built", type=Path, metavar="DIR", help="take the packages in DIR instead of building")
+    add("--skip-tests", action="store_true", help="leave the packages' own tests unchecked")
     add(
         "--executor",
         type=str.lower,

@@ -3,18 +3,20 @@
 import glob
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from hetval import ecosystems
 from hetval.commands import Location, Paths, command, texts
-from hetval.ecosystems.targets import open_target
+from hetval.ecosystems.targets import open_target, packages_in
 from hetval.errors import InputError, UnavailableError
+from hetval.files import refuse_misspelt
 from hetval.findings.check import check_target
 from hetval.findings.waivers import unused_waivers, waive
 from hetval.knowledge.nvidia import parse_archs
-from hetval.model.report import Excused, Finding, Report
+from hetval.model.report import Excused, Finding, Report, Unchecked
 from hetval.model.target import Claims, Target
 from hetval.model.trial import REAL_LOADER
 from hetval.policy import FILE_NAME, Policy, Waiver, load_policy
@@ -56,19 +58,24 @@ def check(
         REAL_LOADER: confirm,
     }
     folders = _library_path() if ld_library_path else ()
-    # `lib/*.so*` names a library once for each link to it.
-    for text in {os.path.realpath(text): text for text in targets}.values():
+    names, remainders = _expanded(targets)
+    for text in [*names, *remainders]:
         try:
-            with open_target(text, channels, platform, partial=True) as opened:
+            with (
+                nullcontext(remainders[text])
+                if text in remainders
+                else open_target(text, channels, platform, partial=True, among=names)
+            ) as opened:
                 promised = opened.claims.gpu_archs if archs is None else archs
                 claims = Claims(cuda and cuda.lower(), compiler, mpi, promised, fortran)
-                part = check_target(
-                    replace(opened, claims=claims, library_path=folders), rules, confirm=confirm
+                opened = replace(opened, claims=claims, library_path=folders)
+                several = bool(names[1:] or remainders)
+                part = _insisting(
+                    _judged(opened, rules, several, confirm, text in remainders), asked
                 )
-                part = _insisting(part, asked)
-                if lower_bounds:
+                if lower_bounds and not (text in remainders or opened.unread):
                     part += ecosystems.named(opened.packager.name).lower_bounds(opened, channels)
-                report += (_labelled(part, opened.label) if more else part) + _summary(opened)
+                report += (_labelled(part, opened.label) if several else part) + _summary(opened)
         except UnavailableError as error:
             report += Report.incomplete(text, "everything", error)
     if rules.waivers:
@@ -76,9 +83,33 @@ def check(
     return report + Report.saying(f"Applied {rules.path}.") if rules.path else report
 
 
+def _expanded(targets: Sequence[str]) -> tuple[list[str], dict[str, Target]]:
+    """The targets, with each folder's packages in its place, and the rest of such folders."""
+    names, remainders = list[str](), dict[str, Target]()
+    for text in targets:
+        packages, rest = packages_in(text)
+        names += packages or [text]
+        remainders |= {text: rest} if rest else {}
+    # `lib/*.so*` names a library once for each link to it.
+    return list({os.path.realpath(text): text for text in names}.values()), remainders
+
+
+def _judged(target: Target, policy: Policy, several: bool, confirm: bool, rest: bool) -> Report:
+    """Among several packages, some hold only headers or only dependencies."""
+    if target.unread:
+        return Report.of([Unchecked(target.label, "everything", target.unread)])
+    may_be_empty = rest or (several and target.package is not None)
+    promises = None if rest or not target.files else policy
+    report = check_target(target, promises, may_be_empty=may_be_empty, confirm=confirm)
+    is_idle = rest and not (report.binaries or report.findings) and report.verdict == "pass"
+    return Report() if is_idle else report
+
+
 def _policy(given: Location | None, targets: Sequence[str]) -> Policy:
     only = Path(targets[0] if len(targets) == 1 else ".")
     homes = (only.parent if os.path.isfile(only) else only, Path())
+    for home in homes if given is None else ():
+        refuse_misspelt(home, [FILE_NAME], None if os.path.isdir(home) else ())
     beside = (home / FILE_NAME for home in homes if os.path.isfile(home / FILE_NAME))
     path = next(beside, None) if given is None else Path(given)
     return load_policy(path, all_rules()) if path else Policy()

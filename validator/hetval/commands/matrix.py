@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from hetval.commands import Location, Paths, command, texts
 from hetval.errors import InputError
@@ -23,6 +23,7 @@ class Choice(TypedDict, total=False):
     cover: Literal["pairs"] | None
     shard: tuple[int, int] | None
     conda_externals: bool
+    platforms: str | Iterable[str]
 
 
 @command
@@ -54,4 +55,6 @@ def request_for(recipes: Location, select: Selection, channels: Paths, choice: C
     index, count = choice.get("shard") or (1, 1)
     if not 1 <= index <= count <= MOST_SHARDS:
         raise InputError(f"--shard: expected I/N with I from 1 to N, not '{index}/{count}'")
-    return Request(Path(recipes), select=wanted, channels=texts(channels), **choice)
+    names = ",".join(texts(choice.get("platforms") or ())).lower().replace(",", " ").split()
+    options: dict[str, Any] = {**choice, "platforms": tuple(names)}
+    return Request(Path(recipes), select=wanted, channels=texts(channels), **options)

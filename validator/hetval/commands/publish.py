@@ -14,7 +14,7 @@ from hetval.errors import InputError, ToolError
 from hetval.files import needing_space
 from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import waive
-from hetval.groups import distinct
+from hetval.groups import distinct, group
 from hetval.model.report import Report, Unchecked
 from hetval.model.variant import Artifact, Variant, distinct_artifacts
 from hetval.policy import Policy
@@ -56,7 +56,7 @@ def publish(
         report = _upload(artifacts, uploader, dry_run)
     if report.verdict == "fail":
         return report + Report.saying("Nothing was published.")
-    counts = len(saved.variants), about.matrix
+    counts = sum(bool(variant.artifacts) for variant in saved.variants), about.matrix
     return gate + report + _account(report, *counts, str(folder or uploader[0]), dry_run)
 
 
@@ -66,8 +66,9 @@ def _release_gate(variants: Sequence[Variant], about: About, to: Path | None) ->
     if to is None or not ecosystem.compares_releases:
         why = "only a conda channel's folder is compared here; use `validate --against`"
         return Report.of(Unchecked(name, LAST_ABI, why) for name in names if not about.against)
-    whole = set(names if len(variants) == about.matrix else ())
-    report = ecosystem.check_release(variants, str(to.absolute()), about.channels, whole)
+    whole, report = set(names if len(variants) == about.matrix else ()), Report()
+    for same in group((v for v in variants if v.artifacts), lambda v: v.platform).values():
+        report += ecosystem.check_release(same, str(to.absolute()), about.channels, whole)
     policies = {v.id: Policy(waivers=about.waivers.get(v.package, ())) for v in variants}
     return across_variants(waive(report, policies, variants))
 
@@ -76,7 +77,8 @@ def _refusal(run: Report, about: About | None) -> Report:
     """The run's errors, and whatever keeps it from being whole."""
     gaps = [item for item in run.unchecked if item.required]
     if not (run.errors or gaps):
-        passed = {variant.id for variant in run.variants if variant.status == "passed"}
+        # One that is only `resolved` is of a platform that has no packages here.
+        passed = {v.id for v in run.variants if v.status in ("passed", "resolved")}
         if not about or about.shards > 1:
             gaps.append(Unchecked("the run", "the other shards", "`hetval merge` them first", True))
         elif absent := [name for name in about.chosen if name not in passed]:

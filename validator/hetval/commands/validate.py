@@ -1,7 +1,7 @@
 """`hetval validate`: resolve, build, install, check and test, into a run folder."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from os import fspath
@@ -12,6 +12,7 @@ from typing import Any, Unpack
 from hetval.cache import cache_dir
 from hetval.commands import Location, Paths, command
 from hetval.commands.matrix import Choice, Selection, request_for
+from hetval.ecosystems.base import OTHER_PLATFORM
 from hetval.errors import InputError, UnavailableError
 from hetval.files import digest, needing_space, tree_digest
 from hetval.findings.ledger import across_variants
@@ -20,16 +21,21 @@ from hetval.model.report import Report, Unchecked
 from hetval.model.request import Request
 from hetval.model.variant import Variant, with_needs
 from hetval.processes import interruptible
+from hetval.rules.build.failed_step import TEST_FAILED
+from hetval.rules.matrix.gpu_arch_unsupported import GPU_ARCH_UNSUPPORTED
+from hetval.rules.matrix.host_compiler import HOST_COMPILER
+from hetval.rules.matrix.unsolvable import UNSOLVABLE
 from hetval.rules.matrix.variant_config import VARIANT_CONFIG
 from hetval.runs import changes
 from hetval.runs.folder import About, Run, nearby
-from hetval.runs.plan import Plan, make_plan
+from hetval.runs.plan import Plan, make_plan, platforms_of
 from hetval.runs.schedule import Progress, Worker, schedule
 from hetval.runs.slurm import Slurm
 from hetval.runs.steps import Sources, Steps, remove_abandoned_work
 from hetval.runs.together import Gates, judge_together
 
 LOCAL_JOBS, SLURM_JOBS = min(os.cpu_count() or 1, 4), 16
+_SOLVED_TO_BUILD = (UNSOLVABLE, HOST_COMPILER, GPU_ARCH_UNSUPPORTED)
 
 
 def on_this_machine(plan: Plan, run: Run, progress: Progress) -> Worker:
@@ -37,7 +43,7 @@ def on_this_machine(plan: Plan, run: Run, progress: Progress) -> Worker:
     sources = Sources(plan.backend, plan.mine)
 
     def work(variant: Variant, needs: Sequence[Variant]) -> Report:
-        steps = Steps(plan.backend, variant, plan.policy(variant), run)
+        steps = Steps(plan.backend, variant, plan.policy(variant), run, plan.request.skip_tests)
         waiting = f"{variant.id}: waiting for another run that is building it"
         return steps.run(needs, sources, lambda: progress(waiting))
 
@@ -54,7 +60,12 @@ class Execution:
 
     def work_through(self, variants: Sequence[Variant], plan: Plan, run: Run) -> Report:
         """Build, check and test these variants of the plan."""
-        return schedule(variants, self.worker(plan, run, self.progress), self.jobs, self.progress)
+        whys = {variant.id: plan.backend.only_solved(variant) for variant in variants}
+        solved = [variant for variant in variants if whys[variant.id]]
+        rest = [variant for variant in variants if not whys[variant.id]]
+        report = schedule(rest, self.worker(plan, run, self.progress), self.jobs, self.progress)
+        gaps = Report.of(Unchecked(v.platform, "its packages", whys[v.id]) for v in solved)
+        return report + gaps + Report(variants=tuple(solved))
 
 
 @command
@@ -69,6 +80,7 @@ def validate(
     against: str | None = None,
     lower_bounds: bool = False,
     built: Location | None = None,
+    skip_tests: bool = False,
     jobs: int | None = None,
     slurm: Mapping[str, Any] | None = None,
     progress: Progress = lambda line: None,
@@ -81,14 +93,14 @@ def validate(
     if against == "":  # an unset variable must not skip the gate
         raise InputError("--against is empty; give it a channel, or leave it out")
     request = request_for(recipes, select, channels, choice)
-    request = replace(request, built=Path(built) if built else None)
+    request = replace(request, built=Path(built) if built else None, skip_tests=skip_tests)
     if slurm is None:
         execution = Execution(jobs or LOCAL_JOBS, on_this_machine, progress)
     else:
         execution = Execution(jobs or SLURM_JOBS, Slurm(**slurm).worker, progress)
-    return _validate(
-        request, Path(out), Gates(against and fspath(against), lower_bounds), execution
-    )
+    skipped = [*_SOLVED_TO_BUILD * bool(built), *[TEST_FAILED] * skip_tests]
+    gates = Gates(against and fspath(against), lower_bounds, tuple(rule.name for rule in skipped))
+    return _validate(request, Path(out), gates, execution)
 
 
 def _validate(request: Request, out: Path, gates: Gates, execution: Execution) -> Report:
@@ -122,9 +134,18 @@ def _validate(request: Request, out: Path, gates: Gates, execution: Execution) -
     return nearby(report) + Report.saying(f"The run is in {out}.")
 
 
-def plan_digest(plan: Plan) -> str:
-    """Equal for the shards of one run."""
-    return digest([(variant.id, plan.backend.inputs(variant).pins) for variant in plan.chosen])
+def plan_digest(plan: Plan, ids: Collection[str], is_shard: bool) -> str:
+    """Of these variants. A feedstock's job edits its own config, so there only the keys count."""
+    return digest(
+        [
+            (
+                v.id,
+                (v.version, v.keys) if v.config and not is_shard else plan.backend.inputs(v).pins,
+            )
+            for v in plan.matrix
+            if v.id in ids
+        ]
+    )
 
 
 def shard_line(index: int, count: int) -> str:
@@ -145,7 +166,7 @@ def _not_built(report: Report) -> Report:
     """Waiving the reason for not building a variant doesn't make it pass."""
     if report.verdict != "pass":
         return Report()
-    stopped = (variant for variant in report.variants if variant.status != "passed")
+    stopped = (v for v in report.variants if v.status not in ("passed", "resolved"))
     return Report.of(Unchecked(v.id, "the variant", f"it is {v.status}", True) for v in stopped)
 
 
@@ -176,7 +197,9 @@ def _judge_base(plan: Plan, report: Report, execution: Execution) -> Report:
 
 def _about(plan: Plan, gates: Gates, provisional: Report) -> About:
     request = plan.request
-    folders = dict.fromkeys(plan.backend.inputs(variant).paths[0] for variant in plan.chosen)
+    read = plan.chosen if request.shard else plan.matrix
+    folders = distinct(plan.backend.inputs(variant).paths[0] for variant in read)
+    chosen = tuple(variant.id for variant in plan.chosen)
     return About(
         backend=request.backend,
         recipes=os.path.relpath(request.recipes),
@@ -185,10 +208,16 @@ def _about(plan: Plan, gates: Gates, provisional: Report) -> About:
         against=gates.against,
         lower_bounds=gates.lower_bounds,
         matrix=len(plan.matrix),
-        chosen=tuple(variant.id for variant in plan.chosen),
-        plan=plan_digest(plan),
-        recipe_files=digest(*map(tree_digest, folders)) if request.shard else None,
+        chosen=chosen,
+        plan=plan_digest(plan, chosen, bool(request.shard)),
+        recipe_files=digest(*map(tree_digest, folders)),
         shard=request.shard,
-        provisional=distinct(provisional.unchecked),
+        provisional=distinct(
+            provisional.unchecked,
+            (gap for gap in plan.report.unchecked if gap.what == OTHER_PLATFORM),
+        ),
         waivers={variant.package: plan.policy(variant).waivers for variant in plan.chosen},
+        platforms=platforms_of(plan.matrix),
+        siblings=None if request.shard else distinct((v.id for v in plan.siblings), chosen),
+        undecided=gates.undecided,
     )

@@ -20,6 +20,8 @@ class Inputs:
 
     paths: tuple[Path, ...]  # the recipe's folder and local sources
     pins: str  # a digest of this variant's share of the matrix file, the same in any checkout
+    rendered: str = ""  # likewise, of the rest of what the recipe renders to
+    anything: bool = False  # its build can read more of the repository than `paths`
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Backend(Protocol):
     def list_variants(self) -> Report:
         """The whole matrix, each variant after those it needs, and what is wrong with its files."""
 
+    def cells(self) -> Sequence[Variant]:
+        """All that the recipes give users, on platforms that are not looked at too."""
+        return self.list_variants().variants
+
     def inputs(self, variant: Variant) -> Inputs:
         """What `--changed-since` watches."""
 
@@ -51,14 +57,30 @@ class Backend(Protocol):
     def resolve(self, variants: Sequence[Variant]) -> Report:
         """Solve these variants and apply the matrix rules. Each comes back with its status."""
 
+    def only_solved(self, variant: Variant) -> str:
+        """Why nothing but solving can be done for it, if that is so."""
+        return ""
+
     def build_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
         """A digest of all that decides the build. An equal key reuses the earlier build."""
 
     def build(self, variant: Variant, needs: Sequence[Variant], step: Step) -> list[Artifact]:
         """Build the variant. The artifacts are files under `step.work`."""
 
+    def check_built(self, variant: Variant) -> Report:
+        """Hold its artifacts against its recipe."""
+        return Report()
+
     def use_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
-        """A digest of the built variant and all it is installed and tested with."""
+        """A digest of the built variant and all it is installed with."""
+
+    def untestable(self, variant: Variant) -> str:
+        """Why its tests can't be run on this machine, if they can't."""
+        return ""
+
+    def test_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
+        """A digest of what else it is tested with."""
+        return ""
 
     def installed(
         self, variant: Variant, needs: Sequence[Variant], work: Path

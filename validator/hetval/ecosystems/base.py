@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hetval.rules.matrix.drift import Pinned
 
 SAME_ABI, LAST_ABI = "its ABI across variants", "its ABI against the last release"
-LOWER_BOUNDS = "lower bounds"
+LOWER_BOUNDS, OTHER_PLATFORM = "lower bounds", "the platform"
 NOT_COMPARED = "only conda packages are compared"
 
 
@@ -58,6 +58,21 @@ class Ecosystem:
         alone.
         """
         raise NotImplementedError
+
+    def packages_in(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """Its package files under a plain folder, and if there are any, the other files."""
+        return [], []
+
+    def install_among(
+        self,
+        text: str,
+        others: Sequence[str],
+        channels: Sequence[str],
+        platform: str | None,
+        partial: bool,
+    ) -> AbstractContextManager[Target]:
+        """As `install`, where the `others` that are named with it may be its dependencies."""
+        return self.install(text, channels, platform, partial)
 
     def unpack(self, text: str) -> AbstractContextManager[Target | None]:
         """What it `claims` by itself, if that takes no channel."""

@@ -1,7 +1,7 @@
 """A conda recipe as its builder rendered it, before anything is solved."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ class Recipe:
     file: Path  # meta.yaml or recipe.yaml
     configs: tuple[Path, ...]  # from outside the recipe's folder, or a feedstock's .ci_support
     feedstock: bool = False  # each of `configs` is then one variant
+    platform: str = ""  # that it is rendered for
+    build_platform: str = ""  # where its compilers run
 
     @property
     def folder(self) -> Path:
@@ -44,6 +46,10 @@ class Output:
     test: tuple[str, ...] = ()  # what its tests require
     downstreams: tuple[Any, ...] = ()  # other packages whose tests the recipe asks for
     packaged: bool = True  # a multi-output recipe's top level is built, but gives no package
+    exact: tuple[str, ...] = ()  # the outputs whose very build it needs to run
+    installs: bool = False  # it has a script or `files:`, unlike a metapackage
+    document: Mapping[str, Any] = field(default_factory=dict)  # the rest, the same in any checkout
+    staging: bool = False  # a build that recipe.yaml's outputs inherit
 
 
 @dataclass(frozen=True)

@@ -18,3 +18,5 @@ class Request:
     channels: tuple[str, ...] = ()
     built: Path | None = None
     conda_externals: bool = False
+    platforms: tuple[str, ...] = ()  # in lower case; none is this machine's
+    skip_tests: bool = False

@@ -47,6 +47,7 @@ class Target:
     package: Package | None = None  # set when one package is judged in its own environment
     claims: Claims = Claims()  # given by the variant that was built, or by the user
     unsolved: str = ""  # why `package` is here without its dependencies, if it is
+    unread: str = ""  # why none of its files is here, if that is so
     library_path: tuple[str, ...] = ()  # searched as LD_LIBRARY_PATH would be
     # For loose files inside an environment: lists that environment's files.
     environment: Callable[[], Iterable[str]] | None = None

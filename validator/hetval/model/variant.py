@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 AXES = ("package", "cuda", "compiler", "mpi")
+JOB_KEYS = ("platform", "config")  # a recipe's own key of such a name comes first
 
 Status = Literal[
     "listed",  # rendered, not solved
@@ -27,6 +28,7 @@ class Artifact:
     build: str  # conda's build string, or Spack's hash
     path: str  # absolute while a run is open; relative to the run folder when saved
     sha256: str
+    subdir: str = ""  # conda's: a platform, or noarch
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,16 @@ class Variant:
 
     def value(self, key: str) -> str | None:
         """What `--select KEY=...` compares with."""
-        return str(getattr(self, key)) if key in AXES else self.keys.get(key)
+        if key in AXES:
+            return str(getattr(self, key))
+        return self.keys.get(key, (getattr(self, key) or None) if key in JOB_KEYS else None)
 
     @property
     def labels(self) -> tuple[str, ...]:
         """What a waiver may call it."""
         own = {name: getattr(self, name) for name in (*AXES, "id")}
-        return self.id, *labels_of({**self.keys, **own})
+        job = {name: value for name in JOB_KEYS if (value := self.value(name))}
+        return self.id, *labels_of({**self.keys, **own, **job})
 
 
 def labels_of(keys: Mapping[str, str]) -> list[str]:
@@ -70,9 +75,9 @@ def labels_of(keys: Mapping[str, str]) -> list[str]:
 
 def distinct_artifacts(variants: Iterable[Variant]) -> list[Artifact]:
     """The variants' files in order. Of an output that several share, the first build counts."""
-    by_name: dict[str, Artifact] = {}
+    by_name: dict[tuple[str, str], Artifact] = {}
     for artifact in (artifact for variant in variants for artifact in variant.artifacts):
-        by_name.setdefault(artifact.path.rpartition("/")[2], artifact)
+        by_name.setdefault((artifact.subdir, artifact.path.rpartition("/")[2]), artifact)
     return list(by_name.values())
 
 

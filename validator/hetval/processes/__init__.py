@@ -30,10 +30,12 @@ def run_logged(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     stdout: Path | None = None,
+    launcher: Sequence[str] = (),
 ) -> None:
     """Run a command, appending its output to `log`; raise `ToolError` unless it succeeds.
 
     `env` adds to this process's environment. `stdout` takes standard output instead of the log.
+    `launcher` is a command that starts it.
     """
     name, deadline = _program(command), time.monotonic() + minutes * 60
     _check_stopping()
@@ -41,7 +43,7 @@ def run_logged(
         log.open("ab") as errors,
         (stdout or log).open("ab") as output,
         subprocess.Popen(  # leaving closes the supervisor's input, which stops what still runs
-            [sys.executable, "-P", _SUPERVISOR, *command],
+            [sys.executable, "-P", _SUPERVISOR, *launcher, *command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=errors,

@@ -151,10 +151,11 @@ def axis_label(axis: str, value: str) -> str:
 
 
 def distinguishing_keys(variants: Sequence[Variant]) -> list[str]:
-    """The recipes' own keys that it takes, beside the four axes, to tell the variants apart."""
+    """The platform and the keys that it takes, beside the four axes, to tell the variants apart."""
     chosen: list[str] = []
     names = [tuple(variant.value(axis) for axis in AXES) for variant in variants]
-    for key in sorted({key for variant in variants for key in variant.keys} - set(AXES)):
+    own = {key for variant in variants for key in variant.keys}
+    for key in ["platform", *sorted(own - {*AXES, "platform"})]:
         longer = [(*name, item.value(key)) for name, item in zip(names, variants, strict=True)]
         if len(set(longer)) > len(set(names)):
             chosen.append(key)

@@ -38,10 +38,13 @@ class About:
     matrix: int  # how many variants there are, chosen or not
     chosen: tuple[str, ...]  # by all shards together
     plan: str  # a digest of the chosen variants' pins
-    recipe_files: str | None = None  # a shard's digest of the recipes' folders
+    recipe_files: str | None = None  # a digest of the recipes' folders
     shard: tuple[int, int] | None  # (I, N)
     provisional: tuple[Unchecked, ...]  # what `merge` may settle
     waivers: Mapping[str, tuple[Waiver, ...]]  # by package
+    platforms: tuple[str, ...] = ()
+    siblings: tuple[str, ...] | None = None  # chosen by this command for every config
+    undecided: tuple[str, ...] = ()  # see `Gates`
 
     @property
     def shards(self) -> int:

@@ -9,15 +9,17 @@ from hetval import ecosystems
 from hetval.ecosystems.backend import Backend
 from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import unused_waivers, waive
-from hetval.groups import group
+from hetval.groups import distinct
 from hetval.model.report import Report
 from hetval.model.request import Request
 from hetval.model.rule import Stage
 from hetval.model.variant import Variant, with_needs
-from hetval.policy import FILE_NAME, Policy, load_policy
-from hetval.rules.catalog import all_rules
+from hetval.policy import Policy
 from hetval.rules.matrix.drift import MATRIX_DRIFT, Pinned, check_drift
 from hetval.runs import changes, selection
+from hetval.runs.policies import Layer, by_variant, find_layers
+
+SELECTED = "Selected"  # how the summary of a selection starts
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,11 @@ class Plan:
     request: Request
     backend: Backend
     matrix: Sequence[Variant]
+    cells: Sequence[Variant]  # see `Backend.cells`
     chosen: Sequence[Variant]  # by all shards together
+    siblings: Sequence[Variant]  # by the same command for every config
     mine: Sequence[Variant]
+    layers: Sequence[Layer]
     policies: Mapping[str, Policy]  # by variant id
     report: Report  # what is known before solving; it lists no variants
     base: changes.Base | None
@@ -58,9 +63,9 @@ class Plan:
             undecided = (*undecided, MATRIX_DRIFT.name)
         report = waive(report, self.policies, self.matrix)
         mine = {variant.id for variant in self.mine}
-        for ids in group(self.policies, lambda name: self.policies[name].path).values():
-            if mine.issuperset(ids):
-                policy = self.policies[ids[0]]
+        every_platform = set(platforms_of(self.cells)) <= set(platforms_of(self.matrix))
+        for policy, ids, whole in self.layers:
+            if whole and every_platform and mine.issuperset(ids):
                 decided = tuple(w for w in policy.waivers if w.rule not in undecided)
                 report += unused_waivers(report, replace(policy, waivers=decided), stages, ids)
         return report
@@ -79,32 +84,53 @@ def make_plan(request: Request) -> Iterator[Plan]:
     """Read the recipes and choose among their variants. Nothing is solved."""
     backend = ecosystems.named(request.backend).backend(request)
     listing = backend.list_variants()
-    matrix = chosen = list(listing.variants)
+    matrix, cells = list(listing.variants), backend.cells()
     report = replace(listing, variants=()) + Report.of(check_drift(pins_in(request.recipes)))
-    how = []
     ref = request.changed_since
-    with changes.open_base(request, ref) if ref else nullcontext() as base:
-        if request.select and matrix:
-            chosen = selection.select(matrix, request.select)
-            how.append(" ".join(f"{key}={value}" for key, value in request.select))
+    at_base = replace(request, platforms=platforms_of(matrix) or request.platforms)
+    with changes.open_base(at_base, ref) if ref else nullcontext() as base:
+        affected = {variant.id for variant in matrix}
         if base:
             affected = selection.with_dependants(matrix, changes.changed(base, backend, matrix))
-            chosen = [variant for variant in chosen if variant.id in affected]
-            report += changes.gained_and_lost(base, matrix)
-            how.append(f"changed since {ref}")
-        if request.cover:
-            chosen = selection.cover_pairs(chosen)
-            how.append("covering every pair of values")
-        chosen = with_needs(matrix, {variant.id for variant in chosen})
+            report += changes.gained_and_lost(base, cells)
+        chosen = _choose(matrix, affected, request)
+        any_config = tuple(term for term in request.select if term[0].lower() != "config")
+        siblings = _choose(matrix, affected, replace(request, select=any_config))
         mine = selection.shard(chosen, *request.shard) if request.shard else chosen
         ids = {variant.id for variant in chosen}
         report = replace(
             report,
             findings=tuple(f for f in report.findings if not f.variants or ids & set(f.variants)),
         )
-        report += _left_out(matrix, ids, how)
-        policies = _policies(matrix)
-        yield Plan(request, backend, matrix, chosen, mine, policies, report, base)
+        report += _left_out(matrix, ids, request)
+        layers = find_layers(matrix, request.recipes)
+        yield Plan(
+            request=request,
+            backend=backend,
+            matrix=matrix,
+            cells=cells,
+            chosen=chosen,
+            siblings=siblings,
+            mine=mine,
+            layers=layers,
+            policies=by_variant(matrix, layers),
+            report=report,
+            base=base,
+        )
+
+
+def _choose(
+    matrix: Sequence[Variant], affected: Collection[str], request: Request
+) -> list[Variant]:
+    chosen = selection.select(matrix, request.select) if request.select and matrix else matrix
+    chosen = [variant for variant in chosen if variant.id in affected]
+    chosen = selection.cover_pairs(chosen) if request.cover else chosen
+    return with_needs(matrix, {variant.id for variant in chosen})
+
+
+def platforms_of(variants: Iterable[Variant]) -> tuple[str, ...]:
+    """Spack's variants have none."""
+    return distinct(variant.platform for variant in variants if variant.platform)
 
 
 def pins_in(recipes: Path) -> dict[str, Iterable[Pinned]]:
@@ -114,21 +140,17 @@ def pins_in(recipes: Path) -> dict[str, Iterable[Pinned]]:
     return {title: pins for title, pins in found.items() if pins is not None}
 
 
-def _left_out(matrix: Sequence[Variant], ids: Collection[str], how: Sequence[str]) -> Report:
+def _left_out(matrix: Sequence[Variant], ids: Collection[str], request: Request) -> Report:
     left_out = [variant.id for variant in matrix if variant.id not in ids]
     if not left_out:
         return Report(details={"left_out": []})
-    line = f"Selected {len(ids)} of {len(matrix)} variants ({'; '.join(how)})."
+    how = [
+        " ".join(f"{key}={value}" for key, value in request.select),
+        request.changed_since and f"changed since {request.changed_since}",
+        request.cover and "covering every pair of values",
+    ]
+    line = f"{SELECTED} {len(ids)} of {len(matrix)} variants ({'; '.join(filter(None, how))})."
     return Report(
         summary=(f"{line} The other {len(left_out)} are left out, unchecked.",),
         details={"left_out": left_out},
     )
-
-
-def _policies(variants: Sequence[Variant]) -> dict[str, Policy]:
-    files = {variant.id: Path(variant.recipe).with_name(FILE_NAME) for variant in variants}
-    loaded = {
-        file: load_policy(file, all_rules()) if file.exists() else Policy()
-        for file in set(files.values())
-    }
-    return {name: loaded[file] for name, file in files.items()}

@@ -1,12 +1,13 @@
 """Choose parts of a matrix. Each function keeps the matrix's order."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from hetval.errors import InputError
 from hetval.groups import group
-from hetval.model.variant import AXES, Variant
+from hetval.model.variant import AXES, JOB_KEYS, Variant
 from hetval.policy import suggestion
 
 _GREEDY_EFFORT = 2000  # starts times variants: a small matrix is tried from every variant
@@ -16,6 +17,7 @@ def select(variants: Sequence[Variant], conditions: Iterable[tuple[str, str]]) -
     """The variants that have, for every key named, one of the values given for it."""
     keys = {key.lower(): key for variant in variants for key in variant.keys}
     keys |= {key: key for key in (*AXES, "id")}
+    keys |= {key: key for key in JOB_KEYS if any(variant.value(key) for variant in variants)}
     wanted: dict[str, list[str]] = defaultdict(list)
     for typed, value in conditions:
         key = keys.get(typed.lower()) or keys.get(typed.lower().replace("-", "_"))
@@ -46,7 +48,8 @@ def with_dependants(variants: Sequence[Variant], ids: Collection[str]) -> set[st
 
 def cover_pairs(variants: Sequence[Variant]) -> list[Variant]:
     """A small set in which every two values that meet in a variant still meet."""
-    keys = [*AXES, *sorted({key for variant in variants for key in variant.keys} - set(AXES))]
+    own = {key for variant in variants for key in variant.keys}
+    keys = [*AXES, *sorted((own | {"platform"}) - set(AXES))]
     keys = [key for key in keys if len({variant.value(key) for variant in variants}) > 1]
     pairs: dict[str, set[object]] = {}
     brings: dict[str, set[str]] = {}
@@ -97,4 +100,12 @@ def _has(variant: Variant, key: str, typed: str) -> bool:
     value, wanted = _value(variant, key).lower(), typed.lower()
     if key == "mpi" and wanted == "nompi":
         wanted = "none"
-    return value == wanted or (key == "cuda" and value.startswith(f"{wanted}."))
+    if key in ("id", "config"):
+        return value in (wanted, wanted.removesuffix(".yaml"))
+    # One config may build several values, and `3.12.* *_cpython` is Python 3.12.
+    versions = (re.sub(r"(\.?\*)?( .*)?$", "", one) for one in value.split(","))
+    by_prefix = key == "cuda" or (key == "python" and "." in wanted)
+    wanted_version = wanted.removesuffix(".*")
+    return wanted in (value, *value.split(",")) or any(
+        one == wanted_version or (by_prefix and one.startswith(f"{wanted}.")) for one in versions
+    )

@@ -182,7 +182,7 @@ def _in_job(
         raise UnavailableError(f"the node can't see {run.folder}")
     with interruptible():  # submitit ignores SIGTERM, which is how Slurm cancels
         backend = ecosystems.named(request.backend).backend(request)
-        steps = Steps(backend, variant, policy, run)
+        steps = Steps(backend, variant, policy, run, request.skip_tests)
         return steps.run(needs, Sources(backend, [variant]), lambda: None)
 
 

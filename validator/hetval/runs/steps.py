@@ -58,8 +58,11 @@ class Sources:
 class Steps:
     """One variant's way through `validate`. A step whose inputs are unchanged is not done again."""
 
-    def __init__(self, backend: Backend, variant: Variant, policy: Policy, run: Run) -> None:
+    def __init__(
+        self, backend: Backend, variant: Variant, policy: Policy, run: Run, skip_tests: bool = False
+    ) -> None:
         self._backend, self._policy, self._run = backend, policy, run
+        self._untested = "--skip-tests was given" if skip_tests else backend.untestable(variant)
         self._variant = replace(variant, cached=True)
         self._report = Report()
 
@@ -121,15 +124,16 @@ class Steps:
         self._variant = variant = replace(
             self._variant, artifacts=self._run.keep(self._variant, built)
         )
+        self._report += self._backend.check_built(variant)
         key = self._backend.use_key(variant, needs)
         promises = [*map(variant.value, AXES), dict(variant.keys), dict(self._policy.exports)]
         promises.append(Path(variant.recipe).name)  # which decides the wording of fixes
         checks = Entry("checks", digest(key, promises, own_code(), has_gpu()))
         self._report += self._once(checks, lambda: self._check(needs))[0]
-        if self._waived().verdict == "fail":
-            self._report += Report.of([Unchecked(variant.package, "tests", "checks failed")])
+        if why := "checks failed" if self._waived().verdict == "fail" else self._untested:
+            self._report += Report.of([Unchecked(variant.package, "tests", why)])
         else:
-            tests = Entry("tests", digest(key, has_gpu()))
+            tests = Entry("tests", digest(key, self._backend.test_key(variant, needs), has_gpu()))
             self._report += self._once(tests, lambda: self._test(needs))[0]
         self._variant = variant  # whose `cached` speaks of the build
 

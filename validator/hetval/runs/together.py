@@ -9,6 +9,7 @@ from hetval.ecosystems.base import LOWER_BOUNDS
 from hetval.errors import UnavailableError, UnsolvableError
 from hetval.files import file_url_path
 from hetval.findings.ledger import across_variants
+from hetval.groups import group
 from hetval.model.report import Report
 from hetval.model.rule import Stage
 from hetval.model.variant import Variant, with_needs
@@ -22,6 +23,7 @@ class Gates:
 
     against: str | None = None  # the channel that holds the last release
     lower_bounds: bool = False
+    undecided: tuple[str, ...] = ()  # rules whose step was skipped, so that no waiver is unused
 
 
 def judge_together(plan: Plan, report: Report, gates: Gates) -> tuple[Report, Report]:
@@ -32,29 +34,32 @@ def judge_together(plan: Plan, report: Report, gates: Gates) -> tuple[Report, Re
     except UnavailableError as error:
         found = Report.incomplete("the variants", "their checks as a set", error)
     ids = {variant.id for variant in passed}
-    partial = {variant.package for variant in plan.matrix if variant.id not in ids}
-    promised = {variant.package for variant in passed if plan.policies[variant.id].same_abi}
-    found += plan.backend.compare_variants(passed, promised, partial)
+    for platform, same in group(passed, lambda variant: variant.platform).items():
+        partial = {v.package for v in plan.matrix if v.platform == platform and v.id not in ids}
+        promised = {variant.package for variant in same if plan.policies[variant.id].same_abi}
+        found += plan.backend.compare_variants(same, promised, partial)
+        found += _release(plan, same, gates.against, partial) if gates.against else Report()
     stages: list[Stage] = ["matrix", "build", "package"]
     if gates.against:
-        found += _release(plan, passed, gates.against, partial)
+        found += _mistyped(gates.against)
         stages.append("release")
     if gates.lower_bounds:  # these need no other variant, so a shard's answer is final
         report += sum((_lower_bounds(plan, variant, passed) for variant in passed), Report())
-    undecided = [] if gates.lower_bounds else [PIN_TOO_LOOSE.name]
+    undecided = [*gates.undecided, *([] if gates.lower_bounds else [PIN_TOO_LOOSE.name])]
     return across_variants(plan.waive(report + found, stages, undecided)), found
 
 
 def _release(plan: Plan, passed: Sequence[Variant], against: str, partial: set[str]) -> Report:
-    request, whole = plan.request, {variant.package for variant in passed} - partial
-    found = ecosystems.named(request.backend).check_release(
-        passed, against, request.channels, whole
-    )
+    ecosystem, whole = ecosystems.named(plan.request.backend), {v.package for v in passed} - partial
+    return ecosystem.check_release(passed, against, plan.request.channels, whole)
+
+
+def _mistyped(against: str) -> Report:
     folder = Path(against) if against.startswith(("/", ".")) else file_url_path(against)
     if folder and not folder.is_dir():  # a typing mistake must not skip the gate
         why = "there is no such folder; for a first release, create it empty"
-        found += Report.incomplete(against, "the last release", why)
-    return found
+        return Report.incomplete(against, "the last release", why)
+    return Report()
 
 
 def _lower_bounds(plan: Plan, variant: Variant, passed: Sequence[Variant]) -> Report:

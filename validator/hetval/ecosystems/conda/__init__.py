@@ -64,9 +64,25 @@ class Conda(Ecosystem):
     def install(
         self, text: str, channels: Sequence[str], platform: str | None, partial: bool
     ) -> AbstractContextManager[Target]:
+        return self.install_among(text, (), channels, platform, partial)
+
+    def packages_in(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        from hetval.ecosystems.conda.folders import packages_under
+
+        return packages_under(folder)
+
+    def install_among(
+        self,
+        text: str,
+        others: Sequence[str],
+        channels: Sequence[str],
+        platform: str | None,
+        partial: bool,
+    ) -> AbstractContextManager[Target]:
         from hetval.ecosystems.conda.targets import package_target
 
-        return package_target(text, channels, platform, partial)
+        beside = [Path(one) for one in others if os.path.isfile(one) and one.endswith(_SUFFIXES)]
+        return package_target(text, channels, platform, partial, beside)
 
     def unpack(self, text: str) -> AbstractContextManager[Target | None]:
         from hetval.ecosystems.conda.targets import unpacked_target
@@ -92,7 +108,7 @@ class Conda(Ecosystem):
 
         if request.conda_externals:
             raise InputError("--conda-externals needs --backend spack")
-        return CondaBackend(request.recipes, request.channels, request.built)
+        return CondaBackend(request)
 
     def pins(self, folder: Path) -> Iterable[Pinned]:
         from hetval.ecosystems.conda.pins import pinned_in

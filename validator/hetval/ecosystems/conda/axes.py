@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from rattler import BuildString, PackageRecord
 
 from hetval.analysis.loading.specs import spec_name
-from hetval.ecosystems.conda.solver import PLATFORM, match_spec
+from hetval.ecosystems.conda.solver import match_spec
 from hetval.errors import InputError
 from hetval.files import digest
 from hetval.groups import group, reachable
@@ -40,7 +40,8 @@ def axes(rendering: Rendering) -> tuple[str, str, str]:
     specs = [spec for output in rendering.outputs for spec in output.build + output.host]
     cuda = first_value(rendering.keys, CUDA_KEYS) or _pinned(specs, "cuda-version", "cuda-nvcc")
     names = [spec_name(spec) for spec in specs]
-    activated = (name.removesuffix(f"_{PLATFORM}") for name in names if name.endswith(PLATFORM))
+    suffix = f"_{rendering.recipe.platform}"
+    activated = (name.removesuffix(suffix) for name in names if name.endswith(suffix))
     compiler = first_value(rendering.keys, COMPILER_KEYS) or next(
         (name for name in activated if compiler_family(name) in _FAMILIES), "none"
     )
@@ -79,18 +80,21 @@ def assign_ids(renderings: Sequence[Rendering]) -> dict[str, Rendering]:
 def _id_by_axes(rendering: Rendering) -> str:
     cuda, compiler, mpi = axes(rendering)
     parts = [f"cuda{cuda}".replace("cudanone", "cpu"), compiler, mpi.replace("none", "nompi")]
+    parts += [platform] if (platform := rendering.recipe.platform) != "linux-64" else []
     return "-".join([rendering.name, *(part for part in parts if part != "none")])
 
 
-def planned_record(output: Output, depends: Sequence[str] = ()) -> PackageRecord:
+def planned_record(
+    output: Output, depends: Sequence[str] = (), platform: str = "noarch"
+) -> PackageRecord:
     """How a package that is not built yet would be listed."""
+    try:
+        build = BuildString(output.build_string)
+    except ValueError as error:
+        raise InputError(f"{output.name} renders to {output.build_string!r}: {error}") from error
+    subdir = "noarch" if output.noarch else platform
     return PackageRecord(
-        output.name,
-        output.version,
-        BuildString(output.build_string),
-        output.build_number,
-        "noarch" if output.noarch else PLATFORM,
-        depends=list(depends),
+        output.name, output.version, build, output.build_number, subdir, depends=list(depends)
     )
 
 

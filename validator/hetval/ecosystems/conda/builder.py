@@ -1,23 +1,33 @@
 """What conda-build and rattler-build have in common."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from rattler import RepoDataRecord
 
 from hetval.ecosystems.backend import Step
+from hetval.ecosystems.conda.recipes import config_files, read_text
 from hetval.errors import InputError
 from hetval.groups import group
 from hetval.model.recipe import Output, Recipe, Rendering
 from hetval.model.report import Finding
+from hetval.rules.matrix.variant_config import check_zipped_keys
 
 MOST_COMBINATIONS = 20_000  # of all variant keys, used or not
 MOST_VARIANTS = 2_000
 RENDER_MINUTES = 20
 _PLATFORM_KEYS = ("target_platform", "build_platform")
+# conda-forge's job appends these to its own file alone, so they tell no variants apart.
+_SET_BY_A_JOB = (
+    "CI",
+    "CONDA_BUILD_SYSROOT",
+    "CMAKE_CROSSCOMPILING_EMULATOR",
+    "CROSSCOMPILING_EMULATOR",
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +46,8 @@ class Supply:
     channels: Sequence[str]
     solutions: Sequence[Sequence[RepoDataRecord]]  # every environment that hetval solved for it
     local: Sequence[Path]  # packages built in this run
-    driver: str | None  # the CUDA driver version to pretend
+    pretend: Mapping[str, str]  # the CONDA_OVERRIDE_ variables, for a machine without a GPU
+    launcher: Sequence[str] = ()  # the words before the builder's, to emulate another processor
 
 
 class Builder(Protocol):
@@ -55,6 +66,16 @@ class Builder(Protocol):
 
     def test(self, package: Path, supply: Supply, step: Step) -> None:
         """Run a built package's own tests."""
+
+
+def null_keys(recipe: Recipe) -> list[Finding]:
+    """The faults in `zip_keys` that neither builder names. conda-smithy writes none."""
+    texts = {file: read_text(file) for file in config_files(recipe) if not recipe.feedstock}
+    found: list[Finding] = []
+    for file, text in texts.items():
+        others = "\n".join(texts[other] for other in texts if other != file)
+        found += check_zipped_keys(str(file), text, re.findall(r"(?m)^([\w.-]+)\s*:", others))
+    return found
 
 
 def group_outputs(recipe: Recipe, name: str, outputs: Sequence[Output]) -> list[Rendering]:
@@ -82,6 +103,10 @@ def _joined_keys(recipe: Recipe, outputs: Sequence[Output]) -> Iterable[dict[str
 
 def whole_file(recipe: Recipe, name: str, outputs: Sequence[Output], file: Path) -> Rendering:
     """A feedstock's variant. A key that its file gives several values has them all, joined."""
+    outputs = [
+        replace(output, keys={k: v for k, v in output.keys.items() if k not in _SET_BY_A_JOB})
+        for output in outputs
+    ]
     values: dict[str, set[str]] = defaultdict(set)
     for output in outputs:
         for key, value in own_keys(output).items():

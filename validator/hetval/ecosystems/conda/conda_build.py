@@ -19,6 +19,7 @@ from hetval.ecosystems.conda.builder import (
     Rendered,
     Supply,
     group_outputs,
+    null_keys,
     whole_file,
 )
 from hetval.ecosystems.conda.package import read_info
@@ -82,6 +83,7 @@ class CondaBuild:
             findings.append(variant_config.refused_config(answer.config_error, place))
         if answer.error is not None and not findings:
             raise InputError(f"{recipe.file} can't be rendered: {answer.error.strip()}")
+        findings += null_keys(recipe) if not findings else []
         if not answer.renders:
             return Rendered([], findings)
         if recipe.feedstock:
@@ -100,7 +102,13 @@ class CondaBuild:
         output = pinned.local_channel(supply.local, step.work / "output")
         arguments: list[str | Path] = [rendering.recipe.folder.absolute(), "--no-test"]
         arguments += ["-m", config.absolute(), "--output-folder", output, "--package-format", "2"]
-        self._run(arguments, supply, step)
+        # Given one such file, it reads none from the home folder or from .condarc.
+        (step.work / "platform.yaml").write_text(
+            f"target_platform:\n- {rendering.recipe.platform}\n"
+        )
+        self._run(
+            [*arguments, "--exclusive-config-file", step.work / "platform.yaml"], supply, step
+        )
         return output
 
     def test_specs(self, package: Path) -> list[list[str]] | None:
@@ -146,13 +154,19 @@ class CondaBuild:
         env = {
             **dict.fromkeys(("CFLAGS", "CXXFLAGS", "LDFLAGS"), ""),  # or the shell's are built in
             "CONDA_PKGS_DIRS": str(step.work / "pkgs"),
-            "CONDA_OVERRIDE_CUDA": supply.driver or "",
+            **supply.pretend,
             "CONDA_CHANNEL_PRIORITY": "strict",
             "CONDA_REGISTER_ENVS": "false",
             "CONDA_SAFETY_CHECKS": "disabled",  # slow, and by default they only warn
         }
+        env |= pinned.path(self._bin)
         run_logged(
-            command, step.log, minutes=step.minutes, cwd=step.work, env=env | pinned.path(self._bin)
+            command,
+            step.log,
+            minutes=step.minutes,
+            cwd=step.work,
+            env=env,
+            launcher=supply.launcher,
         )
 
     def _probe(self, recipe: Recipe, channels: Sequence[str]) -> _Answer:
@@ -163,7 +177,9 @@ class CondaBuild:
             request, answer, log = (Path(scratch, name) for name in ("request", "answer", "log"))
             fields = {
                 "recipe": str(recipe.folder.absolute()),
-                "configs": [[file] for file in configs] if recipe.feedstock else [configs],
+                "configs": [[file] for file in configs] if recipe.feedstock else [configs[::-1]],
+                "platform": recipe.platform,
+                "build_platform": recipe.build_platform,
                 "feedstock": recipe.feedstock,
                 "channels": list(channels),
                 "croot": f"{scratch}/croot",

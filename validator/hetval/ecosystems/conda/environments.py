@@ -11,7 +11,7 @@ from rattler import RepoDataRecord
 from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda.axes import planned_record
 from hetval.ecosystems.conda.run_exports import Exports, exports_of
-from hetval.ecosystems.conda.solver import NEWEST, Solver, this_machine
+from hetval.ecosystems.conda.solver import NEWEST, PLATFORM, Solver, this_machine
 from hetval.errors import UnsolvableError
 from hetval.model.recipe import Output, Rendering
 
@@ -37,10 +37,10 @@ class Solved:
 
 
 class Environments:
-    """Solves for one list of channels. Equal questions are asked once."""
+    """Solves for one platform and list of channels. Equal questions are asked once."""
 
-    def __init__(self, channels: Sequence[str]) -> None:
-        self.solver = Solver(channels)
+    def __init__(self, channels: Sequence[str], platform: str = PLATFORM) -> None:
+        self.solver = Solver(channels, platform)
         self._answers: dict[object, Solution | UnsolvableError] = {}
         self._planned_exports: dict[str, Exports] = {}
 
@@ -64,25 +64,34 @@ class Environments:
         return answer
 
     def solve_variant(
-        self, rendering: Rendering, cuda: str, needed: Solution, *, with_run: bool
+        self,
+        rendering: Rendering,
+        cuda: str,
+        needed: Solution,
+        tools: "Environments",
+        *,
+        with_run: bool,
     ) -> Solved:
-        """Solve each output in turn; `needed` are other recipes' packages, built or planned."""
+        """Solve each output in turn; `needed` are other recipes' packages, built or planned.
+
+        `tools` solves the build environments, which are another platform's in a cross build.
+        """
         with_pip = rendering.recipe.file.name == "meta.yaml"
         own = {output.name.lower() for output in rendering.packages}
         records: list[RepoDataRecord] = []
         solutions: list[Solution] = []
 
         def solve(environment: str, specs: Sequence[str]) -> Solution:
-            local = [*needed, *records]
+            local, asked = [*needed, *records], tools if environment == "build" else self
             try:
-                return self.solve(specs, cuda, local, with_pip) if specs else ()
-            except UnsolvableError:
-                culprits = self._narrow(specs, cuda, local)
+                return asked.solve(specs, cuda, local, with_pip) if specs else ()
+            except UnsolvableError as error:
+                culprits, reason = asked._narrow(specs, cuda, local), str(error)
                 try:
-                    self.solve(culprits, cuda, local)
+                    asked.solve(culprits, cuda, local)
                 except UnsolvableError as narrower:
-                    error = narrower
-                raise ConflictError(environment, culprits, str(error)) from error
+                    reason = str(narrower)
+                raise ConflictError(environment, culprits, reason) from error
 
         for output in _siblings_first(rendering.outputs):
             planned = [record.name.normalized for record in records]
@@ -106,8 +115,11 @@ class Environments:
         self, specs: Sequence[str], cuda: str, local: Solution, with_pip: bool
     ) -> Solution | UnsolvableError:
         ask = functools.partial(self.solver.solve, specs, extra=local, with_pip=with_pip)
+        machine = dict(_machine() if self.solver.platform.startswith("linux") else {})
+        if self.solver.platform != PLATFORM:
+            machine.pop("__archspec", None)
         try:
-            return ask(system=_machine() | {"__cuda": None if cuda == "none" else cuda})
+            return ask(system=machine | {"__cuda": None if cuda == "none" else cuda})
         except UnsolvableError:
             try:
                 return ask(system={"__cuda": NEWEST})
@@ -154,7 +166,7 @@ class Environments:
         return found
 
     def _plan(self, output: Output, depends: Sequence[str]) -> RepoDataRecord:
-        listed = planned_record(output, sorted(set(depends)))
+        listed = planned_record(output, sorted(set(depends)), self.solver.platform)
         listed.constrains = [_without_hash(spec) for spec in output.run_constraints]
         file_name = f"{output.name}-{output.version}-{output.build_string}.conda"
         record = RepoDataRecord(listed, file_name, f"{_PLANNED}/{file_name}", _PLANNED)

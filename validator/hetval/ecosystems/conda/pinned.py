@@ -29,7 +29,7 @@ def pinned_channel(
     (package_cache / "urls.txt").touch()  # how conda knows a cache
     listed: dict[str, dict[str, Any]] = defaultdict(dict)
     for solution in solutions:
-        fetch([record for record in solution if not local_file(record)])
+        fetch(solution)
         for record in solution:
             entry = index_entry(record)
             listed[record.subdir][record.file_name] = entry

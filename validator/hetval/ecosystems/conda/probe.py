@@ -22,6 +22,7 @@ from conda_build.config import Config
 MOST_YAML_NODES = 100_000
 
 uneven: list[dict[str, Any]] = []
+pinned_exactly: set[str] = set()
 _load, _parse_config_file = yaml.load, variants.parse_config_file
 
 
@@ -86,6 +87,8 @@ def any_version(pin: Callable[..., str]) -> Callable[..., str]:
 
     def pinned(*args: Any, **kwargs: Any) -> str:
         spec = pin(*args, **kwargs)
+        if kwargs.get("exact"):
+            pinned_exactly.add(spec.split()[0])
         return spec if " " in spec else f"{spec} *"
 
     return pinned
@@ -127,7 +130,7 @@ def varying_keys(spec: dict[str, Any], most: int) -> list[list[str]]:
     return groups
 
 
-def describe(meta: Any, packaged: bool) -> dict[str, Any]:
+def describe(meta: Any, recipe: str, packaged: bool) -> dict[str, Any]:
     """The fields of hetval's `Output`."""
 
     def specs(values: Any) -> list[str]:
@@ -139,11 +142,21 @@ def describe(meta: Any, packaged: bool) -> dict[str, Any]:
     def portable(text: str) -> str:
         return text.replace(meta.config.croot, "").replace(meta.path or meta.config.croot, "")
 
+    def document(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: document(v) for k, v in value.items() if k not in ("requirements", "extra")}
+        if isinstance(value, list):
+            return list(map(document, value))
+        return portable(str(value)).replace(recipe, "")
+
     meta.final = True  # gives the build string its hash
     variant = meta.config.variant
     exports = meta.get_value("build/run_exports") or {}
     exports = exports if isinstance(exports, dict) else {"weak": exports}
     passed = (entry.partition("=") for entry in listed("build/script_env"))
+    own = (meta.get_rendered_output(meta.name()) or {}) if meta.is_output else {}
+    is_whole = not (meta.is_output or meta.meta.get("outputs"))
+    run = specs(listed("requirements/run"))
     return {
         "name": meta.name(),
         "version": meta.version(),
@@ -153,7 +166,7 @@ def describe(meta: Any, packaged: bool) -> dict[str, Any]:
         "config": variant,
         "build": specs(listed("requirements/build")),
         "host": specs(listed("requirements/host")),
-        "run": specs(listed("requirements/run")),
+        "run": run,
         "run_constraints": specs(listed("requirements/run_constrained")),
         "run_exports": {kind: specs(values) for kind, values in exports.items()},
         "ignored_exports": listed("build/ignore_run_exports"),
@@ -165,12 +178,25 @@ def describe(meta: Any, packaged: bool) -> dict[str, Any]:
         "test": specs(listed("test/requires")),
         "downstreams": listed("test/downstreams"),
         "packaged": packaged,
+        "exact": [spec.split()[0] for spec in run if spec.split()[0] in pinned_exactly],
+        "installs": bool(
+            listed("build/script")
+            or own.get("script")
+            or own.get("files")
+            or (is_whole and os.path.exists(f"{recipe}/build.sh"))
+        ),
+        "document": document({**meta.meta, "output": own}),
     }
 
 
 def render_with(request: dict[str, Any], files: list[str]) -> dict[str, Any]:
     """Every output of the recipe under these variant files."""
+    system, _, machine = request["build_platform"].partition("-")
+    crossed = request["platform"] != request["build_platform"]
     config = Config(
+        platform=system,
+        arch=machine,
+        variant={"target_platform": request["platform"]} if crossed else None,
         croot=request["croot"],
         ignore_system_variants=True,
         verbose=False,
@@ -178,6 +204,7 @@ def render_with(request: dict[str, Any], files: list[str]) -> dict[str, Any]:
         channel_urls=request["channels"],
         **{"variant_config_files" if request["feedstock"] else "exclusive_config_files": files},
     )
+    config.host_subdir = request["platform"]  # which the variant files' selectors go by
     try:
         spec, _ = variants.get_package_combined_spec(request["recipe"], config)
     except ValueError as error:
@@ -186,14 +213,14 @@ def render_with(request: dict[str, Any], files: list[str]) -> dict[str, Any]:
     tops = render.render_recipe(request["recipe"], config=config, bypass_env_check=True)
     split = [top[0] for top in tops if top[0].meta.get("outputs") and not top[0].skip()]
     outputs = [
-        describe(meta, packaged=True)
+        describe(meta, request["recipe"], packaged=True)
         for meta, _, _ in render.render_metadata_tuples(
             tops, config=config, finalize=False, bypass_env_check=True
         )
         if not meta.skip()
     ]
     if outputs:
-        outputs += [describe(meta, packaged=False) for meta in split]
+        outputs += [describe(meta, request["recipe"], packaged=False) for meta in split]
     return {"name": tops[0][0].name() if tops else "", "outputs": outputs, "varying": varying}
 
 

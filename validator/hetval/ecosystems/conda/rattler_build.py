@@ -6,7 +6,8 @@ import math
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from hetval.ecosystems.conda.builder import (
     Rendered,
     Supply,
     group_outputs,
+    null_keys,
     whole_file,
 )
 from hetval.ecosystems.conda.package import read_info
@@ -57,7 +59,8 @@ class RattlerBuild:
             files = config_files(recipe)[::-1]
             _refuse_huge_matrix(recipe, files)
             outputs = self._outputs(recipe, files)
-            return Rendered(group_outputs(recipe, _name(written, recipe, outputs), outputs))
+            name = _name(written, recipe, outputs)
+            return Rendered(group_outputs(recipe, name, outputs), null_keys(recipe))
         except ToolError as error:
             for file in (recipe.file, *config_files(recipe)):
                 if file.read_bytes().startswith(codecs.BOM_UTF8):
@@ -65,6 +68,8 @@ class RattlerBuild:
                         f"{file} starts with a byte-order mark, which rattler-build can't read; "
                         "save it as UTF-8 without one"
                     ) from error
+            if faults := [fault for fault in null_keys(recipe) if fault.severity == "error"]:
+                return Rendered([], faults)
             if not re.search("(?i)zip[ _]key", str(error)):
                 raise InputError(f"{recipe.file} can't be rendered: {error}") from error
             place = locate("^zip_keys", config_files(recipe))
@@ -74,6 +79,7 @@ class RattlerBuild:
         """Build one variant, untested."""
         output = pinned.local_channel(supply.local, step.work / "output")
         arguments: list[str | Path] = ["build", "-r", rendering.recipe.file.absolute()]
+        arguments += _platforms(rendering.recipe)
         if rendering.config_file:
             arguments += ["-m", rendering.config_file.absolute()]
         else:
@@ -104,26 +110,38 @@ class RattlerBuild:
     def _run(self, arguments: Sequence[str | Path], supply: Supply, step: Step) -> None:
         env = pinned.path(self._program.parent) | {
             "RATTLER_CACHE_DIR": str(cache_dir("rattler-build")),
-            "CONDA_OVERRIDE_CUDA": supply.driver or "",
+            **supply.pretend,
         }
         command = [self._program, *arguments, *_PLAIN]
         # It leaves a failed test's environment in TMPDIR, which must be short for MPI's sockets.
         with tempfile.TemporaryDirectory(prefix="hv", ignore_cleanup_errors=True) as scratch:
             env |= {"TMPDIR": scratch, "NO_COLOR": "1"}
-            run_logged(command, step.log, minutes=step.minutes, cwd=step.work, env=env)
+            run_logged(
+                command,
+                step.log,
+                minutes=step.minutes,
+                cwd=step.work,
+                env=env,
+                launcher=supply.launcher,
+            )
 
     def _outputs(self, recipe: Recipe, configs: Sequence[Path]) -> list[Output]:
         with tempfile.TemporaryDirectory(prefix="hetval-") as scratch:
             answer, log = Path(scratch, "answer"), Path(scratch, "log")
             command: list[str | Path] = [self._program, "build", "--render-only", *_PLAIN]
-            command += ["-r", recipe.file, "--output-dir", scratch]
+            command += ["-r", recipe.file, "--output-dir", scratch, *_platforms(recipe)]
             command += [f"--variant-config={file}" for file in configs]
             command += [] if recipe.feedstock else ["--ignore-recipe-variants"]
             try:
                 run_logged(command, log, minutes=RENDER_MINUTES, stdout=answer)
             except ToolError as error:
                 raise ToolError("\n".join(last_lines(log, 20))) from error
-            return [_output(item) for item in json.loads(answer.read_bytes() or b"[]")]
+            items = json.loads(answer.read_bytes() or b"[]")
+            return [output for item in items for output in _with_staging(item, recipe)]
+
+
+def _platforms(recipe: Recipe) -> list[str]:
+    return [f"--target-platform={recipe.platform}", f"--build-platform={recipe.build_platform}"]
 
 
 def _refuse_huge_matrix(recipe: Recipe, files: Sequence[Path]) -> None:
@@ -165,9 +183,21 @@ def _test_specs(test: dict[str, Any]) -> list[str]:
     return list(_specs(test.get("requirements", {}).get("run")))
 
 
-def _output(item: dict[str, Any]) -> Output:
-    recipe, settings = item["recipe"], item["build_configuration"]
+def _with_staging(item: dict[str, Any], recipe: Recipe) -> Iterator[Output]:
+    """The output, and the builds that it inherits, which have sources and tools of their own."""
+    rendered, settings = item["recipe"], item["build_configuration"]
+    output = _output(rendered, settings)
+    implicit = not rendered.get("staging_caches") and (recipe.folder / "build.sh").exists()
+    yield replace(output, installs=output.installs or (implicit and not output.exact))
+    for stage in rendered.get("staging_caches", ()):
+        stage |= {"package": {"name": stage["name"], "version": output.version}}
+        stage["build"] |= {"string": output.build_string}
+        yield replace(_output(stage, settings), packaged=False, staging=True)
+
+
+def _output(recipe: dict[str, Any], settings: dict[str, Any]) -> Output:
     build, needs = recipe["build"], recipe.get("requirements", {})
+    pins = (item.get("pin_subpackage", {}) for item in needs.get("run", ()) if type(item) is dict)
     derived = {"target_platform", "build_platform"}
     derived.update(name.replace("-", "_") for name in settings["subpackages"])
     config = {k: v for k, v in settings["variant"].items() if k not in derived and k[:2] != "__"}
@@ -194,4 +224,8 @@ def _output(item: dict[str, Any]) -> Output:
         script_env=script.get("env", {}),
         sources=tuple(recipe.get("source", ())),
         test=tuple(spec for test in recipe.get("tests", ()) for spec in _test_specs(test)),
+        exact=tuple(pin["name"] for pin in pins if pin.get("exact")),
+        installs=bool(content or script.get("file") or build.get("files"))
+        or "inherits_from" in recipe,
+        document=recipe,
     )

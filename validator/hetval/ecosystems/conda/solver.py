@@ -12,13 +12,20 @@ from rattler import GenericVirtualPackage, MatchSpec, RepoDataRecord, exceptions
 
 from hetval.cache import cache_dir
 from hetval.errors import InputError, UnavailableError, UnsolvableError
-from hetval.files import file_url_path
+from hetval.files import digest, file_url_path
 
 DEFAULT_CHANNELS = ("conda-forge",)
 PLATFORM = str(rattler.Subdir.current())
 
 # Newer than any real system, so that a solution does not depend on the machine that asks.
 NEWEST = "999"
+_SYSTEMS: Mapping[str, Mapping[str, str | None]] = {
+    "linux": {"__unix": "0", "__linux": NEWEST, "__glibc": "2.999", "__cuda": NEWEST},
+    "osx": {"__unix": "0", "__osx": NEWEST},
+    "win": {"__win": NEWEST, "__cuda": NEWEST},
+}
+CAPABILITIES = [f"{major}.{minor}" for major in range(15, 2, -1) for minor in range(9, -1, -1)]
+_NO_PACKAGE = MatchSpec("__none")
 
 
 def channel_url(channel: str) -> str:
@@ -105,17 +112,15 @@ class Solver:
             raise _unavailable("a channel could not be read", error) from error
 
     def _virtual_packages(self, system: Mapping[str, str | None]) -> list[GenericVirtualPackage]:
-        if self.platform.startswith("osx"):
-            versions = {"__unix": "0", "__osx": NEWEST, **system}
-        else:
-            versions = {"__unix": "0", "__linux": NEWEST, "__glibc": "2.999", "__cuda": NEWEST}
-            versions.update(system)
-        machine = self.platform.partition("-")[2]
+        family, _, machine = self.platform.partition("-")
+        versions = {**_SYSTEMS.get(family, {"__unix": "0"}), **system}
         processor = versions.pop("__archspec", None) or (
             "x86_64_v4" if machine == "64" else machine
         )
         packages = [(name, version, "0") for name, version in versions.items() if version]
         packages.append(("__archspec", "1", processor))
+        if versions.get("__cuda"):  # with whichever GPU the packages ask for
+            packages += [("__cuda_arch", capability, "0") for capability in CAPABILITIES]
         return [
             GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
@@ -132,23 +137,21 @@ def install(
     Local files are unpacked afresh, so the prefix holds their bytes whatever the cache holds.
     With `verify`, cached packages are hashed, and fetched again if they are damaged.
     """
-    shared = rattler.PackageCacheLayer(cache_dir("packages"))
-    if verify:
-        shared = shared.with_validation_mode(rattler.ValidationMode.full())
+    mode = rattler.ValidationMode.full() if verify else rattler.ValidationMode.skip()
     with tempfile.TemporaryDirectory(dir=cache_dir("work")) as scratch:
-        private = rattler.PackageCacheLayer(scratch)
+        # rattler locks the first layer, and knows a package in a layer only by its name.
+        layers = [rattler.PackageCacheLayer(cache_dir("packages")).with_filter(_NO_PACKAGE)]
         for record in records:
-            name = MatchSpec(record.name.normalized)
-            if local_file(record):
-                shared = shared.excluding(name)
-            else:
-                private = private.excluding(name)
+            home = Path(scratch) if local_file(record) else unpacked(record).parent
+            home.mkdir(exist_ok=True)
+            layer = rattler.PackageCacheLayer(home).with_validation_mode(mode)
+            layers.append(layer.with_filter(MatchSpec(record.name.normalized)))
         try:
             asyncio.run(
                 rattler.install(
                     list(records),
                     prefix,
-                    package_cache=rattler.PackageCache.from_layers([shared, private]),
+                    package_cache=rattler.PackageCache.from_layers(layers),
                     platform=rattler.Subdir(platform),
                     execute_link_scripts=False,
                     show_progress=False,
@@ -159,15 +162,27 @@ def install(
 
 
 def fetch(records: Sequence[RepoDataRecord]) -> None:
-    """Make sure that each record of one solution is `unpacked`."""
-    if missing := [record for record in records if not (unpacked(record) / "info").is_dir()]:
+    """Make sure that each record of one solution is `unpacked`, unless it is a local file."""
+
+    def missing() -> list[RepoDataRecord]:
+        return [r for r in records if not (local_file(r) or (unpacked(r) / "info").is_dir())]
+
+    if wanted := missing():
+        # rattler fetches only by installing, and installs no noarch module without a Python.
+        pythons = [r for r in records if r.name.normalized == "python" and r not in wanted]
         with tempfile.TemporaryDirectory(dir=cache_dir("work")) as prefix:
-            install(missing, Path(prefix))
+            try:
+                install([*wanted, *pythons], Path(prefix))
+            except UnavailableError:
+                if missing():
+                    raise
 
 
 def unpacked(record: RepoDataRecord) -> Path:
-    """The folder in which rattler caches a package."""
-    return cache_dir("packages") / f"{record.name.normalized}-{record.version}-{record.build}"
+    """The folder in which a package is cached, under its checksum."""
+    checksum = record.sha256 or record.md5
+    home = cache_dir("packages") / (checksum.hex() if checksum else digest(record.url))
+    return home / f"{record.name.normalized}-{record.version}-{record.build}"
 
 
 def local_file(record: RepoDataRecord) -> Path | None:
@@ -190,6 +205,18 @@ def tool_environment(name: str, specs: Sequence[str]) -> Path:
             install(records, prefix)
             done.write_text(wanted)
     return prefix
+
+
+def pretended_gpu(records: Sequence[RepoDataRecord], cuda: str) -> dict[str, str]:
+    """The variables that give a builder the driver and the GPU that these packages ask for."""
+    specs = [spec for record in records for spec in record.depends if spec.startswith("__cuda")]
+    pretend = {"CONDA_OVERRIDE_CUDA": cuda if cuda != "none" else NEWEST if specs else ""}
+    if wanted := [match_spec(spec) for spec in specs if spec.startswith("__cuda_arch")]:
+        build = rattler.BuildString("0")
+        gpus = (rattler.PackageRecord("__cuda_arch", v, build, 0, "noarch") for v in CAPABILITIES)
+        fit = (str(gpu.version) for gpu in gpus if all(spec.matches(gpu) for spec in wanted))
+        pretend["CONDA_OVERRIDE_CUDA_ARCH"] = next(fit, "")
+    return pretend
 
 
 def this_machine() -> dict[str, str | None]:

@@ -2,20 +2,20 @@
 
 import os
 import re
-import uuid
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from hetval.ecosystems.conda.recipes import CONFIG_FILES
-from hetval.files import digest, tree_digest
+from hetval.files import digest, tree_digest, tree_files
+from hetval.git import ask
 from hetval.model.recipe import Rendering
 from hetval.policy import FILE_NAME
 
 _CHECKSUMS = ("sha256", "sha384", "sha512", "sha224", "sha1", "md5")
 _SCRIPT = re.compile(r"CMakeLists\.txt|(GNU)?[Mm]akefile|setup\.py|.*\.(sh|cmake|mk)")
 _VARIABLE = re.compile(rb"(?:\$(?:ENV)?[{(]?|(?:environ(?:\.get)?|getenv)\W+)([a-z]\w*)")
-_THIS_RUN = uuid.uuid4().hex
+MOST_FILES, MOST_BYTES = 50_000, 2 << 30
 
 
 def local_paths(rendering: Rendering) -> tuple[Path, ...]:
@@ -32,7 +32,8 @@ def pins_digest(rendering: Rendering, variables: Collection[str]) -> str:
     those among `variables` count, and so do upper-case ones, which tools read unasked.
     """
     facts: list[object] = [rendering.keys]
-    for output in sorted(rendering.outputs, key=lambda o: (o.name, o.build_string, o.packaged)):
+    outputs = (output for output in rendering.outputs if not output.staging)
+    for output in sorted(outputs, key=lambda o: (o.name, o.build_string, o.packaged)):
         ambient = {
             key: value
             for key, value in output.config.items()
@@ -46,33 +47,85 @@ def pins_digest(rendering: Rendering, variables: Collection[str]) -> str:
     return digest(facts)
 
 
+def rendered_digest(rendering: Rendering, variables: Collection[str] | None) -> str:
+    """A digest of all else that it renders to, which Jinja may have read from any file.
+
+    Without `variables`, any key may be read.
+    """
+    return digest(
+        sorted(
+            digest(
+                output.document,
+                sorted(output.build + output.host),
+                {k: v for k, v in output.config.items() if variables is None or k in variables},
+            )
+            for output in rendering.outputs
+        )
+    )
+
+
+def rendered_values(rendering: Rendering) -> frozenset[str]:
+    """Every text in the rendered recipe."""
+    waiting: list[object] = [[o.document, o.keys, o.script_env] for o in rendering.outputs]
+    for value in waiting:
+        if isinstance(value, Mapping | list):
+            waiting += value.values() if isinstance(value, Mapping) else value
+    return frozenset(value for value in waiting if isinstance(value, str))
+
+
 def variables_read(paths: tuple[Path, ...]) -> frozenset[str]:
     """The environment variables that the recipe's scripts and local build files may read."""
-    scripts = {file for path in paths for file in path.rglob("*") if _SCRIPT.fullmatch(file.name)}
-    texts = (file.read_bytes() for file in scripts if file.is_file())
+    files = (file for path in paths for file in (path, *path.rglob("*")))
+    texts = (f.read_bytes() for f in files if _SCRIPT.fullmatch(f.name) and f.is_file())
     return frozenset(name.decode() for text in texts for name in _VARIABLE.findall(text))
 
 
 def files_digest(paths: tuple[Path, ...]) -> str:
-    """A digest of `local_paths`. The variant and policy files are accounted for elsewhere."""
+    """A digest of a recipe's folder and other inputs.
+
+    The variant and policy files are accounted for elsewhere.
+    """
     folder, *others = paths
     return digest(tree_digest(folder, (*CONFIG_FILES, FILE_NAME)), *map(tree_digest, others))
 
 
+def history_read(paths: tuple[Path, ...]) -> list[str]:
+    """The commits that a recipe could ask git about, if it calls git."""
+    texts = (file.read_bytes() for file in paths[0].iterdir() if file.is_file())
+    if not any(re.search(rb"\bgit ", text) for text in texts):
+        return []
+    roots = (path for path in paths if (path / ".git").exists())
+    return [ask(root, "describe", "--always", "--tags", "--long") for root in roots]
+
+
+def can_digest(repository: Path) -> bool:
+    """Whether all of it can be read, in a few seconds."""
+    size = 0
+    for count, file in enumerate(tree_files(repository)):
+        size += file.stat().st_size if file.is_file() else 0
+        if (
+            count > MOST_FILES
+            or size > MOST_BYTES
+            or (file.is_file() and not os.access(file, os.R_OK))
+        ):
+            return False
+    return True
+
+
 def from_the_shell(rendering: Rendering) -> dict[str, str | None]:
     """The variables that a script's Jinja reads, which rattler-build fills in only as it builds."""
-    scripts = "\n".join(output.script for output in rendering.outputs)
+    scripts = "\n".join(rendered_values(rendering))
     return {name: os.environ.get(name) for name in re.findall(r"\benv\.get\(\W+(\w+)", scripts)}
 
 
-def moving_sources(rendering: Rendering) -> str:
-    """A value that is new on each run if a source can change while the recipe doesn't."""
+def has_moving_source(rendering: Rendering) -> bool:
+    """Whether a source can change while the recipe doesn't."""
     for source in _sources(rendering):
         revision = str(source.get("git_rev") or source.get("rev") or "")
         fixed = any(source.get(key) for key in _CHECKSUMS) or re.fullmatch("[0-9a-f]{40}", revision)
         if not fixed and not source.get("path"):
-            return _THIS_RUN
-    return ""
+            return True
+    return False
 
 
 def _sources(rendering: Rendering) -> Iterator[Mapping[str, Any]]:

@@ -1,11 +1,12 @@
 """Install a conda package or spec, with nothing but what it declares, for a short while."""
 
+import functools
 import os
 import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,17 +31,27 @@ from hetval.model.target import Package, Target
 
 @contextmanager
 def package_target(
-    text: str, channels: Sequence[str], platform: str | None, alone_if_need_be: bool
+    text: str,
+    channels: Sequence[str],
+    platform: str | None,
+    alone_if_need_be: bool,
+    beside: Sequence[Path] = (),
 ) -> Iterator[Target]:
-    """The package that a file or spec stands for, in an environment of its own."""
+    """The package that a file or spec stands for, in an environment of its own.
+
+    The package files `beside` it outrank the channels.
+    """
     unsolved = ""
     if os.path.isfile(text):
         record = package.record_for(Path(text))
         name = record.name.normalized
+        if record.subdir.startswith("win") and beside[1:]:
+            yield Target(text, LOOSE, Path(text), (), unread="Windows binaries are not read")
+            return
         platform = platform or (PLATFORM if record.subdir == "noarch" else record.subdir)
         _check_platform(platform)
         try:
-            records = _solve_file(Path(text), record, channels, platform)
+            records = _solve_file(Path(text), record, channels, platform, beside)
         except UnavailableError as error:
             if not alone_if_need_be:
                 raise
@@ -69,6 +80,11 @@ def unpacked_target(path: Path) -> Iterator[Target]:
         yield Target(str(path), LOOSE, root, paths_in(root, files_under(root, ["info"])), (), own)
 
 
+@functools.cache
+def _record(file: Path, *state: int) -> RepoDataRecord:
+    return package.record_for(file)
+
+
 def _check_platform(platform: str | None) -> None:
     if platform and not re.fullmatch(r"linux-(64|aarch64|ppc64le|s390x)|osx-(64|arm64)", platform):
         raise InputError(f"{platform!r} is not a Linux or macOS platform, such as linux-64")
@@ -91,7 +107,11 @@ def _solve_spec(text: str, channels: Sequence[str], platform: str) -> list[RepoD
 
 
 def _solve_file(
-    path: Path, record: RepoDataRecord, channels: Sequence[str], platform: str
+    path: Path,
+    record: RepoDataRecord,
+    channels: Sequence[str],
+    platform: str,
+    beside: Sequence[Path],
 ) -> list[RepoDataRecord]:
     if all(spec.startswith("__") for spec in record.depends):
         return [record]  # no channel is needed, so this works offline
@@ -100,8 +120,15 @@ def _solve_file(
         home = path.absolute().parent.parent
         local = [str(home)] if (home / "noarch" / "repodata.json").is_file() else []
         channels = [*local, *DEFAULT_CHANNELS]
+    solver, name = Solver(channels, platform), record.name.normalized
+    listed = (_record(file, file.stat().st_mtime_ns, file.stat().st_size) for file in beside)
+    # A solver takes no two records of one file name, and prefers .conda to .tar.bz2.
+    others = {(r.subdir, r.file_name): r for r in listed if r.name != record.name}
+    with suppress(UnsolvableError):  # they hide the channels' other versions
+        if others:
+            return solver.solve([name], extra=[record, *others.values()])
     try:
-        return Solver(channels, platform).solve([record.name.normalized], extra=[record])
+        return solver.solve([name], extra=[record])
     except UnsolvableError as error:
         message = f"the dependencies of {path.name} can't be installed (is a --channel missing?)"
         raise UnavailableError(f"{message}: {error}") from error

@@ -36,6 +36,8 @@ class Spack(Ecosystem):
     def backend(self, request: Request) -> Backend:
         from hetval.ecosystems.spack.backend import SpackBackend
 
+        if request.platforms:
+            raise InputError("--platform needs --backend conda; Spack's specs name their target")
         if request.built:
             raise InputError("--built takes conda packages; it can't go with --backend spack")
         if request.channels:

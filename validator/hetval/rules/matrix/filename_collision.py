@@ -1,11 +1,12 @@
 """Different builds under one file name."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from hetval.groups import distinct, group
 from hetval.model.packager import Packager
-from hetval.model.recipe import Output, Rendering
+from hetval.model.recipe import Output, Recipe, Rendering
 from hetval.model.report import Finding, Place
 from hetval.model.rule import Rule
 
@@ -14,7 +15,8 @@ FILENAME_COLLISION = Rule(
     "matrix",
     "Two variants would produce one file name",
     "The later build replaces the earlier, so a variant is lost without a word. It happens when "
-    "a hand-written build string leaves out a key. An output that several variants share, with "
+    "a hand-written build string leaves out a key, such as one of an output that a metapackage "
+    "pins exactly. An output that several variants share, with "
     "the same values for all the keys that it uses, is no collision. `publish` reports it too, "
     "when the channel holds other bytes under the name.",
     "Put h{{ PKG_HASH }} or the missing key into the build string. For a channel that has the "
@@ -23,25 +25,43 @@ FILENAME_COLLISION = Rule(
 
 
 def check_file_names(
-    renderings: Mapping[str, Rendering], packager: Packager, place: Place
+    renderings: Mapping[str, Rendering], where: Callable[[Recipe], tuple[Packager, Place]]
 ) -> Iterator[Finding]:
-    """Judge one recipe's variants, given by id."""
-    by_name: dict[str, list[tuple[str, Output]]] = defaultdict(list)
-    for variant_id, rendering in renderings.items():
-        for output in rendering.packages:
-            name = f"{output.name}-{output.version}-{output.build_string}"
-            by_name[name].append((variant_id, output))
-    for name, builds in by_name.items():
-        outputs = [output for _, output in builds]
-        keys = sorted({key for output in outputs for key in output.keys})
-        differing = ", ".join(k for k in keys if len({o.keys.get(k) for o in outputs}) > 1)
-        if differing:
-            finding = FILENAME_COLLISION.finding(
-                outputs[0].name,
-                f"Variants that differ in {differing} would get the same file name",
-                evidence=[name],
-                fix=f"Put the hash (`{packager.say('hash')}`), or {differing}, into "
-                "`build: string:`.",
-                place=place,
-            )
-            yield replace(finding, variants=tuple(variant_id for variant_id, _ in builds))
+    """Judge one platform's variants, given by id. `where` finds a recipe's build string."""
+    builds = [(name, one, output) for name, one in renderings.items() for output in one.packages]
+    for file, same in group(builds, lambda build: _file_name(build[2])).items():
+        recipes = distinct(str(rendering.recipe.file) for _, rendering, _ in same)
+        uses = [_keys_used(output, rendering) for _, rendering, output in same]
+        keys = sorted({key for used in uses for key in used})
+        differing = ", ".join(key for key in keys if len({used.get(key) for used in uses}) > 1)
+        if not (differing or recipes[1:]):
+            continue
+        packager, place = where(same[0][1].recipe)
+        message = f"Variants that differ in {differing} would get the same file name"
+        fix = f"Put the hash (`{packager.say('hash')}`), or {differing}, into `build: string:`."
+        if recipes[1:]:
+            message, fix = f"{' and '.join(recipes)} give the same file name", "Keep one of them."
+        finding = FILENAME_COLLISION.finding(
+            same[0][2].name, message, evidence=[file], fix=fix, place=place
+        )
+        yield replace(finding, variants=distinct(name for name, _, _ in same))
+
+
+def _file_name(output: Output) -> str:
+    return f"{output.name}-{output.version}-{output.build_string}"
+
+
+def _keys_used(output: Output, rendering: Rendering) -> dict[str, str]:
+    """A build string that no hash can change must also tell apart the builds that it pins."""
+    if re.search("h[0-9a-f]{7}", output.build_string):
+        return dict(output.keys)
+    own = output.keys.items()
+    pinned = [
+        other.keys
+        for other in rendering.packages
+        if other.name in output.exact and all(other.keys.get(k, v) == v for k, v in own)
+    ]
+    theirs = group((item for keys in pinned for item in keys.items()), lambda item: item[0])
+    return {key: ",".join(sorted({v for _, v in items})) for key, items in theirs.items()} | dict(
+        own
+    )

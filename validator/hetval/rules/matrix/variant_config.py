@@ -1,7 +1,9 @@
 """Mistakes in conda_build_config.yaml."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+
+import yaml
 
 from hetval.model.report import Finding, Place
 from hetval.model.rule import Rule
@@ -9,8 +11,9 @@ from hetval.model.rule import Rule
 VARIANT_CONFIG = Rule(
     "variant-config",
     "matrix",
-    "Uneven zip_keys, or a key that conda-build silently drops",
-    "Keys in one zip_keys group need equally many values. conda-build reads `key: [a, b]` as a "
+    "Uneven or null zip_keys, or a key that conda-build silently drops",
+    "Keys in one zip_keys group need equally many values; rattler-build passes over one that has "
+    "none, and both builders take `null` for text. conda-build reads `key: [a, b]` as a "
     "selector and drops the values, so the variants are never built. A key with several values "
     "that no recipe uses gives no variants either, and is a warning.",
     "Write lists in block style, and give zipped keys one value for each column.",
@@ -35,6 +38,40 @@ def check_flow_lists(file: str, text: str) -> Iterator[Finding]:
                 fix=f"Write one value on each line: {values}.",
                 place=Place(file, number),
             )
+
+
+def check_zipped_keys(file: str, text: str, defined: Collection[str]) -> Iterator[Finding]:
+    """Find the zipped keys that are null. `defined` are those that other files give values."""
+    try:
+        document = yaml.compose(text, yaml.SafeLoader) if "zip_keys" in text else None
+    except (yaml.YAMLError, RecursionError):  # the builder says why
+        return
+    entries = document.value if isinstance(document, yaml.MappingNode) else ()
+    values = {str(key.value): value for key, value in entries}
+    names = (name for group in _items(values.get("zip_keys")) for name in _items(group) or [group])
+    for name in (name for name in names if isinstance(name, yaml.ScalarNode)):
+        given = values.get(name.value)
+        items = [given] if isinstance(given, yaml.ScalarNode) and given.value else _items(given)
+        place = Place(file, (given or name).start_mark.line + 1)
+        if not items and name.value not in defined and "# [" not in text:
+            yield VARIANT_CONFIG.finding(
+                file,
+                f"`{name.value or 'null'}` is in zip_keys and has no values, so it zips nothing",
+                fix="Give it one value for each column of its group, or take it out of zip_keys.",
+                place=place,
+            )
+        elif any(item.tag.endswith(":null") and item.value for item in items):
+            yield VARIANT_CONFIG.finding(
+                file,
+                f"The zipped key `{name.value}` has a null, which the builders take as text",
+                fix='Write `""` for an empty value, or `None` as conda-forge does.',
+                severity="warning",
+                place=place,
+            )
+
+
+def _items(node: yaml.Node | None) -> list[yaml.Node]:
+    return node.value if isinstance(node, yaml.SequenceNode) else []
 
 
 def uneven_zip(lengths: Mapping[str, int], place: Place) -> Finding:
