@@ -23,8 +23,22 @@ variables:
     GIT_DEPTH: "0"
   before_script:
     - pip install --quiet "${HETVAL_SOURCE:?set it to where pip finds hetval}"
-    # GitLab gives every job these. The recipes' code has no use for them.
+    # The runner writes the job's token into the URLs of the checkout and its submodules, or of a
+    # file that they include from the folder beside it. A token that remains stops the job.
+    - |
+      for folder in .git "$PWD.tmp"; do
+        if [ -d "$folder" ]; then
+          find "$folder" -type f \( -name config -o -name '*conf' \) \
+            -exec sed -i 's|//gitlab-ci-token:[^@/]*@|//|g' {} +
+        fi
+      done
+      case $(git config --list) in *"${CI_JOB_TOKEN:-no job token}"*)
+        echo "git's configuration still holds the job's token" >&2
+        exit 2
+      esac
+    # GitLab gives every job these, and HETVAL_SOURCE may hold one. Recipes have no use for them.
     - unset CI_JOB_TOKEN CI_REPOSITORY_URL CI_REGISTRY_PASSWORD CI_DEPENDENCY_PROXY_PASSWORD
+      CI_DEPLOY_PASSWORD HETVAL_SOURCE
     - BASE=${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}
     - COVER=${BASE:+$HETVAL_COVER}
 
