@@ -2,7 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import replace
+import os
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +17,19 @@ from hetval.report.digest import Matrix, message, printable
 from hetval.rules.catalog import all_rules
 
 MOST_EVIDENCE = 20
+LONGEST_DESCRIPTION = 1024  # GitHub's limit
+SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+
+# What differs between two runs that show one finding.
+_PASSING = re.compile(
+    r"""(?<![\w.$@}/+-])/(?:[^\s/'"`]+/)+"""  # the folders of an absolute path
+    r"|(?<![a-zA-Z\d])h[\da-f]{7}(?:_\d+)?(?![a-zA-Z\d])|-[a-z2-7]{32}\b"  # conda's, Spack's hash
+    r"|-\d[^\s-]*-[^\s-]+(?=\.conda\b|\.tar\.bz2\b)"  # a package file's version and build
+    r"|(?<=\.so)(?:\.\d+){2,}|(?:\.\d+){2,}(?=\.dylib)"  # a library's release
+    r"|(?<=line )\d+|(?<=\w):\d+\b"
+    r"|,? and [\d,]+ (?:more|others?)\b"
+)
+_COUNT = re.compile(r"(?<!\S)(?<!CUDA )\d[\d,]* ([a-zA-Z]+?)s?\b")
 
 
 def render(report: Report) -> str:
@@ -24,13 +41,35 @@ def render(report: Report) -> str:
         "toolExecutionNotifications": [_notification(item) for item in report.unchecked],
     }
     driver = {"name": "hetval", "version": version("hetval"), "rules": list(map(_rule, names))}
-    run = {
+    tracked = zip(report.findings, _fingerprints(report.findings), strict=True)
+    run: dict[str, Any] = {
         "tool": {"driver": driver},
         "invocations": [invocation],
-        "results": [_result(finding, matrix) for finding in report.findings],
+        "results": [_result(finding, fingerprint, matrix) for finding, fingerprint in tracked],
         "properties": {"verdict": report.verdict},
     }
-    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=1)
+    # An upload replaces the last of its category. Naming one overrides the uploader's own choice.
+    configs = {variant.config for variant in report.variants}
+    if len(configs) == 1 and (config := configs.pop()):
+        run["automationDetails"] = {"id": f"hetval/{config}/"}
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1)
+
+
+def _fingerprints(findings: Sequence[Finding]) -> list[str]:
+    """What GitHub knows each finding by. Those that read alike are numbered, in a fixed order."""
+    seen: Counter[str] = Counter()
+    fingerprints = [""] * len(findings)
+    order = [(f.variants, f.message, f.subject, f.evidence, at) for at, f in enumerate(findings)]
+    for *_, at in sorted(order):
+        texts = findings[at].subject, _COUNT.sub(r"N \1", findings[at].message)
+        digest = _digest(findings[at].rule, *(_PASSING.sub("", text) for text in texts))[:16]
+        seen[digest] += 1
+        fingerprints[at] = f"{digest}:{seen[digest]}"
+    return fingerprints
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
 
 
 def _rule(name: str) -> dict[str, Any]:
@@ -39,12 +78,12 @@ def _rule(name: str) -> dict[str, Any]:
     return {
         "id": name,
         "shortDescription": {"text": rule.summary},
-        "fullDescription": {"text": rule.explanation},
+        "fullDescription": {"text": textwrap.shorten(rule.explanation, LONGEST_DESCRIPTION)},
         "help": {"text": rule.remedy},
     }
 
 
-def _result(finding: Finding, matrix: Matrix) -> dict[str, Any]:
+def _result(finding: Finding, fingerprint: str, matrix: Matrix) -> dict[str, Any]:
     lines = [f"{finding.subject}: {message(finding)}", *finding.evidence[:MOST_EVIDENCE]]
     if (rest := len(finding.evidence) - MOST_EVIDENCE) > 0:
         lines.append(f"... and {rest:,} more")
@@ -52,13 +91,15 @@ def _result(finding: Finding, matrix: Matrix) -> dict[str, Any]:
         lines.append(f"In: {matrix.describe(finding.variants)}")
     if finding.fix:
         lines.append(f"Fix: {finding.fix}")
-    identity = json.dumps([finding.rule, finding.subject, finding.message])
     result = {
         "ruleId": finding.rule,
         "level": finding.severity,
         "message": _message("\n".join(lines)),
         "locations": [_location(finding, matrix)],
-        "partialFingerprints": {"hetval/v1": hashlib.sha256(identity.encode()).hexdigest()},
+        "partialFingerprints": {
+            "primaryLocationLineHash": fingerprint,  # the only one that GitHub reads
+            "hetval/v1": _digest(finding.rule, finding.subject, finding.message),
+        },
         "properties": {"evidence": finding.evidence, "variants": finding.variants},
     }
     if finding.in_base is not None:
@@ -68,21 +109,33 @@ def _result(finding: Finding, matrix: Matrix) -> dict[str, Any]:
 
 def _location(finding: Finding, matrix: Matrix) -> dict[str, Any]:
     """The line to change; else the top of the recipe; else the subject. GitHub needs a line."""
-    recipes = (matrix.by_id[name].recipe for name in finding.variants if name in matrix.by_id)
-    recipe = next(filter(None, recipes), None)
-    if recipe and (finding.file or "").endswith(".log"):  # a build's log is not in the repository
-        finding = replace(finding, file=None, line=None)
-    path = Path(finding.file or recipe or finding.subject)
-    if path.is_relative_to(Path.cwd()):
-        path = path.relative_to(Path.cwd())
-    uri = quote(path.as_posix(), errors="backslashreplace")
+    own = [matrix.by_id[name] for name in finding.variants if name in matrix.by_id]
+    recipe = min((v.recipe for v in own or matrix.by_id.values() if v.recipe), default="")
+    path, line = _in_repository(finding.file or ""), finding.line
+    if not path or (recipe and path.endswith(".log")):  # a build's log is not in the repository
+        name = recipe or finding.file or finding.subject
+        path, line = _in_repository(name) or Path(name).name, None if recipe else line
     return {
         "physicalLocation": {
-            "artifactLocation": {"uri": f"file://{uri}" if path.is_absolute() else uri},
-            "region": {"startLine": finding.line or 1},
+            "artifactLocation": {"uri": quote(path or ".", errors="backslashreplace")},
+            "region": {"startLine": line or 1},
         },
         "logicalLocations": [{"name": printable(finding.subject)}],
     }
+
+
+def _in_repository(name: str) -> str:
+    """A path from the repository's top, or else from the working folder; empty if it is outside."""
+    path, here = Path(os.path.abspath(name)), Path.cwd()
+    if not (name and (os.path.exists(path) or os.path.isabs(name))):
+        return "" if name.startswith("../") else name  # in a package, or as a saved run names it
+    tops = [top for top in (here, *here.parents, *path.parents) if os.path.exists(top / ".git")]
+    for top in (*tops, here):
+        if path.is_relative_to(top):
+            return str(path.relative_to(top))
+    # A run that was saved in a container, or on another machine, had the checkout elsewhere.
+    tails = (os.path.join(*path.parts[start:]) for start in range(1, len(path.parts)))
+    return next((tail for tail in tails if os.path.isfile((*tops, here)[0] / tail)), "")
 
 
 def _notification(item: Unchecked) -> dict[str, Any]:
