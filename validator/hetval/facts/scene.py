@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hetval.analysis.excuses.dormant import PROVEN, Dormancy
+from hetval.analysis.excuses.dormant import FOREIGN, PROVEN, Dormancy
 from hetval.binary import devfiles, packed
 from hetval.binary.gpu import fatbin
 from hetval.binary.loader.ldso import THIS_MACHINE
@@ -19,6 +19,7 @@ from hetval.facts.loading import TargetLoader
 from hetval.facts.nearby import nearby_files
 from hetval.facts.prototypes import InstalledTypes
 from hetval.facts.python_packages import PythonPackages
+from hetval.knowledge.platforms import Platform, conda_platform
 from hetval.model.binary import Binary, CorruptBinaryError
 from hetval.model.devfiles import Packed
 from hetval.model.gpu import Fatbin
@@ -28,7 +29,6 @@ from hetval.model.target import Target
 # Most of an environment's files, which would take longer to open than its binaries to check.
 _TEXT = (".h", ".hpp", ".cuh", ".py", ".pyc", ".pyi", ".html", ".cmake", ".json", ".pm", ".txt")
 _DATA = re.compile(r"/share/(terminfo|zoneinfo|man|locale)/")
-_CONDA_MACHINES = {"64": "x86_64", "32": "i386"}
 
 
 def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
@@ -65,6 +65,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         return loader.alone(files.sound(loadable, lambda binary: binary.imports))
 
     live = [binary for binary in sound if not reasons[binary]]
+    foreign = [b for b in found if reasons[b] == FOREIGN and not dormancy.of_path(b.path)]
     processes = tuple(loader.in_context(loader.alone(live), neighbours, files.folders))
     scene = Scene(
         target,
@@ -81,6 +82,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         build_files=tuple(devfiles.build_files(target.files)),
         launchers=functools.cache(lambda: list(devfiles.launchers(target.files))),
         type_source=InstalledTypes(target),
+        shipped={binary: files.folders[binary] for binary in (*live, *foreign)},
         dormant={path: why for path, why in why_not.items() if why in PROVEN},
         doubts={path: why for path, why in why_not.items() if why and why not in PROVEN},
         dangling={link: end for link, end in dangling.items() if not why_not[link]},
@@ -112,6 +114,7 @@ def _aside(scene: Scene, binaries: list[Binary], loader: TargetLoader) -> Scene:
         surroundings=lambda: [*scene.binaries, *scene.surroundings()],
         neighbours=neighbours,
         promised={},
+        shipped={},
         fortran_modules=(),
         build_files=(),
     )
@@ -195,10 +198,7 @@ def _fatbins(binary: Binary) -> tuple[Fatbin, ...]:
     return fatbin.loadable(binary)
 
 
-def _platform(target: Target) -> tuple[str | None, str]:
+def _platform(target: Target) -> Platform:
     """The format that runs there, if only one does, and the machine."""
     platforms = {package.platform for package in target.packages} - {"", "noarch"}
-    if len(platforms) != 1:
-        return None, THIS_MACHINE
-    system, _, machine = platforms.pop().partition("-")
-    return "macho" if system == "osx" else "elf", _CONDA_MACHINES.get(machine, machine)
+    return conda_platform(*platforms) if len(platforms) == 1 else Platform(None, THIS_MACHINE)

@@ -1,7 +1,7 @@
 """Everything that the package rules know about a target."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -93,6 +93,9 @@ class Scene:
     type_source: TypeSource = field(default_factory=TypeSource)
     this_python: Callable[[], Sequence[Binary]] = tuple  # the running interpreter, as loaded
     python_package: Callable[[Path], PythonPackage | None] = lambda file: None  # around a file
+    # The target's binaries for any platform, each with the folders that hold a name for it. Debug
+    # files, and those that their place makes dormant, are not among them.
+    shipped: Mapping[Binary, Set[str]] = field(default_factory=dict)
     dormant: Mapping[Path, str] = field(default_factory=dict)  # never loaded, and why
     # The target's files that a guess calls dormant are a scene of their own, which has `doubts`.
     aside: "Scene | None" = None

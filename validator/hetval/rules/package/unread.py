@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hetval.analysis.excuses.dormant import FOREIGN, never_loaded
 from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
+from hetval.analysis.platforms import misfits
 from hetval.groups import group
 from hetval.knowledge import system
 from hetval.model.binary import CorruptBinaryError
@@ -52,6 +53,7 @@ def _supplied(scene: Scene) -> Iterator[Result]:
 
 def _dormant(scene: Scene) -> Iterator[Result]:
     examined = {binary.path for binary in scene.binaries}  # a fat file may be so in part
+    examined |= {misfit.binary.path for misfit in misfits(scene) if not misfit.doubt}
     paths = (path for path in scene.dormant if path not in examined)
     for reason, (first, *rest) in group(paths, scene.dormant.__getitem__).items():
         yield from (never_loaded(scene.subject(path), "loading", reason) for path in (first, *rest))
