@@ -39,7 +39,7 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
     """In the order in which they are written."""
     blocks: list[str] = []  # the name of each open function, and "" for any other block
     named = before = ""
-    for line, words, end in _without_patterns(_lists(text, first_line)):
+    for line, words, end in _without_patterns(lists(text, first_line)):
         is_condition = False
         while words and words[0] in _KEYWORDS | _OPENS:
             if (word := words[0]) in _OPENS:
@@ -54,7 +54,7 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
             named = words[0] if words else named
         elif words:
             always = not blocks and before not in ("&&", "||")
-            plain = [_INNER.sub(lambda m: UNKNOWN if m[1] else m[0], word) for word in words]
+            plain = list(map(without_substitutions, words))
             own = Command(line, plain, end, always, is_condition, next(filter(None, blocks), ""))
             for inner in filter(None, _INNER.findall(" ".join(words)) if depth < 3 else ()):
                 for item in commands(inner.removeprefix("$")[1:-1], line, depth + 1):
@@ -63,10 +63,15 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
         before = end if words or end != "\n" else before
 
 
-def _without_patterns(lists: Iterator[_List]) -> Iterator[_List]:
+def without_substitutions(word: str) -> str:
+    """What a `$(...)` gives is unknown."""
+    return _INNER.sub(lambda match: UNKNOWN if match[1] else match[0], word)
+
+
+def _without_patterns(items: Iterator[_List]) -> Iterator[_List]:
     """Those of `case` follow its `in` or a `;;`, up to a `)`."""
     in_pattern = False
-    for line, words, end in lists:
+    for line, words, end in items:
         in_pattern &= words[:1] != ["esac"]
         if not in_pattern:
             starts = next((word for word in words if word not in _KEYWORDS), "") == "case"
@@ -75,7 +80,7 @@ def _without_patterns(lists: Iterator[_List]) -> Iterator[_List]:
         in_pattern &= end != ")"
 
 
-def _lists(text: str, line: int) -> Iterator[_List]:
+def lists(text: str, line: int) -> Iterator[_List]:
     """The words up to each operator, without comments, redirections and here-documents."""
     words: list[str] = []
     position, document, start = 0, "", line
@@ -83,7 +88,9 @@ def _lists(text: str, line: int) -> Iterator[_List]:
         position, line = token.end(), line + token[0].count("\n")
         document = token["document"] or document
         words += filter(None, [token["word"]])
-        if token["end"]:
+        if _is_in_test(words, token[0]):
+            words += [] if token["word"] or token[0].strip() in ("", "\\") else [token[0]]
+        elif token["end"]:
             yield start, words, token["end"]
             if document and token["end"] == "\n":
                 last = re.compile(rf"(?m)^\t*{document}$|\Z").search(text, position)
@@ -92,3 +99,9 @@ def _lists(text: str, line: int) -> Iterator[_List]:
                 position, document = last.end(), ""
             words, start = [], line
     yield start, words, "\n"
+
+
+def _is_in_test(words: list[str], token: str) -> bool:
+    """Between `[[` and `]]`, operators are words."""
+    is_open = "[[" in words[:4] and "]]" not in words[-200:]
+    return is_open and (token != "\n" or words[-1] in ("[[", "&&", "||"))

@@ -48,10 +48,15 @@ def lost_gpus(old: Collection[Arch], new: Collection[Arch]) -> tuple[str, ...]:
     return names_of(gpu for gpu in gpus_running(old) if not any(runs_on(c, gpu) for c in new))
 
 
-def serves(codes: Collection[Arch], promise: Arch) -> bool:
+def promised_by(promise: Arch) -> list[Arch]:
     """Machine code promises one GPU. Portable or family code promises all that it would run on."""
     vendor = _VENDORS[promise.vendor]
     wanted = [promise.number]
     if promise.portable or promise.family:
         wanted += [gpu for gpu in (*vendor.known, vendor.future) if vendor.runs_on(promise, gpu)]
-    return all(any(runs_on(code, vendor.gpu(gpu)) for code in codes) for gpu in wanted)
+    return [vendor.gpu(number) for number in sorted(set(wanted))]
+
+
+def serves(codes: Collection[Arch], promise: Arch) -> bool:
+    """Whether every GPU that is promised can run some of the code."""
+    return all(any(runs_on(code, gpu) for code in codes) for gpu in promised_by(promise))

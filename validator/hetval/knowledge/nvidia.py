@@ -13,7 +13,7 @@ from hetval.model.gpu import Arch, Vendor
 
 # Desktop and server GPUs. Tegra's count only where code names them.
 _KNOWN = (35, 37, 50, 52, 60, 61, 70, 75, 80, 86, 89, 90, 100, 103, 107, 120, 121)
-_TEGRA = frozenset({32, 53, 62, 72, 87, 110})  # machine code is shared with no other GPU
+TEGRA = frozenset({32, 53, 62, 72, 87, 110})  # machine code is shared with no other GPU
 
 _RENAMED = {101: 110}  # CUDA 13 renumbered Thor, which is not of sm_100's family
 
@@ -143,7 +143,7 @@ def _runs_on(code: Arch, gpu: int) -> bool:
         return gpu == built
     if code.portable and not code.family:
         return gpu >= built
-    if {gpu, built} & _TEGRA:
+    if {gpu, built} & TEGRA:
         return gpu == built
     return gpu >= built and gpu // 10 == built // 10
 

@@ -17,6 +17,7 @@ class Claims:
     mpi: str | None = None
     gpu_archs: tuple[Arch, ...] = ()
     fortran: str | None = None  # the pinned Fortran compiler, such as `gfortran 14` or `ifx`
+    default_gpu_archs: tuple[Arch, ...] = ()  # the compiler's own list, which a build may ignore
 
 
 @dataclass(frozen=True, eq=False)

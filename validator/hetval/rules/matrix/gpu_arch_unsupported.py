@@ -13,8 +13,9 @@ GPU_ARCH_UNSUPPORTED = Rule(
     "matrix",
     "This toolkit can't compile for a requested architecture",
     "Toolkits drop old GPUs and don't know later ones: CUDA 13 starts at sm_75, and sm_100 needs "
-    "12.8. The list is read from a variant key, from the script's environment, or from a build "
-    "script that names a single list. A list that a script chooses as it runs is unchecked.",
+    "12.8. The list is read from a variant key, from the script's environment, or from the "
+    "branches of the build script that the variant takes. A list that only a run would tell is "
+    "unchecked. One that rests on the default of nvcc's activation gives a warning.",
     "Keep one list of architectures for each CUDA version, zipped with that version.",
 )
 
@@ -25,7 +26,11 @@ def check_architectures(
     """Judge the architectures, such as `sm_70` or `compute_90a`, that a variant asks for."""
     limits = toolkit(cuda)
     if limits is None or not archs:
-        why = f"CUDA {cuda} is unknown" if archs else "the recipe states no single list of them"
+        why = (
+            f"the limits of CUDA {cuda} are unknown"
+            if archs
+            else "the recipe states no single list of them"
+        )
         yield Unchecked(subject, "GPU architectures", why)
     elif refused := [arch for arch in archs if not _compiles(limits, arch)]:
         names = ", ".join(dict.fromkeys(f"sm_{target_of(arch)}" for arch in refused))

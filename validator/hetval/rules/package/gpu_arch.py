@@ -1,14 +1,16 @@
 """`gpu-arch`: a promised GPU can't run the package's kernels."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from hetval.analysis.admitted_gpus import FUTURE, Admitted
 from hetval.analysis.excuses.chooses_gpu import CHOOSES_GPU, reason_to_choose
-from hetval.groups import distinct
+from hetval.groups import distinct, group
 from hetval.knowledge import gpus, nvidia
+from hetval.model.binary import Binary
 from hetval.model.gpu import Arch, Fatbin, GpuImage
-from hetval.model.report import Severity, Unchecked
+from hetval.model.report import Finding, Severity, Unchecked
 from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Scene
 
@@ -20,44 +22,97 @@ GPU_ARCH = Rule(
     "device`. Machine code serves its own major architecture from its minor upward, PTX serves "
     "every later GPU, an `a` suffix serves one GPU only and an `f` suffix one family. PTX is "
     "usable only if the driver is as new as the toolkit that wrote it. Each source file is judged "
-    "by its own code: one file's PTX does not serve another's kernels.",
+    "by its own code: one file's PTX does not serve another's kernels. A conda package that "
+    "bounds `__cuda_arch`, or depends on `cuda-arch`, promises the GPUs that it admits and no "
+    "others. A GPU that only the compiler's activation lists is a warning.",
     "Add the architecture to `CMAKE_CUDA_ARCHITECTURES`, `-gencode` or `cuda_arch` for every "
     "CUDA source file, or stop promising it.",
 )
 
 
 def check(scene: Scene) -> Iterator[Fault | Unchecked]:
-    """Hold each binary's GPU code against the promised architectures."""
-    promised = scene.target.claims.gpu_archs
-    if not promised:
-        return
-    holders = {binary: units for binary in scene.binaries if (units := scene.fatbins(binary))}
-    if not holders:
+    """Hold each binary's GPU code against the promised architectures and the admitted GPUs."""
+    claims = scene.target.claims
+    holders = [binary for binary in scene.binaries if scene.fatbins(binary)]
+    if not holders and claims.gpu_archs:
         yield Unchecked(scene.target.label, "GPU architectures", "no binary holds a CUDA kernel")
-    for binary, units in holders.items():
-        images = {image for unit in units for image in unit.images}
-        too_new = _too_new(images, scene.target.claims.cuda)
-        evidence = [f"it holds {', '.join(gpus.names_of(image.arch for image in images))}"]
-        evidence += [f"{x.arch} needs {nvidia.describe_driver(x.cuda)}" for x in sorted(too_new)]
-        flags = frozenset(frozenset(unit.images) for unit in units)  # built alike: one cause
-        for message, archs, severity, partly in _gaps(promised, images - too_new, units):
-            subject, fix = scene.subject(binary), _fix(scene, archs)
-            item = GPU_ARCH.finding(subject, message, evidence=evidence, fix=fix, severity=severity)
-            why = reason_to_choose(binary, units, archs) if partly else ""
-            excused = CHOOSES_GPU.grant(subject, GPU_ARCH.name, why) if why else None
-            if why:
-                item = replace(
-                    item, message=f"{message}, which is safe only if it avoids them there"
-                )
-            yield Fault(item, flags, excused, "the same in {}")
+    for package, binaries in group(holders, scene.owner).items():
+        admitted = Admitted.by(package.depends, package.constrains) if package else Admitted(())
+        promised = distinct(admitted.narrowed(claims.gpu_archs))
+        for binary in binaries:
+            yield from _promised(scene, binary, promised)
+        codes = {b: [image.arch for image in _usable(scene, b)] for b in binaries}
+        if admitted.specs:
+            yield from _admitted(scene, codes, admitted, promised)
+        elif not promised:
+            yield from _by_default(scene, codes)
 
 
-def _too_new(images: set[GpuImage], cuda: str | None) -> set[GpuImage]:
-    """The PTX that a driver for the claimed CUDA can't compile."""
-    if not (release := re.match(r"(\d+)\.(\d+)", cuda or "")):
-        return set()
-    driver = int(release[1]), int(release[2])
-    return {image for image in images if image.arch.portable and image.cuda > driver}
+def _promised(scene: Scene, binary: Binary, promised: Sequence[Arch]) -> Iterator[Fault]:
+    units, usable = scene.fatbins(binary), _usable(scene, binary)
+    flags = frozenset(frozenset(unit.images) for unit in units)  # built alike: one cause
+    for message, archs, severity, partly in _gaps(promised, usable, units):
+        item = _finding(scene, binary, message, archs, severity)
+        why = reason_to_choose(binary, units, archs) if partly else ""
+        excused = CHOOSES_GPU.grant(item.subject, GPU_ARCH.name, why) if why else None
+        if why:
+            item = replace(item, message=f"{message}, which is safe only if it avoids them there")
+        yield Fault(item, flags, excused, "the same in {}")
+
+
+def _admitted(
+    scene: Scene, codes: Mapping[Binary, list[Arch]], admitted: Admitted, promised: Sequence[Arch]
+) -> Iterator[Fault]:
+    """A package may keep one binary for each GPU, so it fails only where none of them runs."""
+    anywhere = distinct(*codes.values())
+    judged = distinct(*map(gpus.promised_by, promised))
+    wanted = [gpu for gpu in admitted.demanded(anywhere) if gpu not in judged]
+    for binary, own in codes.items():
+        lacking = [gpu for gpu in wanted if not gpus.serves(own, gpu)]
+        severity: Severity = "warning"
+        what, archs = f"no code for {_listed(lacking)}", lacking
+        if not all(gpus.serves(anywhere, gpu) for gpu in lacking):
+            severity = "error"
+        elif not lacking and own and admitted.has(FUTURE) and FUTURE not in judged:
+            newest = nvidia.arch(max(code.number for code in own), ptx=True)
+            what, archs = "no PTX for later GPUs", [newest] * (not gpus.serves(own, FUTURE))
+        if archs:
+            item = _finding(scene, binary, f"has {what}, which {admitted} admits", archs, severity)
+            yield scene.fault(binary, replace(item, fix=f"{item.fix} Or admit fewer GPUs."))
+
+
+def _by_default(scene: Scene, codes: Mapping[Binary, list[Arch]]) -> Iterator[Fault]:
+    for binary, own in codes.items():
+        if lacking := [a for a in scene.target.claims.default_gpu_archs if not gpus.serves(own, a)]:
+            message = f"has no code for {_listed(lacking)}, which the compiler's activation lists"
+            yield scene.fault(binary, _finding(scene, binary, message, lacking, "warning"))
+
+
+def _finding(
+    scene: Scene, binary: Binary, message: str, lacking: Sequence[Arch], severity: Severity
+) -> Finding:
+    images = _images(scene, binary)
+    evidence = [f"it holds {', '.join(gpus.names_of(image.arch for image in images))}"]
+    too_new = sorted(images - _usable(scene, binary))
+    evidence += [f"{x.arch} needs {nvidia.describe_driver(x.cuda)}" for x in too_new]
+    fix = _fix(scene, lacking)
+    return GPU_ARCH.finding(
+        scene.subject(binary), message, evidence=evidence, fix=fix, severity=severity
+    )
+
+
+def _images(scene: Scene, binary: Binary) -> set[GpuImage]:
+    return {image for unit in scene.fatbins(binary) for image in unit.images}
+
+
+def _usable(scene: Scene, binary: Binary) -> set[GpuImage]:
+    """All but the PTX that no driver for the claimed CUDA, `12.9` or `12`, can compile."""
+    driver = tuple(map(int, re.findall(r"\d+", scene.target.claims.cuda or "")[:2]))
+    return {
+        image
+        for image in _images(scene, binary)
+        if not image.arch.portable or image.cuda[: len(driver)] <= driver
+    }
 
 
 def _gaps(
