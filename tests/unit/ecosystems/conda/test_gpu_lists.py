@@ -10,7 +10,7 @@ from tests.support.recipes import write
 
 BY_VERSION = """
 if [[ "${cuda_compiler_version}" == None ]]; then exit 0; fi
-if [[ ${arm_variant_type} == tegra ]]; then
+if [[ $OSTYPE == darwin* || ${arm_variant_type} == tegra ]]; then
   export TORCH_CUDA_ARCH_LIST=8.7
 elif [[ ${cuda_compiler_version} == 12.* && $target_platform == linux-64 ]]; then
   export TORCH_CUDA_ARCH_LIST="5.0 8.0"
@@ -70,7 +70,10 @@ def test_each_variant_takes_its_own_branch(rendering, cuda, keys, expected):
         ('[ "${cuda_compiler_version%.*}" -ge 13 ] && CUDAARCHS=75 || CUDAARCHS=60-real', "sm_60"),
         ('CUDA_ARCH_DIR=sbsa; TORCH_CUDA_ARCH_LIST="8.0 8.6" pip install .', "sm_80 sm_86"),
         ({"build.sh": ". $RECIPE_DIR/gpus.sh", "gpus.sh": "CUDAARCHS=80-real"}, "sm_80"),
-        ({"meta.yaml": "outputs:\n- script: lib.sh", "lib.sh": "CUDAARCHS=80-real"}, "sm_80"),
+        (
+            {"meta.yaml": "outputs:\n- script: lib.sh # [unix]", "lib.sh": "CUDAARCHS=80-real"},
+            "sm_80",
+        ),
         ({"build.sh": "CUDAARCHS=80-real", "run_test.sh": "nvcc -arch=sm_52 a.cu"}, "sm_80"),
         ({"build.sh": "[ $cuda_compiler_version = 11 ] && sh old.sh", "old.sh": "GPU_ARCH=35"}, ""),
     ],
@@ -90,6 +93,10 @@ def test_a_list_that_is_certain(rendering, files, expected):
         ("TORCH_CUDA_ARCH_LIST=$CF_TORCH_CUDA_ARCH_LIST", "would tell TORCH_CUDA_ARCH_LIST"),
         ("CUDAARCHS=80; cmake a; CUDAARCHS=90; cmake b", "several lists: 80 and 90"),
         ("CUDAARCHS=80; cmake -DCMAKE_CUDA_ARCHITECTURES=all-major", "`all-major`"),
+        (
+            {"meta.yaml": "- name: old\n  skip: a\n  script: a.sh", "a.sh": "GPU_ARCH=35"},
+            "would tell",
+        ),
         ({"build.sh": "sh $STEP.sh", "a.sh": "CUDAARCHS=35"}, "would tell CUDAARCHS"),
     ],
 )

@@ -27,6 +27,10 @@ _CMAKES = re.compile(r"CMAKE_CUDA_ARCHITECTURES|CUDAARCHS")  # to these, `80` is
 _BUILDS = re.compile(r"\0|(c?make|ninja|meson|pip|python|nvcc|configure|bazel|cargo)[\d.]*")
 _IDLE = ("echo", "printf", "sed", "grep", "[[", "[", "test")
 _DEFAULTS = ("CUDAARCHS", "TORCH_CUDA_ARCH_LIST", "CF_TORCH_CUDA_ARCH_LIST", "NVCC_GENCODE")
+_OUTPUT = re.compile(r"(?m)^ *- (?:name|package):")
+_SCRIPT = re.compile(
+    r"""(?m)^[ -]*(?:script|file): *['"]?([\w.-]+)['"]? *(?:# *\[(?:unix|linux|not win)\] *)?$"""
+)
 _INLINE = ""  # the name of a script that stands in the recipe file
 
 
@@ -105,10 +109,7 @@ def _mentions(
     rendering: Rendering, scripts: Mapping[str, str], defaults: Mapping[str, str]
 ) -> Iterator[_Mention]:
     """What the outputs' scripts say. Any other script of the recipe may be run too."""
-    recipe, followed = read_text(rendering.recipe.file), set()
-    named = set(re.findall(r"(?m)^[\s-]*(?:script|file): *['\"]?([\w.-]+)['\"]? *$", recipe))
-    if not all(output.script for output in rendering.outputs):
-        named.add("build.sh")
+    named, followed = set(_entry_points(rendering)), set()
     builds = {name: text for name, text in scripts.items() if "test" not in name}
     for output in rendering.outputs:
         outside = _environment(rendering, output, defaults)
@@ -123,11 +124,23 @@ def _mentions(
         yield from (mention._replace(certain=False) for mention in said)
 
 
+def _entry_points(rendering: Rendering) -> Iterator[str]:
+    """The script files that the builder starts for this variant."""
+    if not all(output.script for output in rendering.outputs):
+        yield "build.sh"
+    names = {output.name for output in rendering.outputs}
+    top, *outputs = _OUTPUT.split(read_text(rendering.recipe.file))
+    kept = (text for text in outputs if "skip:" not in text or names & {*text.split()[:2]})
+    yield from _SCRIPT.findall("\n".join([top, *kept]))
+
+
 def _environment(rendering: Rendering, output: Output, defaults: Mapping[str, str]) -> Lookup:
     """The variables that a build script starts with."""
     compiler = re.search(r"(?:nvcc|cuda)_((?:linux|win)-\w+)", " ".join(output.build))
     known = {"target_platform": compiler[1] if compiler else UNKNOWN}
     known |= {"CONDA_BUILD": "1", **defaults, **rendering.keys}
+    if known["target_platform"].startswith("linux-"):
+        known["OSTYPE"] = "linux-gnu"
     known |= {name: text or UNKNOWN for name, text in output.script_env.items()}
 
     def lookup(name: str) -> str | None:
@@ -146,10 +159,10 @@ def _said(walk: Walk, script: str, rendering: Rendering) -> Iterator[_Mention]:
         if step.assigns and step.certain:
             held[step.words[0].partition("=")[0]] = own
             continue
-        yield from own
         program = next((word for word in step.words if "=" not in word), "")
         if _BUILDS.fullmatch(program.rpartition("/")[2]):
             yield from _still(held, walk)
+        yield from own
     yield from _still(held, walk)
 
 
