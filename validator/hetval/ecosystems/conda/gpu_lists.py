@@ -94,7 +94,9 @@ def _agreed(mentions: Sequence[_Mention]) -> Stated:
         return Stated((), why="the recipe states no list of them")
     if len({frozenset(arch.number for arch in archs) for archs in lists}) > 1:
         return Stated((), why=f"the recipe states several lists: {' and '.join(by_text):.200}")
-    return Stated(tuple(sorted(set.intersection(*lists))), mentions[0].place, "the lists differ")
+    common = tuple(sorted(set.intersection(*lists)))
+    why = "" if common else "the recipe states lists that share no code"
+    return Stated(common, mentions[0].place, why)
 
 
 def _parsed(text: str, to_cmake: bool = False) -> tuple[Arch, ...] | None:
