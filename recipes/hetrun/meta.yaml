@@ -52,7 +52,8 @@ requirements:
 
 test:
   requires:
-    - gcc_{{ target_platform }} {{ gnu_version }}.*
+    - gcc_{{ target_platform }} {{ gnu_version }}.*  # [build_platform == target_platform]
+    - gcc_{{ target_platform }} >={{ gnu_version }}  # [build_platform != target_platform]
     - {{ stdlib("c") }}
     - cmake  # [build_platform == target_platform]
     - ninja  # [build_platform == target_platform]

@@ -132,7 +132,7 @@ def _copied(shards: Sequence[_Shard], about: About, run: Run) -> Report:
     )
     lines = {shard_line(index + 1, count) for index in range(count)}
     if len({one.about.chosen for one in shards}) > 1:
-        lines |= {line for line in report.summary if line.startswith(SELECTED)}
+        lines |= {line for line in report.summary if line.startswith((SELECTED, "Looked at "))}
     left_out = distinct(*(one.report.details.get("left_out", ()) for one in shards))
     return replace(
         report,

@@ -137,7 +137,8 @@ class CondaBackend(Backend):
     def use_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
         """A digest of the run environments, which hold the built packages."""
         solutions = [self._installation(variant, needs, one) for one in variant.artifacts]
-        return digest(_identities(solutions), variant.gpu_archs)
+        usual = self._matrix(variant).default_architectures(variant)
+        return digest(_identities(solutions), variant.gpu_archs, usual)
 
     def untestable(self, variant: Variant) -> str:
         return emulation.obstacle(variant.platform)
@@ -151,13 +152,13 @@ class CondaBackend(Backend):
         self, variant: Variant, needs: Sequence[Variant], work: Path
     ) -> Iterator[Sequence[Target]]:
         """Each package in a fresh environment of its declared dependencies alone."""
-        targets = []
+        targets, usual = [], self._matrix(variant).default_architectures(variant)
         for index, artifact in enumerate(variant.artifacts):
             prefix = work / f"env{index}"
             install(self._installation(variant, needs, artifact), prefix, verify=True)
             claims = artifacts.claims(variant, self._rendering(variant), artifact)
             target = conda_target(prefix, artifact.package, self.packager(variant))
-            targets.append(replace(target, claims=claims))
+            targets.append(replace(target, claims=replace(claims, default_gpu_archs=usual)))
         yield targets
 
     def test(self, variant: Variant, needs: Sequence[Variant], step: Step) -> Report:

@@ -153,7 +153,7 @@ class CondaBuild:
         command += ["--override-channels", *(f"--channel={channel}" for channel in channels)]
         env = {
             **dict.fromkeys(("CFLAGS", "CXXFLAGS", "LDFLAGS"), ""),  # or the shell's are built in
-            "CONDA_PKGS_DIRS": str(step.work / "pkgs"),
+            "CONDA_PKGS_DIRS": pinned.package_caches(step.work / "pkgs"),
             **supply.pretend,
             "CONDA_CHANNEL_PRIORITY": "strict",
             "CONDA_REGISTER_ENVS": "false",

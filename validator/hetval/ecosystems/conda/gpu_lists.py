@@ -138,8 +138,7 @@ def _entry_points(rendering: Rendering) -> Iterator[str]:
 
 def _environment(rendering: Rendering, output: Output, defaults: Mapping[str, str]) -> Lookup:
     """The variables that a build script starts with."""
-    compiler = re.search(r"(?:nvcc|cuda)_((?:linux|win)-\w+)", " ".join(output.build))
-    known = {"target_platform": compiler[1] if compiler else UNKNOWN}
+    known = {"target_platform": rendering.recipe.platform or UNKNOWN}
     known |= {"CONDA_BUILD": "1", **defaults, **rendering.keys}
     if known["target_platform"].startswith("linux-"):
         known["OSTYPE"] = "linux-gnu"

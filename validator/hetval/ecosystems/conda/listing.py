@@ -15,6 +15,7 @@ from hetval.ecosystems.conda.axes import (
 )
 from hetval.ecosystems.conda.builder import Builder, group_outputs
 from hetval.ecosystems.conda.matrix import Matrix, variant_of
+from hetval.ecosystems.conda.solver import PLATFORM
 from hetval.groups import group
 from hetval.model.recipe import Recipe, Rendering
 from hetval.model.report import Report, Unchecked
@@ -53,6 +54,8 @@ class Listing:
         if not report.errors and (self._each_is_needed or not report.variants):
             why = "no recipe has one there; choose another --platform"
             report += Report.of(Unchecked(name, "variants", why, True) for name in empty)
+        if list(self.matrices) != [PLATFORM]:
+            report += Report.saying(f"Looked at {', '.join(self.matrices)}.")
         return report + Report.of(self._other_platforms())
 
     def cells(self) -> Iterator[Variant]:

@@ -17,6 +17,7 @@ from hetval.ecosystems.conda.recipes import config_files, locate, locate_key
 from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM
 from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.knowledge.gpus import names_of
+from hetval.model.gpu import Arch
 from hetval.model.packager import Packager
 from hetval.model.recipe import Recipe, Rendering
 from hetval.model.report import Finding, Place, Report, Unchecked
@@ -75,6 +76,18 @@ class Matrix:
         return self.environments(variant).solve_variant(
             rendering, variant.cuda, needed, tools, with_run=with_run
         )
+
+    def default_architectures(self, variant: Variant) -> tuple[Arch, ...]:
+        """Those that nvcc's activation gives a build that states none. Only nvcc is solved."""
+        rendering = self.renderings[variant.id]
+        specs = [s for output in rendering.outputs for s in output.build if "cuda-nvcc_" in s]
+        if not specs or variant.gpu_archs:
+            return ()
+        tools = self.environments(variant, rendering.recipe.build_platform)
+        try:
+            return nvcc.default_architectures(rendering, tools.solve(specs, variant.cuda))
+        except UnsolvableError:  # a package from --built may have outlived its compiler
+            return ()
 
     def solved(self, variant: Variant) -> Solved:
         """The variant's environments, with what it needs taken as built."""

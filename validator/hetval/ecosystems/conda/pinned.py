@@ -24,9 +24,10 @@ from hetval.files import write_json
 def pinned_channel(
     solutions: Iterable[Sequence[RepoDataRecord]], folder: Path, package_cache: Path
 ) -> str:
-    """Index the solved packages in `folder`, lay them out as conda's cache, and return the URL."""
-    package_cache.mkdir(parents=True, exist_ok=True)
-    (package_cache / "urls.txt").touch()  # how conda knows a cache
+    """Index the solved packages in `folder`, lay them out as conda's caches, and return the URL.
+
+    A cache holds one package of a name, so each subdir has its own under `package_cache`.
+    """
     listed: dict[str, dict[str, Any]] = defaultdict(dict)
     for solution in solutions:
         fetch(solution)
@@ -38,7 +39,7 @@ def pinned_channel(
             source = unpacked(record)
             if file := local_file(record):  # conda unpacks these for itself
                 shutil.copyfile(file, subdir / record.file_name)
-            elif not (view := package_cache / source.name).exists():
+            elif not (view := _cache(package_cache / record.subdir) / source.name).exists():
                 _link_children(source, view, but="info")
                 _link_children(source / "info", view / "info", but="repodata_record.json")
                 entry = entry | {"channel": subdir.as_uri(), "fn": record.file_name}
@@ -47,6 +48,18 @@ def pinned_channel(
     for name in {PLATFORM, "noarch", *listed}:
         write_json(folder / name / "repodata.json", repodata(name, listed[name]))
     return folder.as_uri()
+
+
+def package_caches(folder: Path) -> str:
+    """CONDA_PKGS_DIRS for what `pinned_channel` laid out. conda writes to the first."""
+    own = _cache(folder / "downloads")
+    return ",".join(map(str, [own, *sorted(set(folder.iterdir()) - {own})]))
+
+
+def _cache(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "urls.txt").touch()  # how conda knows a cache
+    return folder
 
 
 def local_channel(packages: Iterable[Path], folder: Path) -> Path:
