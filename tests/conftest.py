@@ -14,7 +14,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("quick", "packages", "mesh", "project", "shop")
+    f"tests.support.{name}"
+    for name in ("quick", "packages", "mesh", "project", "shop", "feedstock")
 ]
 
 

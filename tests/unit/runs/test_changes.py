@@ -1,30 +1,13 @@
 """`--changed-since`, on a real git branch."""
 
-import subprocess
-
 import pytest
 
+from tests.support.git import branch, commit, git
 from tests.support.project import LEAF_C, PINS, statuses
 
 STEMS = ["stem-cpu-mpich", "stem-cpu-nompi"]
 EVERYTHING = ["leaf-cpu-mpich", "leaf-cpu-nompi", *STEMS]
 SINCE = ("--changed-since", "main")
-
-
-def git(*words):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    return subprocess.run(["git", *identity, *words], check=True, capture_output=True).stdout
-
-
-def commit():
-    git("add", ".")
-    git("commit", "--allow-empty", "--message", "Change")
-
-
-def branch():
-    git("init", "--initial-branch", "main")
-    commit()
-    git("switch", "--create", "topic")
 
 
 def matrix(project):
@@ -123,7 +106,7 @@ def test_a_change_behind_a_link_is_seen(project):
 
 def test_a_key_that_only_cmake_reads_is_seen(project):
     recipe = "package:\n  name: a\n  version: '1'\n"
-    recipe += "build:\n  script: cmake {{ SRC_DIR }} {{ RECIPE_DIR }}\n"
+    recipe += "source:\n  path: .\nbuild:\n  script: cmake {{ SRC_DIR }}\n"
     files = {"a/meta.yaml": recipe, "a/CMakeLists.txt": "set(REAL $ENV{precision})"}
     project.write(files | {"a/conda_build_config.yaml": "precision: single\nother: x\n"})
     branch()

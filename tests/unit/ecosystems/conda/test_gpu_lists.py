@@ -36,7 +36,9 @@ def rendering(tmp_path):
         output = Output(
             "k", "1", "0", 0, keys, keys, build, *[()] * 3, {}, (), (), False, "", {}, ()
         )
-        return Rendering(Recipe(tmp_path / "meta.yaml", ()), "k", (output,), keys)
+        return Rendering(
+            Recipe(tmp_path / "meta.yaml", (), platform="linux-64"), "k", (output,), keys
+        )
 
     return render
 
