@@ -1,7 +1,7 @@
 """Two releases of one package, as the release rules see them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hetval.groups import distinct
@@ -64,3 +64,50 @@ class Succession:
         """What broke. Findings that follow from it take these parts, for a waiver to match."""
         breaks = (item for item in self.comparison.errors if library in (None, item.subject))
         return distinct(*(item.parts or [Part()] for item in breaks))
+
+
+class RunExport(NamedTuple):
+    """One entry of a package's `run_exports`."""
+
+    kind: str  # weak, strong, noarch, weak_constrains or strong_constrains
+    spec: str
+    name: str
+    build: str  # its glob on the build string, if any
+    capped: bool  # it has an upper bound
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a package's metadata says that it holds and needs."""
+
+    name: str
+    version: str
+    words: frozenset[str]  # of its build string
+    files: frozenset[str]
+    links: frozenset[str]  # those of the files that are symbolic links
+    tested: bool
+    exports: tuple[RunExport, ...]
+    depends: frozenset[str]  # names
+    constrains: frozenset[str]
+
+
+class Linkage(NamedTuple):
+    """What one binary can't load without, and what it uses only if it is there."""
+
+    needed: tuple[str, ...]
+    optional: tuple[str, ...]  # libraries that it names for dlopen, or links weakly
+    weak: tuple[str, ...]  # symbols
+
+
+@dataclass(frozen=True)
+class Repackaging:
+    """A package and its last published build, each among the other outputs of its recipe."""
+
+    old: Contents
+    new: Contents
+    old_outputs: tuple[Contents, ...] = ()
+    new_outputs: tuple[Contents, ...] = ()
+    brought: tuple[Contents, ...] = ()  # what installing the new one brings, and may hold its files
+    old_binaries: Mapping[str, Linkage] = field(default_factory=dict)
+    new_binaries: Mapping[str, Linkage] = field(default_factory=dict)
+    has_cpu_variant: bool = False  # another variant serves the machines that have no GPU

@@ -15,6 +15,7 @@ from rattler import RepoDataRecord
 from hetval import stored
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.linkage import linkage_of
 from hetval.ecosystems.conda.prefix import conda_target
 from hetval.ecosystems.conda.published import Build, release_of
 from hetval.ecosystems.conda.recipes import locate, read_text
@@ -28,7 +29,7 @@ from hetval.facts.snapshot_file import load_snapshot, save_snapshot
 from hetval.files import digest, own_code, sha256_file, write_json
 from hetval.findings.compare import compare_releases
 from hetval.model.abi import Snapshot
-from hetval.model.release import Succession
+from hetval.model.release import Linkage, Succession
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Target
 from hetval.report.json import from_data, to_data
@@ -42,11 +43,17 @@ class Side(NamedTuple):
     build: Build
     companions: tuple[Build, ...] = ()  # other outputs of its recipe, which may hold its headers
     offered: tuple[RepoDataRecord, ...] = ()  # what it may depend on that no channel lists
+    holders: tuple[Build, ...] = ()  # dependencies that took over files from its last build
+
+    @property
+    def builds(self) -> tuple[Build, ...]:
+        """The packages that are read."""
+        return self.build, *self.companions, *self.holders
 
     @property
     def key(self) -> str:
         """All that decides its snapshot."""
-        return digest(_tools(), [item.identity for item in (self.build, *self.companions)])
+        return digest(_tools(), [item.identity for item in self.builds], len(self.holders))
 
 
 class Comparer:
@@ -76,12 +83,20 @@ class Comparer:
             locate(r"\brun_exports", [recipe] if recipe else []),
         )
 
+    def linkage(self, side: Side) -> dict[str, Linkage]:
+        """What each of its binaries links."""
+        saved = _linkage_file(side)
+        with contextlib.suppress(FileNotFoundError, InputError):
+            return stored.load(saved, dict[str, Linkage])
+        with installed([side.build.record], side.build.name) as target:
+            return _save_linkage(side, target)
+
     def _snapshot(self, side: Side) -> Snapshot:
         saved = _snapshot_file(side)
         with FileLock(saved.with_suffix(".lock")):
             with contextlib.suppress(FileNotFoundError, InputError):
                 return load_snapshot(saved)
-            builds = {item.name: item for item in (side.build, *side.companions)}
+            builds = {item.name: item for item in side.builds}
             own = [item.record for item in builds.values()]
             snapshot, whole = _read(side, own)
             if not whole:
@@ -111,16 +126,16 @@ def installed(records: Sequence[RepoDataRecord], name: str) -> Iterator[Target]:
 def _read(side: Side, records: Sequence[RepoDataRecord]) -> tuple[Snapshot, bool]:
     """The snapshot, and whether these records hold all that its headers and links refer to."""
     with installed(records, side.build.name) as target:
+        _save_linkage(side, target)  # while it is unpacked
         # A link under a SONAME may hand a library over to another package, as GSL does with its
         # CBLAS. A `-devel` package's plain `libx.so` doesn't make the library its own.
-        own = set(target.files)
+        own = {*target.files, *_files_of(side.holders, target)}
         foreign = {path for path in own if path.is_symlink() and path.resolve() not in own}
         handed_over = {path for path in foreign if _VERSIONED.search(path.name)}
         heirs = {path.resolve() for path in handed_over if path.exists()}
         heirs = {path for path in heirs if path.is_relative_to(target.root)}
         files = sorted(own - foreign | handed_over | heirs)
-        names = {item.name for item in side.companions}
-        theirs = (p.root / file for p in target.packages if p.name in names for file in p.files)
+        theirs = _files_of(side.companions, target)
         files += [path for path in theirs if is_header(path, target.root)]
         # A target of one file is compared even if it is a program; a package's programs are not.
         files += [target.root] if len(files) == 1 else []
@@ -129,6 +144,22 @@ def _read(side: Side, records: Sequence[RepoDataRecord]) -> tuple[Snapshot, bool
         broken = [path.name for path in sorted(handed_over) if not path.exists()]
     gaps = (*snapshot.unchecked, *(Unchecked(name, "its ABI", why) for name in broken))
     return replace(snapshot, unchecked=gaps), not gaps
+
+
+def _files_of(builds: Sequence[Build], target: Target) -> list[Path]:
+    names = {item.name for item in builds}
+    return [p.root / file for p in target.packages if p.name in names for file in p.files]
+
+
+def _save_linkage(side: Side, target: Target) -> dict[str, Linkage]:
+    saved, found = _linkage_file(side), linkage_of(target)
+    with FileLock(saved.with_suffix(".lock")):
+        write_json(saved, found)
+    return found
+
+
+def _linkage_file(side: Side) -> Path:
+    return cache_dir("abi") / f"{digest(_tools(), side.build.identity)}.linkage.json"
 
 
 def _snapshot_file(side: Side) -> Path:

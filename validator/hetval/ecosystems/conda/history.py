@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda.comparisons import Comparer, Side
+from hetval.ecosystems.conda.patches import forget_patches
 from hetval.ecosystems.conda.published import Build, Version, versions_of
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
 from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, match_spec
@@ -18,6 +19,7 @@ def walk(
     spec: str, channels: Sequence[str], platform: str | None, releases: int
 ) -> tuple[list[Succession], Report]:
     """The steps between the last `releases` versions in one variant, and those that failed."""
+    forget_patches()
     solver = Solver(channels or DEFAULT_CHANNELS, platform or PLATFORM)
     versions = versions_of(solver.search(spec))
     if not versions:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import rattler
@@ -37,6 +37,8 @@ from hetval.model.variant import AXES, labels_of
 
 # What changes from one build of a variant to the next: its hash, a commit and the build number.
 _CHANGING = re.compile(r"[gh]?[0-9a-f]{7,}(?=_|$)|(?:^|_)\d+$")
+_MOST_ALIKE = 12
+OFFSET = 100  # a recipe ranks its variants by adding multiples of this to the build number
 # Where a package keeps its recipe. conda-build has the first for a recipe of several outputs.
 _RECIPES = {
     "recipe/parent/meta.yaml": "meta.yaml",
@@ -66,6 +68,11 @@ class Build:
         """What stands for its bytes in a cache."""
         return (self.record.sha256 or self.record.md5 or self.record.url.encode()).hex()
 
+    @property
+    def release(self) -> tuple[rattler.Version, int]:
+        """What the builds of one run of a recipe share: the version, and the number less offset."""
+        return self.record.version, self.record.build_number % OFFSET
+
     @cached_property
     def label(self) -> frozenset[str]:
         """The words of its build string that name the variant, such as `cuda129` and `py312`."""
@@ -92,6 +99,14 @@ class Build:
         """Its keys, and its Python, which conda-build keeps only in the build string."""
         python = re.search(r"(?:^|_|\d)py(\d)(\d+)", str(self.record.build))
         return ({"python": f"{python[1]}.{python[2]}"} if python else {}) | self.keys
+
+    @cached_property
+    def python(self) -> str:
+        """The one Python that it is for, such as `3.13t`; empty if it is for none or for many."""
+        depends = {spec_name(spec): spec for spec in self.record.depends}
+        if self.record.subdir == "noarch" or "_python_abi3_support" in depends:
+            return ""
+        return python_named(depends.get("python_abi") or self.named_keys.get("python", ""))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -135,7 +150,9 @@ class Version:
         def likeness(old: Build) -> tuple[int, int]:
             return len(old.label & new.label), len(old.keys.items() & new.keys.items())
 
-        related = [old for old in reversed(self.builds) if family(old) == family(new)]
+        # Keys cost a request for each build, so the build strings choose the few to look at.
+        ranked = sorted(self.builds, key=lambda old: len(old.label & new.label))[::-1]
+        related = islice((old for old in ranked if family(old) == family(new)), _MOST_ALIKE)
         return max(related, key=likeness, default=None)
 
     def continues(self, old: Build, new: Build) -> bool:
@@ -175,6 +192,13 @@ class Version:
         words = sorted(build.label) if any(other.label != build.label for other in twins) else []
         selector = " ".join([*labels_of(telling | build.named_axes), *words])
         return Part(variant=selector, labels=build.labels)
+
+
+def python_named(pin: str) -> str:
+    """`3.12` for `3.12.* *_cpython`, `3.13t` for `3.13.* *_cp313t`, and `3.9pypy` for PyPy's."""
+    version = re.search(r"\d+\.\d+", pin)
+    flavour = re.search(r"pypy|(?<=\d)t$", pin)
+    return version[0] + (flavour[0] if flavour else "") if version else ""
 
 
 def indexed_channel(channel: str) -> str | None:

@@ -1,6 +1,7 @@
 """The run exports of published packages, read where possible without downloading them."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -10,6 +11,7 @@ from rattler import RepoDataRecord
 
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.patches import listed_exports
 from hetval.ecosystems.conda.solver import fetch, local_file, unpacked
 from hetval.files import digest, write_json
 
@@ -18,7 +20,19 @@ KINDS = ("weak", "strong", "noarch", "weak_constrains", "strong_constrains")
 
 
 def exports_of(record: RepoDataRecord) -> Exports:
-    """A package's run exports by kind."""
+    """A package's run exports by kind, as its channel has patched them."""
+    listed = listed_exports(record)
+    if isinstance(listed, list):  # CEP 34: a bare list is the weak ones
+        listed = {"weak": listed}
+    if isinstance(listed, dict):
+        with contextlib.suppress(msgspec.ValidationError):
+            kinds = {kind: listed[kind] for kind in KINDS if kind in listed}
+            return msgspec.convert(kinds, dict[str, list[str]])
+    return own_exports(record)
+
+
+def own_exports(record: RepoDataRecord) -> Exports:
+    """Those that it was built with, which are all that conda-build reads."""
     if file := local_file(record):
         return package.run_exports(file)
     saved = cache_dir("run-exports") / f"{digest(record.url, record.sha256)}.json"

@@ -1,16 +1,24 @@
 """Whether a release may follow the one before it, and whether its variants agree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from hetval.analysis.excuses.announced_break import announced
 from hetval.groups import distinct, group
-from hetval.model.release import Succession, doubts
+from hetval.model.release import Repackaging, Succession, doubts
 from hetval.model.report import Finding, Part, Report
 from hetval.model.rule import Result
 from hetval.model.variant import Variant
 from hetval.rules.abi.abi_break import ABI_BREAK
-from hetval.rules.release import pin_too_loose, soname, version_bump
+from hetval.rules.release import (
+    lost_exports,
+    lost_files,
+    now_required,
+    pin_too_loose,
+    soname,
+    version_bump,
+)
+from hetval.rules.release.package_regression import lost_tests
 
 
 def judge(step: Succession) -> Iterator[Result]:
@@ -25,6 +33,27 @@ def judge(step: Succession) -> Iterator[Result]:
         )
     yield from findings
     yield from step.comparison.unchecked
+
+
+def regressions(step: Repackaging, same_variant: bool) -> list[Finding]:
+    """What the package lost, other than its ABI. Against another variant, that is only a guess."""
+    found = [*lost_exports.check(step), *lost_files.check(step), *now_required.check(step)]
+    if step.old.tested and not step.new.tested:
+        found.append(lost_tests(step.new.name, step.old.version))
+    if same_variant:
+        return found
+    why = "this variant is new, so it was held against the likest published one"
+    return [replace(f, severity="warning", evidence=(*f.evidence, why)) for f in found]
+
+
+def beyond(comparison: Report, told: Iterable[Finding]) -> Report:
+    """The comparison without its warnings of new needs that these findings name."""
+    names = {part.name for finding in told for part in finding.parts}
+
+    def is_told(item: Finding) -> bool:
+        return item.severity == "warning" and bool(item.evidence) and names >= set(item.evidence)
+
+    return replace(comparison, findings=tuple(f for f in comparison.findings if not is_told(f)))
 
 
 def unlike_variant(

@@ -10,9 +10,9 @@ VARIANT_LOST = Rule(
     "variant-lost",
     "release",
     "A variant that the base branch or the channel has is gone",
-    "Users who ask for that CUDA version, compiler or MPI stay on the old release, or their "
-    "environment stops solving. In a channel, only the last version and the one being built "
-    "count, so a variant that was retired earlier is not reported again.",
+    "Users of that CUDA version, compiler, MPI, Python or platform stay on the old release, or "
+    "their environment stops solving. In a channel, only the last version and the one being "
+    "built count, so a variant that was retired earlier is not reported again.",
     "Put the variant back in the matrix. To retire it on purpose, add a waiver that names the "
     "`variant`.",
 )

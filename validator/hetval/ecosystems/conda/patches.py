@@ -1,0 +1,81 @@
+"""A channel's own list of its packages' run exports (CEP 12), which holds its patches."""
+
+import asyncio
+import functools
+import io
+import json
+import re
+import sys
+import threading
+from collections.abc import Mapping
+
+import msgspec
+import rattler
+import zstandard
+from rattler import RepoDataRecord
+
+from hetval.files import file_url_path
+
+_NAMES = ("run_exports.json.zst", "run_exports.json")
+_LOCK = threading.Lock()
+
+
+class _Table(msgspec.Struct, rename={"conda": "packages.conda"}):
+    """Entries stay undecoded, since a channel may have a million."""
+
+    packages: dict[str, msgspec.Raw] = {}
+    conda: dict[str, msgspec.Raw] = {}
+
+
+def listed_exports(record: RepoDataRecord) -> object:
+    """What its channel says that it exports; `None` if the channel doesn't say."""
+    if not record.channel:
+        return None
+    if (sharded := json.loads(record.to_json()).get("run_exports")) is not None:  # CEP 21
+        return sharded
+    folder = f"{record.channel.rstrip('/')}/{record.subdir}"
+    with _LOCK:
+        entry = _entries(folder, _stamp(folder)).get(record.file_name)
+    found = msgspec.json.decode(entry) if entry else None
+    return found.get("run_exports") if isinstance(found, dict) else None
+
+
+def forget_patches() -> None:
+    """Ask the servers again. Nothing is kept on disk, so each process starts afresh."""
+    _entries.cache_clear()
+
+
+def _stamp(folder: str) -> object:
+    """What changes when a local channel is patched."""
+    path = file_url_path(folder)
+    files = (path / name for name in _NAMES) if path else ()
+    return tuple((f.stat().st_mtime_ns, f.stat().st_size) for f in files if f.is_file())
+
+
+@functools.cache
+def _entries(folder: str, stamp: object) -> Mapping[str, msgspec.Raw]:
+    for name in _NAMES:
+        try:
+            if (data := _read(f"{folder}/{name}")) is None:
+                continue
+            if name.endswith(".zst"):
+                data = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data)).readall()
+            table = msgspec.json.decode(data, type=_Table)
+            return table.packages | table.conda
+        except (RuntimeError, OSError, msgspec.DecodeError, zstandard.ZstdError) as error:
+            # rattler-build, too, goes on with what the packages say.
+            print(f"A channel's {name} is left out, being unreadable: {error}", file=sys.stderr)
+    return {}
+
+
+def _read(url: str) -> bytes | None:
+    from rattler.package_streaming import download_bytes
+
+    if file := file_url_path(url):
+        return file.read_bytes() if file.is_file() else None
+    try:
+        return asyncio.run(download_bytes(rattler.Client(), url))
+    except RuntimeError as error:
+        if re.search(r"\(40[34] ", str(error)):  # object stores answer 403 for what they lack
+            return None
+        raise
