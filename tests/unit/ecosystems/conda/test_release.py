@@ -90,7 +90,8 @@ def test_what_a_release_must_announce(
 def test_a_pin_that_would_admit_the_next_break_is_a_warning(channel, mesh, gate, tmp_path, pin):
     mesh(channel, "1.0.0")
     report = gate(mesh(tmp_path, "2.0.0", "broken", 2, pin=pin))
-    assert (rules(report), rules(report, "warning")) == (set(), {"pin-too-loose", "abi-break"})
+    assert rules(report) == (set() if pin else {"package-regression"})
+    assert rules(report, "warning") >= {"pin-too-loose", "abi-break"}
 
 
 def test_the_fix_keeps_the_build_string_and_a_tighter_pin(channel, mesh, gate, tmp_path):
@@ -113,7 +114,7 @@ def test_a_fix_to_an_old_series_is_held_against_that_series(channel, mesh, gate,
     mesh(channel, "1.0.0")
     mesh(channel, "2.0.0", "broken", 2)
     report = gate(mesh(tmp_path, "1.0.1"))
-    assert not report.findings
+    assert [(f.rule, f.severity) for f in report.findings] == [("package-regression", "warning")]
     assert report.summary == ("Compared 1 of 1 builds of mesh with 1.0.0 in the channel.",)
 
 

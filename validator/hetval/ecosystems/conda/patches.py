@@ -31,18 +31,28 @@ def listed_exports(record: RepoDataRecord) -> object:
     """What its channel says that it exports; `None` if the channel doesn't say."""
     if not record.channel:
         return None
-    if (sharded := json.loads(record.to_json()).get("run_exports")) is not None:  # CEP 21
-        return sharded
+    indexed = json.loads(record.to_json()).get("run_exports")
     folder = f"{record.channel.rstrip('/')}/{record.subdir}"
     with _LOCK:
+        if indexed is not None and _is_sharded(folder):  # which spares a large download
+            return indexed
         entry = _entries(folder, _stamp(folder)).get(record.file_name)
     found = msgspec.json.decode(entry) if entry else None
-    return found.get("run_exports") if isinstance(found, dict) else None
+    return found.get("run_exports") if isinstance(found, dict) else indexed
 
 
 def forget_patches() -> None:
     """Ask the servers again. Nothing is kept on disk, so each process starts afresh."""
     _entries.cache_clear()
+
+
+@functools.cache
+def _is_sharded(folder: str) -> bool:
+    """Whether a server's records come from shards (CEP 16), which hold the patches too."""
+    try:
+        return not file_url_path(folder) and bool(_read(f"{folder}/repodata_shards.msgpack.zst"))
+    except RuntimeError:
+        return False
 
 
 def _stamp(folder: str) -> object:

@@ -1,6 +1,5 @@
 """A channel's builds of a package, and which of them are the same variant."""
 
-import asyncio
 import json
 import re
 from collections.abc import Iterable
@@ -12,9 +11,7 @@ from pathlib import Path
 import rattler
 from rattler import RepoDataRecord
 
-from hetval import stored
 from hetval.analysis.loading.specs import spec_name
-from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
 from hetval.ecosystems.conda.axes import (
     COMPILER_KEYS,
@@ -23,12 +20,13 @@ from hetval.ecosystems.conda.axes import (
     axis_values,
     first_value,
 )
+from hetval.ecosystems.conda.info import info_of
 from hetval.ecosystems.conda.packager import META_YAML, RECIPE_YAML
 from hetval.ecosystems.conda.repin import RecipeText, advise
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
 from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec
 from hetval.errors import UnavailableError
-from hetval.files import digest, file_url_path, write_json
+from hetval.files import file_url_path
 from hetval.groups import distinct
 from hetval.model.packager import Packager
 from hetval.model.release import Advice, Release
@@ -119,14 +117,15 @@ class Build:
         """A package on this machine is likely the user's own, so fixes follow its recipe."""
         return (
             RECIPE_YAML
-            if local_file(self.record) and _info(self.record, "recipe/recipe.yaml")
+            if local_file(self.record) and info_of(self.record, "recipe/recipe.yaml")
             else META_YAML
         )
 
     @cached_property
     def recipe(self) -> RecipeText:
         """The recipe that it ships, before rendering; an empty meta.yaml if there is none."""
-        shipped = (RecipeText(name, _info(self.record, path)) for path, name in _RECIPES.items())
+        texts = info_of(self.record, *_RECIPES)
+        shipped = (RecipeText(name, texts.get(path, "")) for path, name in _RECIPES.items())
         return next((recipe for recipe in shipped if recipe.text), RecipeText("meta.yaml", ""))
 
 
@@ -243,33 +242,10 @@ def _own_specs(exporter: Build, name: str) -> list[str]:
     return [spec for kind in KINDS for spec in exports.get(kind, ()) if spec_name(spec) == name]
 
 
-def _info(record: RepoDataRecord, name: str) -> str:
-    """A text file under the package's `info/`; empty if it has none."""
-    if file := local_file(record):
-        return package.read_info(file, name).get(name, b"").decode("utf-8-sig", "replace")
-    saved = cache_dir("package-info") / f"{digest(record.url, record.sha256, name)}.json"
-    if not saved.exists():
-        write_json(saved, _download_info(record.url, name).decode("utf-8-sig", "replace"))
-    return stored.load(saved, str)
-
-
 def _hash_input(record: RepoDataRecord) -> dict[str, object]:
     if file := local_file(record):
         return package.read_json(file, "hash_input.json")
     try:
-        return dict(json.loads(_info(record, "hash_input.json") or "{}"))
+        return dict(json.loads(info_of(record, "hash_input.json").get("hash_input.json") or "{}"))
     except (ValueError, TypeError) as error:
         raise UnavailableError(f"{record.file_name} could not be read: {error}") from error
-
-
-def _download_info(url: str, name: str) -> bytes:
-    from rattler.package_streaming import PackageArchive
-
-    async def read() -> bytes | None:
-        archive = await PackageArchive.from_url(rattler.Client(), url)
-        return await archive.read_file(f"info/{name}")
-
-    try:
-        return asyncio.run(read()) or b""
-    except Exception as error:  # rattler's errors share no base class
-        raise UnavailableError(f"{url.rpartition('/')[2]} could not be read: {error}") from error

@@ -17,12 +17,12 @@ class _Kind(NamedTuple):
     vital: bool = True  # each one is asked for by name, so a rebuild must keep them all
 
 
-_LINKS = _Kind("library links", r"(?:targets/[^/]+/)?lib(?:64)?/(lib[^/]+?\.(?:so|dylib))")
+_LINKS = _Kind("library links", r"(?:targets/[^/]+/)?lib/(lib[^/]+?\.(?:so|dylib))")
 _KINDS = (
     _Kind("Fortran modules", r"((?:include|lib)/(?:.*/)?(?!go\.)[^/]+\.mod)"),
     _Kind("headers", r"((?:targets/[^/]+/)?include/.+)"),
     _LINKS,
-    _Kind("pkg-config files", r"(?:lib|lib64|share)/pkgconfig/([^/]+\.pc)"),
+    _Kind("pkg-config files", r"(?:lib|share)/pkgconfig/([^/]+\.pc)"),
     _Kind("CMake packages", r"(?i)(?!.*site-packages/).*/([^/]+?)-?config\.cmake"),
     _Kind("CMake files", r"(?i).*/([^/]+?)(?:-(?:release|noconfig|relwithdebinfo))?\.cmake", False),
     _Kind("headers", r"(?:lib/python[^/]+/)?(.+/include/.+\.(?:h|hh|hpp|hxx|cuh))", False),
@@ -35,7 +35,6 @@ _KINDS = (
 )
 _LIBRARY = re.compile(r"(?:.*/)?(lib[^/]+?)(?:[-.]\d[\d.]*)?\.(?:so(?:\.[\d.]+)?|dylib)")
 _VERSIONED_LINK = re.compile(r"\.\d[\d.]*\.dylib$")
-_MANY = 3  # a new version may drop fewer than one file in so many
 _FIX = (
     "See that the build still installs them, and that this output's `files:` takes them. If "
     "upstream dropped them, rebuild what uses them."
@@ -120,13 +119,15 @@ def _severity(
 ) -> Severity:
     """An error unless upstream may well have meant it."""
     had = sum(one == kind for one, _ in before)
-    if not any(one == kind for one, _ in _offer(step.new.files)) and len(lost) == had:
+    has = {basename(file) for (one, _), file in _offer(step.new.files).items() if one == kind}
+    if not has and len(lost) == had:
         return "error" if kind.vital or not library_gone else "warning"
     if not kind.vital or library_gone:
         return "warning"
     if step.old.version == step.new.version or kind == _LINKS:
         return "error"
-    return "error" if len(lost) * _MANY >= had else "warning"
+    absent = [file for file in lost if basename(file) not in has]  # others changed folder
+    return "error" if len(absent) >= had / 2 else "warning"
 
 
 def _finding(step: Repackaging, lost: Offer, fate: str, fix: str, severity: Severity) -> Finding:
