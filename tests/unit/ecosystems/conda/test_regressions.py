@@ -199,6 +199,13 @@ def test_an_output_that_is_gone(channel, new, gate):
     assert told(gate(alone)) == []
 
 
+def test_a_noarch_output_may_come_from_another_platform(channel, new, gate):
+    texts = {"recipe/recipe.yaml": "outputs:\n  - name: kit\n  - name: kit-data\n"}
+    kit(channel, texts=texts)
+    kit(channel, name="kit-data", texts=texts, subdir="noarch")
+    assert told(gate(kit(new, "1.1", texts=texts), whole={"kit"})) == []
+
+
 @pytest.mark.parametrize(
     ("published", "built", "expected"),
     [
@@ -355,6 +362,7 @@ def test_a_lost_platform(channel, new, gate, variant):
     waiver = Waiver("variant-lost", "kit", reason="retired", variant=("platform=linux-ppc64le",))
     assert waive(report, {variant(package).id: Policy(waivers=(waiver,))}).verdict == "pass"
     assert told(gate(package, matrix=[{}], platform="linux-64")) == []  # no feedstock
+    assert told(gate(package, whole={"kit"}, platform="linux-64", config="a")) == []  # no matrix
     assert told(gate(kit(new, "1.1", subdir="noarch"), matrix=matrix, platform="linux-64")) == []
 
 

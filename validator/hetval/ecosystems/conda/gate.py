@@ -10,7 +10,7 @@ from hetval.ecosystems.base import LAST_ABI
 from hetval.ecosystems.conda import losses, regressions
 from hetval.ecosystems.conda.comparisons import Comparer, Side
 from hetval.ecosystems.conda.lineage import Lineage, Predecessor
-from hetval.ecosystems.conda.outputs import lost_outputs, output_names
+from hetval.ecosystems.conda.outputs import lost_outputs
 from hetval.ecosystems.conda.published import Build
 from hetval.ecosystems.conda.recipes import read_text
 from hetval.ecosystems.conda.solver import PLATFORM, Solver
@@ -117,12 +117,10 @@ class Gate:
         return Report(excused=step.comparison.excused) + settle([*rules.judge(step), *found])
 
     def _lost_outputs(self, variant: Variant, old: Build, complete: bool) -> Iterator[Finding]:
-        given = set(self._built)
-        if not complete:  # another variant may give any that the recipe names
-            recipe = _recipe(variant)
-            text = read_text(recipe) if recipe else self._outputs(variant)[0].recipe.text
-            given |= output_names(text) or {"*"}
-        return (_in_recipe(f, variant) for f in lost_outputs(old, given, self._published))
+        recipe = _recipe(variant)
+        text = read_text(recipe) if recipe else self._outputs(variant)[0].recipe.text
+        lost = lost_outputs(old, text, self._published, set(self._built) if complete else None)
+        return (_in_recipe(f, variant) for f in lost if f.subject not in self._built)
 
     def _lost(self, group: Sequence[tuple[Variant, Side]], complete: bool) -> Report:
         variant, side = max(group, key=lambda item: item[1].build.record.version)

@@ -25,14 +25,19 @@ def output_names(recipe: str) -> set[str]:
 
 
 def lost_outputs(
-    old: Build, given: Set[str], published: Callable[[str], Sequence[Build]]
+    old: Build, recipe: str, published: Callable[[str], Sequence[Build]], built: Set[str] | None
 ) -> Iterator[Finding]:
-    """Those of the recipe that `old` ships which match none of the globs `given`.
+    """Those of the recipe that `old` ships which the new `recipe` lacks, or skips.
 
-    A name counts if the channel's last build of it ships that same recipe.
+    `built` are all that it gives on this platform, if that is known. A name counts only if the
+    channel's last build of it ships that same old recipe.
     """
-    for name in sorted(output_names(old.recipe.text)):
-        if re.fullmatch(r"\w[\w.-]*", name) and not any(fnmatchcase(name, g) for g in given):
-            builds = sorted(published(name), key=lambda build: build.release)
-            if builds and builds[-1].recipe.text == old.recipe.text:
-                yield lost_output(name, builds[-1].record.file_name)
+    globs = output_names(recipe) or {"*"}
+    for name in sorted(output_names(old.recipe.text) - set(built or ())):
+        named = any(fnmatchcase(name, glob) for glob in globs)
+        if not re.fullmatch(r"\w[\w.-]*", name) or (named and built is None):
+            continue
+        last = max(published(name), key=lambda build: build.release, default=None)
+        elsewhere = last and named and last.record.subdir == "noarch"  # one platform builds it
+        if last and not elsewhere and last.recipe.text == old.recipe.text:
+            yield lost_output(name, last.record.file_name)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hetval.analysis.loading.specs import spec_name
@@ -46,7 +47,8 @@ def check_release(
         return Report.of(Unchecked(name, LAST_ABI, why) for name in built)
     forget_patches()
     whole = set(whole) - {variant.package for variant in variants if not variant.artifacts}
-    matrix = matrix or [variant for variant in variants if variant.package in whole]
+    # One platform's variants can't tell which other configs there are.
+    matrix = matrix or [replace(v, config="") for v in variants if v.package in whole]
     gate = Gate(url, channels or DEFAULT_CHANNELS, _platform(variants), built, matrix)
     for name, group in built.items():
         try:
