@@ -1,20 +1,17 @@
 """A channel's builds of a package, and which of them are the same variant."""
 
-import asyncio
 import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import rattler
 from rattler import RepoDataRecord
 
-from hetval import stored
 from hetval.analysis.loading.specs import spec_name
-from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
 from hetval.ecosystems.conda.axes import (
     COMPILER_KEYS,
@@ -23,12 +20,13 @@ from hetval.ecosystems.conda.axes import (
     axis_values,
     first_value,
 )
+from hetval.ecosystems.conda.info import info_of
 from hetval.ecosystems.conda.packager import META_YAML, RECIPE_YAML
 from hetval.ecosystems.conda.repin import RecipeText, advise
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
 from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec
 from hetval.errors import UnavailableError
-from hetval.files import digest, file_url_path, write_json
+from hetval.files import file_url_path
 from hetval.groups import distinct
 from hetval.model.packager import Packager
 from hetval.model.release import Advice, Release
@@ -37,6 +35,8 @@ from hetval.model.variant import AXES, labels_of
 
 # What changes from one build of a variant to the next: its hash, a commit and the build number.
 _CHANGING = re.compile(r"[gh]?[0-9a-f]{7,}(?=_|$)|(?:^|_)\d+$")
+_MOST_ALIKE = 12
+OFFSET = 100  # a recipe ranks its variants by adding multiples of this to the build number
 # Where a package keeps its recipe. conda-build has the first for a recipe of several outputs.
 _RECIPES = {
     "recipe/parent/meta.yaml": "meta.yaml",
@@ -66,6 +66,11 @@ class Build:
         """What stands for its bytes in a cache."""
         return (self.record.sha256 or self.record.md5 or self.record.url.encode()).hex()
 
+    @property
+    def release(self) -> tuple[rattler.Version, int]:
+        """What the builds of one run of a recipe share: the version, and the number less offset."""
+        return self.record.version, self.record.build_number % OFFSET
+
     @cached_property
     def label(self) -> frozenset[str]:
         """The words of its build string that name the variant, such as `cuda129` and `py312`."""
@@ -93,6 +98,14 @@ class Build:
         python = re.search(r"(?:^|_|\d)py(\d)(\d+)", str(self.record.build))
         return ({"python": f"{python[1]}.{python[2]}"} if python else {}) | self.keys
 
+    @cached_property
+    def python(self) -> str:
+        """The one Python that it is for, such as `3.13t`; empty if it is for none or for many."""
+        depends = {spec_name(spec): spec for spec in self.record.depends}
+        if self.record.subdir == "noarch" or "_python_abi3_support" in depends:
+            return ""
+        return python_named(depends.get("python_abi") or self.named_keys.get("python", ""))
+
     @property
     def labels(self) -> tuple[str, ...]:
         """What a waiver may call it."""
@@ -104,14 +117,15 @@ class Build:
         """A package on this machine is likely the user's own, so fixes follow its recipe."""
         return (
             RECIPE_YAML
-            if local_file(self.record) and _info(self.record, "recipe/recipe.yaml")
+            if local_file(self.record) and info_of(self.record, "recipe/recipe.yaml")
             else META_YAML
         )
 
     @cached_property
     def recipe(self) -> RecipeText:
         """The recipe that it ships, before rendering; an empty meta.yaml if there is none."""
-        shipped = (RecipeText(name, _info(self.record, path)) for path, name in _RECIPES.items())
+        texts = info_of(self.record, *_RECIPES)
+        shipped = (RecipeText(name, texts.get(path, "")) for path, name in _RECIPES.items())
         return next((recipe for recipe in shipped if recipe.text), RecipeText("meta.yaml", ""))
 
 
@@ -135,7 +149,9 @@ class Version:
         def likeness(old: Build) -> tuple[int, int]:
             return len(old.label & new.label), len(old.keys.items() & new.keys.items())
 
-        related = [old for old in reversed(self.builds) if family(old) == family(new)]
+        # Keys cost a request for each build, so the build strings choose the few to look at.
+        ranked = sorted(self.builds, key=lambda old: len(old.label & new.label))[::-1]
+        related = islice((old for old in ranked if family(old) == family(new)), _MOST_ALIKE)
         return max(related, key=likeness, default=None)
 
     def continues(self, old: Build, new: Build) -> bool:
@@ -175,6 +191,13 @@ class Version:
         words = sorted(build.label) if any(other.label != build.label for other in twins) else []
         selector = " ".join([*labels_of(telling | build.named_axes), *words])
         return Part(variant=selector, labels=build.labels)
+
+
+def python_named(pin: str) -> str:
+    """`3.12` for `3.12.* *_cpython`, `3.13t` for `3.13.* *_cp313t`, and `3.9pypy` for PyPy's."""
+    version = re.search(r"\d+\.\d+", pin)
+    flavour = re.search(r"pypy|(?<=\d)t$", pin)
+    return version[0] + (flavour[0] if flavour else "") if version else ""
 
 
 def indexed_channel(channel: str) -> str | None:
@@ -219,33 +242,10 @@ def _own_specs(exporter: Build, name: str) -> list[str]:
     return [spec for kind in KINDS for spec in exports.get(kind, ()) if spec_name(spec) == name]
 
 
-def _info(record: RepoDataRecord, name: str) -> str:
-    """A text file under the package's `info/`; empty if it has none."""
-    if file := local_file(record):
-        return package.read_info(file, name).get(name, b"").decode("utf-8-sig", "replace")
-    saved = cache_dir("package-info") / f"{digest(record.url, record.sha256, name)}.json"
-    if not saved.exists():
-        write_json(saved, _download_info(record.url, name).decode("utf-8-sig", "replace"))
-    return stored.load(saved, str)
-
-
 def _hash_input(record: RepoDataRecord) -> dict[str, object]:
     if file := local_file(record):
         return package.read_json(file, "hash_input.json")
     try:
-        return dict(json.loads(_info(record, "hash_input.json") or "{}"))
+        return dict(json.loads(info_of(record, "hash_input.json").get("hash_input.json") or "{}"))
     except (ValueError, TypeError) as error:
         raise UnavailableError(f"{record.file_name} could not be read: {error}") from error
-
-
-def _download_info(url: str, name: str) -> bytes:
-    from rattler.package_streaming import PackageArchive
-
-    async def read() -> bytes | None:
-        archive = await PackageArchive.from_url(rattler.Client(), url)
-        return await archive.read_file(f"info/{name}")
-
-    try:
-        return asyncio.run(read()) or b""
-    except Exception as error:  # rattler's errors share no base class
-        raise UnavailableError(f"{url.rpartition('/')[2]} could not be read: {error}") from error
