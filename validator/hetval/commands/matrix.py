@@ -8,6 +8,7 @@ from hetval.commands import Location, Paths, command, texts
 from hetval.errors import InputError
 from hetval.model.report import Report
 from hetval.model.request import Request
+from hetval.rules.matrix.filename_collision import FILENAME_COLLISION
 from hetval.runs import changes, selection
 from hetval.runs.folder import MOST_SHARDS
 from hetval.runs.plan import make_plan
@@ -37,7 +38,7 @@ def matrix(
 ) -> Report:
     """List and solve recipes' variants, and find what is wrong before anything is built."""
     with make_plan(request_for(recipes, select, channels, choice)) as plan:
-        report = plan.waive(plan.resolve(), stages=["matrix"])
+        report = plan.waive(plan.resolve(), ["matrix"], [FILENAME_COLLISION.name])
         if plan.base and report.findings:
             report = changes.mark_old(report, plan.resolve_base())
     if shards:

@@ -98,9 +98,17 @@ class Ecosystem:
         return None
 
     def check_release(
-        self, variants: Sequence[Variant], against: str, channels: Sequence[str], whole: Set[str]
+        self,
+        variants: Sequence[Variant],
+        against: str,
+        channels: Sequence[str],
+        whole: Set[str],
+        matrix: Sequence[Variant] = (),
     ) -> Report:
-        """Built variants against those published. Of the `whole` packages, none is left out."""
+        """One platform's built variants against those published.
+
+        Of the `whole` packages, none is left out. `matrix` has the backend's `cells`.
+        """
         why = f"{NOT_COMPARED}; use `hetval diff` on two {self.packager.title} prefixes"
         names = distinct(variant.package for variant in variants)
         return Report.of(Unchecked(name, LAST_ABI, why, required=True) for name in names)

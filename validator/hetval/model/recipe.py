@@ -46,7 +46,7 @@ class Output:
     test: tuple[str, ...] = ()  # what its tests require
     downstreams: tuple[Any, ...] = ()  # other packages whose tests the recipe asks for
     packaged: bool = True  # a multi-output recipe's top level is built, but gives no package
-    exact: tuple[str, ...] = ()  # the outputs whose very build it needs to run
+    exact: tuple[str, ...] = ()  # the outputs that it pins exactly, as `NAME` or `NAME BUILD`
     installs: bool = False  # it has a script or `files:`, unlike a metapackage
     document: Mapping[str, Any] = field(default_factory=dict)  # the rest, the same in any checkout
     staging: bool = False  # a build that recipe.yaml's outputs inherit

@@ -13,6 +13,7 @@ from hetval.groups import group
 from hetval.model.report import Report
 from hetval.model.rule import Stage
 from hetval.model.variant import Variant, with_needs
+from hetval.rules.matrix.filename_collision import FILENAME_COLLISION
 from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE
 from hetval.runs.plan import Plan
 
@@ -45,13 +46,14 @@ def judge_together(plan: Plan, report: Report, gates: Gates) -> tuple[Report, Re
         stages.append("release")
     if gates.lower_bounds:  # these need no other variant, so a shard's answer is final
         report += sum((_lower_bounds(plan, variant, passed) for variant in passed), Report())
-    undecided = [*gates.undecided, *([] if gates.lower_bounds else [PIN_TOO_LOOSE.name])]
+    undecided = [*gates.undecided, *([] if gates.against else [FILENAME_COLLISION.name])]
+    undecided += [] if gates.lower_bounds else [PIN_TOO_LOOSE.name]
     return across_variants(plan.waive(report + found, stages, undecided)), found
 
 
 def _release(plan: Plan, passed: Sequence[Variant], against: str, partial: set[str]) -> Report:
     ecosystem, whole = ecosystems.named(plan.request.backend), {v.package for v in passed} - partial
-    return ecosystem.check_release(passed, against, plan.request.channels, whole)
+    return ecosystem.check_release(passed, against, plan.request.channels, whole, plan.cells)
 
 
 def _mistyped(against: str) -> Report:

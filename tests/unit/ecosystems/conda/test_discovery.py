@@ -143,9 +143,8 @@ def test_a_metapackage_needs_a_name_for_each_build_that_it_pins(
     write(tmp_path, {file: recipe.replace("PKG_HASH", "hash" if "${" in recipe else "PKG_HASH")})
     result = hetval("matrix", write(tmp_path, {"conda_build_config.yaml": MPIS}), "-c", compilers)
     assert len(statuses(result.json)) == 2
-    assert [f["subject"] for f in result.findings("filename-collision")] == ["whole"] * (
-        string == "'0'"
-    )
+    collides = string == "'0'" or file == "meta.yaml"  # conda-build hashes only its own keys
+    assert [f["subject"] for f in result.findings("filename-collision")] == ["whole"] * collides
 
 
 def test_two_recipes_of_one_package_collide(hetval, tmp_path, compilers):

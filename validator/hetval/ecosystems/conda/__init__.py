@@ -116,11 +116,16 @@ class Conda(Ecosystem):
         return pinned_in(folder)
 
     def check_release(
-        self, variants: Sequence[Variant], against: str, channels: Sequence[str], whole: Set[str]
+        self,
+        variants: Sequence[Variant],
+        against: str,
+        channels: Sequence[str],
+        whole: Set[str],
+        matrix: Sequence[Variant] = (),
     ) -> Report:
         from hetval.ecosystems.conda.release import check_release
 
-        return check_release(variants, against, channels, whole)
+        return check_release(variants, against, channels, whole, matrix)
 
     def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
         from hetval.ecosystems.conda.channel import publish

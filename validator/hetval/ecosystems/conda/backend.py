@@ -23,6 +23,7 @@ from hetval.ecosystems.conda.listing import Listing
 from hetval.ecosystems.conda.lower_bounds import check_lower_bounds
 from hetval.ecosystems.conda.matrix import Matrix
 from hetval.ecosystems.conda.packager import packager_for
+from hetval.ecosystems.conda.patches import forget_patches
 from hetval.ecosystems.conda.prebuilt import Prebuilt
 from hetval.ecosystems.conda.prefix import conda_target
 from hetval.ecosystems.conda.rattler_build import RattlerBuild
@@ -48,6 +49,7 @@ class CondaBackend(Backend):
     """
 
     def __init__(self, request: Request):
+        forget_patches()
         found, self._passed_over = find_recipes(request.recipes)
         self._channels = request.channels
         self._built = Prebuilt(request.built) if request.built else None

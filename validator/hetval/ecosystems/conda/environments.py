@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from rattler import RepoDataRecord
 
 from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.conda.axes import planned_record
-from hetval.ecosystems.conda.run_exports import Exports, exports_of
+from hetval.ecosystems.conda.run_exports import Exports, exports_of, own_exports
 from hetval.ecosystems.conda.solver import NEWEST, PLATFORM, Solver, this_machine
 from hetval.errors import UnsolvableError
 from hetval.model.recipe import Output, Rendering
@@ -77,6 +77,7 @@ class Environments:
         `tools` solves the build environments, which are another platform's in a cross build.
         """
         with_pip = rendering.recipe.file.name == "meta.yaml"
+        exports = own_exports if with_pip else exports_of  # conda-build heeds no channel's patch
         own = {output.name.lower() for output in rendering.packages}
         records: list[RepoDataRecord] = []
         solutions: list[Solution] = []
@@ -97,10 +98,10 @@ class Environments:
             planned = [record.name.normalized for record in records]
             build_specs = _unpinned(_with_pins(output.build, output.config), planned)
             build = solve("build", build_specs)
-            from_build = self._exported(build, build_specs, output)
+            from_build = self._exported(build, build_specs, output, exports)
             host_specs = _with_pins(output.host, output.config) + from_build["strong"]
             host = solve("host", _unpinned(host_specs, planned))
-            from_host = self._exported(host, host_specs, output)
+            from_host = self._exported(host, host_specs, output, exports)
             solutions += [build, host]
             if output.packaged:
                 exported = from_host["weak"] + from_host["strong"] + from_build["strong"]
@@ -149,7 +150,11 @@ class Environments:
         return narrowed([], sorted(set(specs)))
 
     def _exported(
-        self, solution: Solution, specs: Sequence[str], output: Output
+        self,
+        solution: Solution,
+        specs: Sequence[str],
+        output: Output,
+        read: Callable[[RepoDataRecord], Exports],
     ) -> dict[str, list[str]]:
         """What the packages named in `specs` export, less what the recipe ignores."""
         exporters = {*map(spec_name, specs)} - {*map(spec_name, output.ignored_exporters)}
@@ -158,7 +163,7 @@ class Environments:
         for record in solution:
             if record.name.normalized in exporters:
                 exports = self._planned_exports.get(record.url)
-                exports = exports_of(record) if exports is None else exports
+                exports = read(record) if exports is None else exports
                 for kind, kept in found.items():
                     kept += [
                         spec for spec in exports.get(kind, ()) if spec_name(spec) not in ignored

@@ -224,7 +224,11 @@ def _output(recipe: dict[str, Any], settings: dict[str, Any]) -> Output:
         script_env=script.get("env", {}),
         sources=tuple(recipe.get("source", ())),
         test=tuple(spec for test in recipe.get("tests", ()) for spec in _test_specs(test)),
-        exact=tuple(pin["name"] for pin in pins if pin.get("exact")),
+        exact=tuple(
+            f"{pin['name']} {settings['subpackages'].get(pin['name'], {}).get('build_string')}"
+            for pin in pins
+            if pin.get("exact")
+        ),
         installs=bool(content or script.get("file") or build.get("files"))
         or "inherits_from" in recipe,
         document=recipe,

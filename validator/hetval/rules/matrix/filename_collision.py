@@ -1,6 +1,5 @@
 """Different builds under one file name."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -17,8 +16,8 @@ FILENAME_COLLISION = Rule(
     "The later build replaces the earlier, so a variant is lost without a word. It happens when "
     "a hand-written build string leaves out a key, such as one of an output that a metapackage "
     "pins exactly. An output that several variants share, with "
-    "the same values for all the keys that it uses, is no collision. `publish` reports it too, "
-    "when the channel holds other bytes under the name.",
+    "the same values for all the keys that it uses, is no collision. Where the channel holds other "
+    "bytes under the name, `validate --against` warns and `publish` refuses.",
     "Put h{{ PKG_HASH }} or the missing key into the build string. For a channel that has the "
     "name already, raise the build number.",
 )
@@ -39,6 +38,9 @@ def check_file_names(
         packager, place = where(same[0][1].recipe)
         message = f"Variants that differ in {differing} would get the same file name"
         fix = f"Put the hash (`{packager.say('hash')}`), or {differing}, into `build: string:`."
+        if all(output.keys == same[0][2].keys for _, _, output in same):
+            message += ", though each pins its own build of another output"
+            fix = f"Put {differing} into its `build: string:`; no hash holds another output's keys."
         if recipes[1:]:
             message, fix = f"{' and '.join(recipes)} give the same file name", "Keep one of them."
         finding = FILENAME_COLLISION.finding(
@@ -52,16 +54,13 @@ def _file_name(output: Output) -> str:
 
 
 def _keys_used(output: Output, rendering: Rendering) -> dict[str, str]:
-    """A build string that no hash can change must also tell apart the builds that it pins."""
-    if re.search("h[0-9a-f]{7}", output.build_string):
-        return dict(output.keys)
-    own = output.keys.items()
+    """Its own, and those of the builds that it pins exactly."""
     pinned = [
         other.keys
         for other in rendering.packages
-        if other.name in output.exact and all(other.keys.get(k, v) == v for k, v in own)
+        if {other.name, f"{other.name} {other.build_string}"}.intersection(output.exact)
+        and all(other.keys.get(key, value) == value for key, value in output.keys.items())
     ]
     theirs = group((item for keys in pinned for item in keys.items()), lambda item: item[0])
-    return {key: ",".join(sorted({v for _, v in items})) for key, items in theirs.items()} | dict(
-        own
-    )
+    joined = {key: ",".join(sorted({v for _, v in items})) for key, items in theirs.items()}
+    return joined | dict(output.keys)
