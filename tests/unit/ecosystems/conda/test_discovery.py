@@ -115,7 +115,7 @@ def test_a_null_zipped_key_stops_rattler_builds_matrix(project):
     (finding,) = project.validate().findings()
     assert (finding["rule"], finding["line"], project.ran()) == ("variant-config", 4, [])
     project.write({PINS: "mpi: [mpich, ~]\n"})
-    project.edit("recipes/stem/recipe.yaml", " ${{ mpi }}_*", "")
+    project.write({"recipes/stem/recipe.yaml": RECIPE + "build:\n  string: ${{ mpi }}_0\n"})
     assert "renders to '~_0'" in project.validate("recipes/stem").err
 
 

@@ -82,10 +82,24 @@ def group_outputs(recipe: Recipe, name: str, outputs: Sequence[Output]) -> list[
     """Join the outputs that agree on the keys they share into variants, each one build."""
     items = [(output, own_keys(output).items()) for output in outputs]
     renderings = [
-        Rendering(recipe, name, tuple(out for out, own in items if own <= keys.items()), keys)
+        Rendering(recipe, name, _closed([out for out, own in items if own <= keys.items()]), keys)
         for keys in _joined_keys(recipe, outputs)
     ]
     return [rendering for rendering in renderings if rendering.packages]
+
+
+def _closed(outputs: Sequence[Output]) -> tuple[Output, ...]:
+    """Without those that pin another variant's build of one of these outputs.
+
+    One that has no other build stays: rattler-build lists only the first of one file name.
+    """
+    names = {output.name for output in outputs}
+    builds = names | {f"{output.name} {output.build_string}" for output in outputs}
+    pinning = ([pin for pin in out.exact if pin.split()[0] in names] for out in outputs)
+    kept = [out for out, pins in zip(outputs, pinning, strict=True) if builds.issuperset(pins)]
+    replaced = {output.name for output in kept}
+    kept = [output for output in outputs if output in kept or output.name not in replaced]
+    return tuple(kept) if len(kept) == len(outputs) else _closed(kept)
 
 
 def _joined_keys(recipe: Recipe, outputs: Sequence[Output]) -> Iterable[dict[str, str]]:
