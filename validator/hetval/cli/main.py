@@ -11,8 +11,10 @@ import functools
 import gc
 import importlib
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 
 import hetval
@@ -20,6 +22,7 @@ from hetval.errors import InputError, UnavailableError
 from hetval.groups import distinct
 from hetval.memory import collecting_after
 from hetval.model.report import Report
+from hetval.progress import inert, say, shown
 from hetval.report import FORMATS, render
 
 COMMANDS = {
@@ -38,6 +41,7 @@ COMMANDS = {
 }
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
 _WITHOUT_POLICY = ("diff", "explain", "pin")
+_WITHOUT_CHANNELS = ("explain", "report", "rules", "cache")
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
@@ -47,22 +51,35 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # what is left at exit needs no search for cycles
     words = list(sys.argv[1:] if argv is None else argv)
     args = _parser(words[0] if words else "").parse_args(words)
+    options = vars(args)
     try:
         _refuse_empty(words)
-        result = _run(**vars(args))
+        with _offline(options.pop("offline", False)), shown(f"hetval {args.command}"):
+            result = _run(**options)
     except (InputError, OSError) as error:
-        print(f"hetval: {error}", file=sys.stderr)
+        say(f"hetval: {error}")
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("hetval: interrupted", file=sys.stderr)
+        say("hetval: interrupted")
         return INTERRUPTED
     if isinstance(result, str):
-        _print(result)
-        return 0
+        return _print(result, args.format, 0)
     if args.verbose and args.format == "text" and args.command not in _WITHOUT_POLICY:
         result += _waivers(result)
-    _print(render(result, args.format, args.verbose))
-    return EXIT_STATUS[result.verdict]
+    text = render(result, args.format, args.verbose)
+    return _print(text, args.format, EXIT_STATUS[result.verdict])
+
+
+@contextmanager
+def _offline(wanted: bool) -> Iterator[None]:
+    """conda's own variable, so that conda-build and Slurm's jobs follow it too."""
+    before = os.environ.get("CONDA_OFFLINE")
+    os.environ.update({"CONDA_OFFLINE": "true"} if wanted else {})
+    try:
+        yield
+    finally:
+        os.environ.pop("CONDA_OFFLINE", None)
+        os.environ.update({"CONDA_OFFLINE": before} if before else {})
 
 
 def _refuse_empty(words: Sequence[str]) -> None:
@@ -96,12 +113,32 @@ def _waivers(report: Report) -> Report:
     )
 
 
-def _print(text: str) -> None:
+def _print(text: str, format: str, status: int) -> int:
+    """The exit status, which is no pass if the report was lost."""
+    # Text is for this terminal; the other formats are UTF-8 by their own rules.
+    encoding = sys.stdout.encoding if format == "text" else "utf-8"
     try:
+        sys.stdout.flush()
         # File names need not be valid UTF-8.
-        print(text.encode(errors="backslashreplace").decode(), flush=True)
-    except BrokenPipeError:  # `| head` must not change the exit status
+        sys.stdout.buffer.write(
+            f"{_for_a_log(text, format)}\n".encode(encoding, "backslashreplace")
+        )
+        sys.stdout.flush()
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # `| head` must not change the exit status
+            say(f"hetval: the report could not be written: {error.strerror}")
+            return status or EXIT_STATUS["incomplete"]
+    return status
+
+
+def _for_a_log(text: str, format: str) -> str:
+    """The same in the format's own escapes, with no command for a CI runner."""
+    if format in ("text", "markdown"):
+        return inert(text)
+    sharp, colon = ("\\u0023", ":") if format in ("json", "sarif") else ("&#35;", "&#58;")
+    text = re.sub(r"#(?=#(vso)?\[)", lambda _: sharp, text)
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", lambda found: found[1] + colon, text)
 
 
 class _Version(argparse.Action):
@@ -141,6 +178,10 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
             module.add_arguments(command)
             formats = getattr(module, "FORMATS", FORMATS)
             command.add_argument("--format", choices=formats, default="text", help="default: text")
+            if name not in _WITHOUT_CHANNELS:
+                command.add_argument(
+                    "--offline", action="store_true", help="take from channels only what is cached"
+                )
             waiving = "" if name in _WITHOUT_POLICY else ", and how to waive each error"
             command.add_argument(
                 "--verbose", action="store_true", help=f"also show what was excused{waiving}"

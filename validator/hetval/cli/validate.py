@@ -2,9 +2,7 @@
 
 import argparse
 import re
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from hetval.cli.recipe_options import add_recipe_arguments, positive
 from hetval.commands.validate import LOCAL_JOBS, SLURM_JOBS
 from hetval.errors import InputError
 from hetval.model.report import Report
+from hetval.progress import say
 
 EXAMPLES = (
     "hetval validate --select package=hetrun --select cuda=12.9 --select mpi=openmpi",
@@ -81,9 +80,7 @@ def run(format: str, executor: str, **options: Any) -> Report:
     slurm = {key: value for key, value in given.items() if value}
     if executor == "local" and slurm:
         raise InputError("the --slurm options need --executor slurm")
-    return hetval.validate(
-        slurm=slurm if executor == "slurm" else None, progress=_progress, **options
-    )
+    return hetval.validate(slurm=slurm if executor == "slurm" else None, progress=say, **options)
 
 
 def _like(pattern: str, expected: str) -> Callable[[str], str]:
@@ -93,8 +90,3 @@ def _like(pattern: str, expected: str) -> Callable[[str], str]:
         return text
 
     return checked
-
-
-def _progress(line: str) -> None:
-    with suppress(OSError):  # a closed pipe or a full disk must not stop the builds
-        sys.stderr.write(f"{line}\n")  # one write, as threads share the stream

@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from os import fspath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 from hetval.cache import cache_dir
-from hetval.commands import Location, Paths, command
+from hetval.commands import Location, Paths, command, texts
 from hetval.commands.matrix import Choice, Selection, request_for
 from hetval.ecosystems.base import OTHER_PLATFORM
 from hetval.errors import InputError, UnavailableError
@@ -99,7 +98,7 @@ def validate(
     else:
         execution = Execution(jobs or SLURM_JOBS, Slurm(**slurm).worker, progress)
     skipped = [*_SOLVED_TO_BUILD * bool(built), *[TEST_FAILED] * skip_tests]
-    gates = Gates(against and fspath(against), lower_bounds, tuple(rule.name for rule in skipped))
+    gates = Gates(against and texts(against)[0], lower_bounds, tuple(rule.name for rule in skipped))
     return _validate(request, Path(out), gates, execution)
 
 

@@ -12,6 +12,7 @@ from hetval.model.rule import Result
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Target
 from hetval.policy import Policy
+from hetval.progress import activity
 from hetval.rules.package import check_scene
 
 _SUPPLIED = "(the user's system)"
@@ -29,7 +30,7 @@ def check_target(
     A target without binaries is `incomplete`, unless it `may_be_empty`, as a package of headers.
     With `confirm`, its libraries are loaded and its extensions imported.
     """
-    with collecting_after(0):
+    with collecting_after(0), activity(f"checking {target.label}"):
         scene = gather(target, policy.exports if policy else {})
         results = [*check_scene(scene), *scene.excused]
         if aside := scene.aside:

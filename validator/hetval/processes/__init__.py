@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hetval.errors import ToolError
+from hetval.logins import HANDED_OVER, redact
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _GLANCE = 0.1  # seconds between two looks at `_stopping`
@@ -31,15 +33,17 @@ def run_logged(
     env: Mapping[str, str] | None = None,
     stdout: Path | None = None,
     launcher: Sequence[str] = (),
+    files: Sequence[Path] = (),
 ) -> None:
     """Run a command, appending its output to `log`; raise `ToolError` unless it succeeds.
 
     `env` adds to this process's environment. `stdout` takes standard output instead of the log.
-    `launcher` is a command that starts it.
+    `launcher` is a command that starts it. It may open the `files` from `nameless_file`.
     """
     name, deadline = _program(command), time.monotonic() + minutes * 60
-    _check_stopping()
+    check_stopping()
     with (
+        _redacting(log),
         log.open("ab") as errors,
         (stdout or log).open("ab") as output,
         subprocess.Popen(  # leaving closes the supervisor's input, which stops what still runs
@@ -48,8 +52,9 @@ def run_logged(
             stdout=output,
             stderr=errors,
             cwd=cwd,
-            env={**os.environ, **(env or {})},
+            env={k: v for k, v in os.environ.items() if k != HANDED_OVER} | dict(env or {}),
             start_new_session=True,
+            pass_fds=[int(file.name) for file in files],
         ) as process,
     ):
         while process.returncode is None:
@@ -57,9 +62,32 @@ def run_logged(
                 raise TimeLimitError(f"{name} was stopped at its time limit of {minutes:g} minutes")
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_GLANCE)
-            _check_stopping()
+            check_stopping()
     if process.returncode != 0:
         raise ToolError(f"{name} exited with status {process.returncode}")
+
+
+@contextmanager
+def nameless_file(text: str) -> Iterator[Path]:
+    """A path to this text that lies in no folder, so that not even a kill leaves it behind."""
+    with tempfile.TemporaryFile() as file:
+        file.write(text.encode())
+        file.seek(0)
+        yield Path(f"/dev/fd/{file.fileno()}")
+
+
+@contextmanager
+def _redacting(log: Path) -> Iterator[None]:
+    """Take the logins out of what the block appends to a log. That never makes it longer."""
+    start = log.stat().st_size if log.exists() else 0
+    try:
+        yield
+    finally:
+        with suppress(OSError), log.open("rb") as source, log.open("r+b") as target:
+            source.seek(start)
+            target.seek(start)
+            target.writelines(os.fsencode(redact(os.fsdecode(line))) for line in source)
+            target.truncate()
 
 
 def pause(seconds: float) -> None:
@@ -67,7 +95,7 @@ def pause(seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         time.sleep(_GLANCE)
-        _check_stopping()
+        check_stopping()
 
 
 @contextmanager
@@ -135,6 +163,7 @@ def _program(command: Sequence[str | Path]) -> str:
     return names[1] if names[0].startswith("python") and names[1:] else names[0]
 
 
-def _check_stopping() -> None:
+def check_stopping() -> None:
+    """Raise `KeyboardInterrupt` after `stop_all`."""
     if _stopping.is_set():
         raise KeyboardInterrupt

@@ -22,7 +22,9 @@ def main(command: list[str]) -> int:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         # In its own session, a script's `kill 0` doesn't reach this process.
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, start_new_session=True, close_fds=False
+        )
     except OSError as error:
         print(error, file=sys.stderr)
         return NOT_FOUND

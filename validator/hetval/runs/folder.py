@@ -14,6 +14,7 @@ from hetval import ecosystems, stored
 from hetval.errors import InputError
 from hetval.files import RUN_MARKER, replacing, sha256_file, write_json
 from hetval.knowledge.gpus import arch_named, names_of
+from hetval.logins import redacted
 from hetval.model.report import Report, Unchecked
 from hetval.model.variant import Artifact, Variant
 from hetval.policy import Waiver
@@ -105,7 +106,7 @@ class Run:
     def save(self, report: Report) -> None:
         """Write the report, with paths that hold wherever the folder goes."""
         stored = nearby(_with_paths(report, lambda path: str(Path(path).relative_to(self.folder))))
-        write_json(self.folder / REPORT, to_data(stored) | {"run_format": FORMAT})
+        write_json(self.folder / REPORT, redacted(to_data(stored)) | {"run_format": FORMAT})
 
     def tidy(self, report: Report) -> None:
         """Remove the packages and logs that an earlier run left and this one doesn't list."""

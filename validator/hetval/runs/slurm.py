@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from hetval import ecosystems
+from hetval import ecosystems, logins
 from hetval.cache import cache_dir
 from hetval.errors import InputError, UnavailableError
 from hetval.files import RUN_MARKER
@@ -83,12 +83,13 @@ class Slurm:
         if clusters := dict(self.options).get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
             os.environ["SLURM_CLUSTERS"] = str(clusters)  # squeue and scancel must ask there too
         self._forget_overruled_settings()
+        os.environ.update(logins.hand_over())  # which sbatch passes on, and writes to no file
 
         def work(variant: Variant, needs: Sequence[Variant]) -> Report:
             started, policy = time.monotonic(), plan.policy(variant)
             try:
                 variant = replace(variant, log=str(run.new_log(variant)))
-                arguments = (plan.request, variant, needs, policy, run)
+                arguments = (plan.request, *logins.redacted((variant, needs)), policy, run)
                 with self._submitted(variant, policy, arguments) as job:
                     progress(f"{variant.id}: Slurm job {job.job_id}")
                     return _result(job, self._wait(job))
@@ -178,6 +179,7 @@ def _in_job(
     # Seeing these, a test's mpiexec would take the job's one task as its limit.
     for name in [name for name in os.environ if name.startswith("SLURM_")]:
         del os.environ[name]
+    logins.take_over()
     if not (run.folder / RUN_MARKER).exists():
         raise UnavailableError(f"the node can't see {run.folder}")
     with interruptible():  # submitit ignores SIGTERM, which is how Slurm cancels

@@ -21,6 +21,7 @@ from hetval.model.rule import Rule
 from hetval.model.variant import AXES, Artifact, Status, Variant
 from hetval.policy import FILE_NAME, Policy
 from hetval.processes import locked
+from hetval.progress import activity
 from hetval.rules.build.failed_step import BUILD_FAILED, TEST_FAILED
 from hetval.rules.matrix.unsolvable import unsolvable
 from hetval.runs.failure import causes
@@ -154,7 +155,7 @@ class Steps:
             return report, entry.save(report, artifacts, file.read())
 
     def _build(self, needs: Sequence[Variant]) -> _Outcome:
-        with self._step(BUILD_FAILED, self._policy.build_minutes) as step:
+        with self._step("building", BUILD_FAILED, self._policy.build_minutes) as step:
             return Report(), self._backend.build(self._variant, needs, step)
 
     def _check(self, needs: Sequence[Variant]) -> _Outcome:
@@ -169,15 +170,16 @@ class Steps:
         return sum(reports, Report()), ()
 
     def _test(self, needs: Sequence[Variant]) -> _Outcome:
-        with self._step(TEST_FAILED, self._policy.test_minutes) as step:
+        with self._step("testing", TEST_FAILED, self._policy.test_minutes) as step:
             return self._backend.test(self._variant, needs, step), ()
 
     @contextmanager
-    def _step(self, rule: Rule, minutes: float) -> Iterator[Step]:
+    def _step(self, doing: str, rule: Rule, minutes: float) -> Iterator[Step]:
         step = Step(self._work, Path(self._variant.log), minutes)
         start = step.log.stat().st_size
         try:
-            yield step
+            with activity(f"{doing} {self._variant.id}"):
+                yield step
         except ToolError as error:
             packager = self._backend.packager(self._variant)
             found = causes(rule, self._variant.package, packager, error, step, start)

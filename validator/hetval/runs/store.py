@@ -14,6 +14,7 @@ from hetval import stored
 from hetval.cache import cache_dir
 from hetval.errors import InputError
 from hetval.files import empty_folder, sha256_file, write_json
+from hetval.logins import redacted
 from hetval.model.report import Report
 from hetval.model.variant import Artifact
 from hetval.report.json import from_data, to_data
@@ -56,5 +57,5 @@ class Entry:
         self._log.write_bytes(output)
         kept = [replace(one, path=str(shutil.move(one.path, self._folder))) for one in artifacts]
         names = [asdict(replace(one, path=Path(one.path).name)) for one in kept]
-        write_json(self._record, {"report": to_data(report), "artifacts": names})
+        write_json(self._record, {"report": redacted(to_data(report)), "artifacts": names})
         return kept

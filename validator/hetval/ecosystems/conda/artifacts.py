@@ -1,11 +1,12 @@
 """Built conda packages: collecting them, and offering them to the solver."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rattler import RepoDataRecord
 
+from hetval.ecosystems.conda import provenance
 from hetval.ecosystems.conda.axes import COMPILER_KEYS, CUDA_KEYS, MPI_KEYS
 from hetval.ecosystems.conda.package import is_package, read_json, record_for, vet
 from hetval.errors import InputError, ToolError
@@ -26,8 +27,8 @@ def artifact_for(path: Path) -> Artifact:
     return Artifact(name, version, build, str(path.absolute()), sha256_file(path), subdir)
 
 
-def collect(channel: Path, rendering: Rendering) -> list[Artifact]:
-    """The variant's own packages in the builder's output folder."""
+def collect(channel: Path, rendering: Rendering, sources: Sequence[str]) -> list[Artifact]:
+    """The variant's own packages in the builder's output folder, as built from `sources`."""
     names = {output.name for output in rendering.packages}
     subdirs = (rendering.recipe.platform, "noarch")
     files = [path for subdir in subdirs for path in sorted(channel.glob(f"{subdir}/*"))]
@@ -35,8 +36,10 @@ def collect(channel: Path, rendering: Rendering) -> list[Artifact]:
     if absent := names - {artifact.package for artifact in found}:
         raise ToolError(f"the build gave no package for {', '.join(sorted(absent))}")
     for artifact in found:  # a damaged one must not be kept as a finished build
-        vet(Path(artifact.path))
-    return found
+        vet(file := Path(artifact.path))
+        if file.suffix == ".conda":
+            provenance.clean(file, sources)
+    return [artifact_for(Path(artifact.path)) for artifact in found]
 
 
 def exact_spec(artifact: Artifact) -> str:

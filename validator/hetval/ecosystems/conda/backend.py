@@ -54,7 +54,7 @@ class CondaBackend(Backend):
         self._channels = request.channels
         self._built = Prebuilt(request.built) if request.built else None
         self._builders: dict[str, Builder] = {
-            name: CondaBuild() if name == "meta.yaml" else RattlerBuild()
+            name: (CondaBuild if name == "meta.yaml" else RattlerBuild)(request.channels)
             for name in {recipe.file.name for recipe in found}
         }
         self._listing = Listing(found, request, self._builder)
@@ -126,7 +126,7 @@ class CondaBackend(Backend):
             return self._built.copies(rendering, step)
         supply = self._supply(variant, self._build_solutions(variant, needs), needs)
         folder = self._builder(rendering.recipe).build(rendering, supply, step)
-        return artifacts.collect(folder, rendering)
+        return artifacts.collect(folder, rendering, supply.channels)
 
     def check_built(self, variant: Variant) -> Report:
         rendering = self._rendering(variant)

@@ -12,7 +12,7 @@ import msgspec
 import yaml
 
 from hetval.ecosystems.backend import Step
-from hetval.ecosystems.conda import pinned
+from hetval.ecosystems.conda import condarc, credentials, pinned
 from hetval.ecosystems.conda.builder import (
     MOST_COMBINATIONS,
     RENDER_MINUTES,
@@ -61,11 +61,11 @@ class _Answer(msgspec.Struct):
 class CondaBuild:
     """The conda-build on PATH if it is recent enough, or else one in hetval's cache."""
 
-    def __init__(self) -> None:
+    def __init__(self, channels: Sequence[str] = ()) -> None:
         found = shutil.which("conda-build")
         prefix = Path(found).resolve().parents[1] if found else None
         if not prefix or _version(prefix) < _OLDEST:
-            prefix = tool_environment("conda-build", SPECS)
+            prefix = tool_environment("conda-build", SPECS, channels)
         self._bin = prefix / "bin"
         self.version = f"conda-build {_version(prefix)}"
 
@@ -143,7 +143,9 @@ class CondaBuild:
                 raise
             with step.log.open("r+b") as log:
                 log.truncate(start)
-            self._call(arguments, supply.channels, supply, step)
+            config = credentials.rattler_config(condarc.settings())
+            channels = [credentials.with_login(url, config) for url in supply.channels]
+            self._call(arguments, channels, supply, step)
 
     def _call(
         self, arguments: Sequence[str | Path], channels: Sequence[str], supply: Supply, step: Step

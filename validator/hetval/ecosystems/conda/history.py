@@ -1,6 +1,5 @@
 """A package's published releases, each compared with the next."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -9,10 +8,11 @@ from hetval.ecosystems.conda.comparisons import Comparer, Side
 from hetval.ecosystems.conda.patches import forget_patches
 from hetval.ecosystems.conda.published import Build, Version, versions_of
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
-from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, match_spec
+from hetval.ecosystems.conda.solver import PLATFORM, Solver, match_spec
 from hetval.errors import InputError, UnavailableError
 from hetval.model.release import Succession
 from hetval.model.report import Report
+from hetval.progress import say
 
 
 def walk(
@@ -20,14 +20,14 @@ def walk(
 ) -> tuple[list[Succession], Report]:
     """The steps between the last `releases` versions in one variant, and those that failed."""
     forget_patches()
-    solver = Solver(channels or DEFAULT_CHANNELS, platform or PLATFORM)
+    solver = Solver(channels, platform or PLATFORM)
     versions = versions_of(solver.search(spec))
     if not versions:
         raise InputError(f"the channels have no package {spec!r} for {solver.platform}")
     steps, gaps, comparer = [], Report(), Comparer(solver)
     for before, after in pairwise(list(_one_variant(versions))[:releases][::-1]):
         label = f"{after.name} {before.record.version} to {after.record.version}"
-        print(f"Comparing {label}", file=sys.stderr)
+        say(f"Comparing {label}")
         try:
             steps.append(comparer.succession(_side(before, solver), _side(after, solver)))
         except (UnavailableError, InputError) as error:

@@ -8,9 +8,10 @@ from rattler import PrefixRecord, RepoDataRecord, Version
 from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.base import LOWER_BOUNDS
 from hetval.ecosystems.conda.comparisons import installed
+from hetval.ecosystems.conda.condarc import CONDA_FORGE
 from hetval.ecosystems.conda.prefix import META
 from hetval.ecosystems.conda.published import Build, indexed_channel
-from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, match_spec
+from hetval.ecosystems.conda.solver import PLATFORM, Solver, local_file, match_spec
 from hetval.errors import UnavailableError, UnsolvableError
 from hetval.facts.scene import gather
 from hetval.groups import reachable
@@ -83,9 +84,9 @@ class _Trial:
 
     def _channels_in_use(self) -> list[str]:
         """Those that the environment came from, conda-forge last."""
-        urls = sorted({record.url.rsplit("/", 2)[0] for record in self._newest.values()})
+        urls = sorted(set(map(_channel_of, self._newest.values())))
         found = filter(None, map(indexed_channel, urls))
-        return sorted(found, key=lambda url: url.endswith(DEFAULT_CHANNELS))
+        return sorted(found, key=lambda url: url.endswith(CONDA_FORGE))
 
     def _lacking(self, records: Sequence[RepoDataRecord], needs: Collection[Need]) -> list[Need]:
         with installed(records, self._name) as target:
@@ -131,6 +132,12 @@ class _Trial:
         for record in self._solver.search(name):
             if all(spec.matches(record) for spec in specs):
                 yield record.version
+
+
+def _channel_of(record: RepoDataRecord) -> str:
+    """In hetval's own prefixes, a server's package has the URL of its download."""
+    is_download = local_file(record) and "://" in (record.channel or "")
+    return (is_download and record.channel) or record.url.rsplit("/", 2)[0]
 
 
 def _by_name(records: Sequence[RepoDataRecord]) -> dict[str, RepoDataRecord]:

@@ -14,7 +14,7 @@ from hetval.ecosystems.conda.builder import MOST_VARIANTS, Rendered
 from hetval.ecosystems.conda.environments import ConflictError, Environments, Solution, Solved
 from hetval.ecosystems.conda.packager import packager_for
 from hetval.ecosystems.conda.recipes import config_files, locate, locate_key
-from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM
+from hetval.ecosystems.conda.solver import PLATFORM
 from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.knowledge.gpus import names_of
 from hetval.model.gpu import Arch
@@ -66,7 +66,7 @@ class Matrix:
         """The solver for the channels that this variant is built from."""
         config = self.renderings[variant.id].outputs[0].config
         own = [name.strip() for name in str(config.get("channel_sources", "")).split(",") if name]
-        channels = self._channels or tuple(own) or DEFAULT_CHANNELS
+        channels = self._channels or tuple(own)
         return self._environments(channels, platform or variant.platform)
 
     def solve(self, variant: Variant, needed: Solution, *, with_run: bool) -> Solved:

@@ -1,6 +1,5 @@
 """Read one `.conda` or `.tar.bz2` file, and vet it before anything unpacks it."""
 
-import asyncio
 import bisect
 import bz2
 import contextlib
@@ -91,12 +90,16 @@ def run_exports(path: Path) -> dict[str, tuple[str, ...]]:
     """The package's run exports by kind: `weak`, `strong`, `weak_constrains` and so on."""
     with _reading(path):
         name = "run_exports.json"
-        stated = _decode(read_info(path, name), name, object)
-        if isinstance(stated, list):  # CEP 34: a bare list is the weak ones
-            stated = {"weak": stated}
-        kinds = _convert(stated, name, dict[str, Any])
-        kinds.pop("schema_version", None)
-        return _convert(kinds, name, dict[str, tuple[str, ...]])
+        return stated_exports(_decode(read_info(path, name), name, object))
+
+
+def stated_exports(stated: object) -> dict[str, tuple[str, ...]]:
+    """The same from the data of a run_exports.json. Malformed data is a `ValueError`."""
+    if isinstance(stated, list):  # CEP 34: a bare list is the weak ones
+        stated = {"weak": stated}
+    kinds = _convert(stated, "run_exports.json", dict[str, Any])
+    kinds.pop("schema_version", None)
+    return _convert(kinds, "run_exports.json", dict[str, tuple[str, ...]])
 
 
 def record_for(path: Path) -> "RepoDataRecord":
@@ -107,9 +110,11 @@ def record_for(path: Path) -> "RepoDataRecord":
     """
     from rattler import RepoDataRecord
 
+    from hetval.ecosystems.conda.waiting import wait_for
+
     vet(path)
     try:
-        record = asyncio.run(RepoDataRecord.from_package_archive(path.absolute()))
+        record = wait_for(RepoDataRecord.from_package_archive(path.absolute()))
     except Exception as error:  # rattler's errors share no base class
         raise InputError(f"{path} is not a valid conda package: {error}") from error
     with path.open("rb") as file:

@@ -1,20 +1,24 @@
 """A channel's own list of its packages' run exports (CEP 12), which holds its patches."""
 
-import asyncio
 import functools
 import io
 import json
 import re
-import sys
+import shutil
 import threading
 from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
-import rattler
 import zstandard
 from rattler import RepoDataRecord
 
-from hetval.files import file_url_path
+from hetval.cache import cache_dir
+from hetval.ecosystems.conda.network import Network
+from hetval.errors import UnavailableError
+from hetval.files import digest, file_url_path
+from hetval.progress import say
 
 _NAMES = ("run_exports.json.zst", "run_exports.json")
 _LOCK = threading.Lock()
@@ -42,7 +46,7 @@ def listed_exports(record: RepoDataRecord) -> object:
 
 
 def forget_patches() -> None:
-    """Ask the servers again. Nothing is kept on disk, so each process starts afresh."""
+    """Ask the servers again."""
     _entries.cache_clear()
 
 
@@ -51,7 +55,7 @@ def _is_sharded(folder: str) -> bool:
     """Whether a server's records come from shards (CEP 16), which hold the patches too."""
     try:
         return not file_url_path(folder) and bool(_read(f"{folder}/repodata_shards.msgpack.zst"))
-    except RuntimeError:
+    except UnavailableError:
         return False
 
 
@@ -72,20 +76,22 @@ def _entries(folder: str, stamp: object) -> Mapping[str, msgspec.Raw]:
                 data = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data)).readall()
             table = msgspec.json.decode(data, type=_Table)
             return table.packages | table.conda
-        except (RuntimeError, OSError, msgspec.DecodeError, zstandard.ZstdError) as error:
+        except (UnavailableError, OSError, msgspec.DecodeError, zstandard.ZstdError) as error:
             # rattler-build, too, goes on with what the packages say.
-            print(f"A channel's {name} is left out, being unreadable: {error}", file=sys.stderr)
+            say(f"A channel's {name} is left out, being unreadable: {error}")
     return {}
 
 
 def _read(url: str) -> bytes | None:
-    from rattler.package_streaming import download_bytes
-
-    if file := file_url_path(url):
-        return file.read_bytes() if file.is_file() else None
-    try:
-        return asyncio.run(download_bytes(rattler.Client(), url))
-    except RuntimeError as error:
-        if re.search(r"\(40[34] ", str(error)):  # object stores answer 403 for what they lack
-            return None
-        raise
+    """A server's file is kept only for a run that is offline."""
+    file = file_url_path(url) or cache_dir("run-exports") / digest(url)
+    if not (file_url_path(url) or (network := Network()).settings.offline):
+        with TemporaryDirectory(dir=cache_dir("work")) as folder:
+            try:
+                network.download({(fresh := Path(folder, "file")): url})
+                shutil.move(fresh, file)
+            except UnavailableError as error:
+                if not re.search(r"\(40[34] ", str(error)):  # object stores say 403 for "absent"
+                    raise
+                file.unlink(missing_ok=True)
+    return file.read_bytes() if file.is_file() else None

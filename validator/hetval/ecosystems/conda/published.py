@@ -20,11 +20,12 @@ from hetval.ecosystems.conda.axes import (
     axis_values,
     first_value,
 )
+from hetval.ecosystems.conda.condarc import channel_url
 from hetval.ecosystems.conda.info import info_of
 from hetval.ecosystems.conda.packager import META_YAML, RECIPE_YAML
 from hetval.ecosystems.conda.repin import RecipeText, advise
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
-from hetval.ecosystems.conda.solver import channel_url, local_file, match_spec
+from hetval.ecosystems.conda.solver import local_file, match_spec
 from hetval.errors import UnavailableError
 from hetval.files import file_url_path
 from hetval.groups import distinct

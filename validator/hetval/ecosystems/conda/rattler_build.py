@@ -16,7 +16,7 @@ import yaml
 from hetval import yamlfile
 from hetval.cache import cache_dir
 from hetval.ecosystems.backend import Step
-from hetval.ecosystems.conda import pinned
+from hetval.ecosystems.conda import condarc, credentials, pinned
 from hetval.ecosystems.conda.builder import (
     MOST_COMBINATIONS,
     RENDER_MINUTES,
@@ -28,10 +28,11 @@ from hetval.ecosystems.conda.builder import (
 )
 from hetval.ecosystems.conda.package import read_info
 from hetval.ecosystems.conda.recipes import config_files, locate, read_text
-from hetval.ecosystems.conda.solver import channel_url, tool_environment
-from hetval.errors import InputError, ToolError
+from hetval.ecosystems.conda.solver import tool_environment
+from hetval.errors import InputError, ToolError, UnavailableError
+from hetval.files import file_url_path
 from hetval.model.recipe import Output, Recipe, Rendering
-from hetval.processes import last_lines, run_logged
+from hetval.processes import last_lines, nameless_file, run_logged
 from hetval.rules.matrix import variant_config
 
 _PLAIN = ("--log-style=plain", "--color=never", "--wrap-log-lines=false")
@@ -40,11 +41,10 @@ _PLAIN = ("--log-style=plain", "--color=never", "--wrap-log-lines=false")
 class RattlerBuild:
     """The rattler-build on PATH, or else one in hetval's cache."""
 
-    def __init__(self) -> None:
+    def __init__(self, channels: Sequence[str] = ()) -> None:
         found = shutil.which("rattler-build")
-        self._program = Path(
-            found or tool_environment("rattler-build", ["rattler-build"]) / "bin/rattler-build"
-        )
+        prefix = None if found else tool_environment("rattler-build", ["rattler-build"], channels)
+        self._program = Path(found or f"{prefix}/bin/rattler-build")
         status = self._program.stat()
         self.version = f"rattler-build {status.st_size} {status.st_mtime_ns}"
 
@@ -88,11 +88,15 @@ class RattlerBuild:
             arguments += ["-m", step.work / "variant.yaml", "--ignore-recipe-variants"]
         if (own := rendering.keys.get("channel_sources")) is None:  # it refuses to be given both
             arguments += [f"--channel={channel}" for channel in supply.channels]
-        elif [channel_url(name.strip()) for name in own.split(",")] != list(supply.channels):
+        elif [_as_rattler_reads(name.strip()) for name in own.split(",")] != [*supply.channels]:
             override = yaml.safe_dump({"channel_sources": [",".join(supply.channels)]})
             (step.work / "channels.yaml").write_text(override, encoding="utf-8")
             arguments += ["-m", step.work / "channels.yaml"]
-        self._run([*arguments, "--test=skip", "--output-dir", output], supply, step)
+        self._run(
+            [*arguments, "--test=skip", "--package-format=conda", "--output-dir", output],
+            supply,
+            step,
+        )
         return output
 
     def test_specs(self, package: Path) -> list[list[str]] | None:
@@ -108,21 +112,31 @@ class RattlerBuild:
         self._run(["test", "-p", package, "--output-dir", step.work, *arguments], supply, step)
 
     def _run(self, arguments: Sequence[str | Path], supply: Supply, step: Step) -> None:
+        settings = condarc.settings()
+        if settings.offline and not all(map(file_url_path, supply.channels)):
+            raise UnavailableError("this step is not cached, and rattler-build can't work offline")
+        credentials.trust(settings)
+        config = credentials.rattler_config(settings)
         env = pinned.path(self._program.parent) | {
             "RATTLER_CACHE_DIR": str(cache_dir("rattler-build")),
             **supply.pretend,
         }
-        command = [self._program, *arguments, *_PLAIN]
-        # It leaves a failed test's environment in TMPDIR, which must be short for MPI's sockets.
-        with tempfile.TemporaryDirectory(prefix="hv", ignore_cleanup_errors=True) as scratch:
+        with (
+            # It leaves a failed test's environment in TMPDIR, which MPI's sockets need short.
+            tempfile.TemporaryDirectory(prefix="hv", ignore_cleanup_errors=True) as scratch,
+            nameless_file(config.to_toml()) as config_file,
+            nameless_file(logins := credentials.auth_file(config)) as auth_file,
+        ):
             env |= {"TMPDIR": scratch, "NO_COLOR": "1"}
+            env |= {"RATTLER_AUTH_FILE": str(auth_file)} if logins else {}
             run_logged(
-                command,
+                [self._program, *arguments, *_PLAIN, f"--config-file={config_file}"],
                 step.log,
                 minutes=step.minutes,
                 cwd=step.work,
                 env=env,
                 launcher=supply.launcher,
+                files=(config_file, auth_file),
             )
 
     def _outputs(self, recipe: Recipe, configs: Sequence[Path]) -> list[Output]:
@@ -138,6 +152,13 @@ class RattlerBuild:
                 raise ToolError("\n".join(last_lines(log, 20))) from error
             items = json.loads(answer.read_bytes() or b"[]")
             return [output for item in items for output in _with_staging(item, recipe)]
+
+
+def _as_rattler_reads(channel: str) -> str:
+    """It knows nothing of .condarc."""
+    return (
+        channel.rstrip("/") if "://" in channel else f"{condarc.Settings().channel_alias}/{channel}"
+    )
 
 
 def _platforms(recipe: Recipe) -> list[str]:

@@ -9,11 +9,12 @@ from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems.base import LAST_ABI, SAME_ABI
 from hetval.ecosystems.conda import artifacts
 from hetval.ecosystems.conda.comparisons import Comparer, Side
+from hetval.ecosystems.conda.condarc import channel_url, default_channels
 from hetval.ecosystems.conda.gate import Built, Gate
 from hetval.ecosystems.conda.package import is_package
 from hetval.ecosystems.conda.patches import forget_patches
 from hetval.ecosystems.conda.published import Build, indexed_channel
-from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, channel_url
+from hetval.ecosystems.conda.solver import PLATFORM, Solver
 from hetval.errors import InputError, UnavailableError
 from hetval.files import CHANNEL_MARKER, file_url_path
 from hetval.model.report import Report, Unchecked
@@ -49,7 +50,7 @@ def check_release(
     whole = set(whole) - {variant.package for variant in variants if not variant.artifacts}
     # One platform's variants can't tell which other configs there are.
     matrix = matrix or [replace(v, config="") for v in variants if v.package in whole]
-    gate = Gate(url, channels or DEFAULT_CHANNELS, _platform(variants), built, matrix)
+    gate = Gate(url, channels or default_channels(), _platform(variants), built, matrix)
     for name, group in built.items():
         try:
             report += gate.package(name, whole.issuperset(v.package for v, _ in group))
@@ -76,7 +77,7 @@ def compare_variants(
     `recipes` names those that promise it; the other variants are only their dependencies.
     """
     built, report = _by_name(variants), Report()
-    comparer = Comparer(Solver(channels or DEFAULT_CHANNELS, _platform(variants)))
+    comparer = Comparer(Solver(channels, _platform(variants)))
     for name, group in built.items():
         (plain, reference), *others = sorted(group, key=lambda item: _plainest_first(item[0]))
         if plain.package not in recipes:

@@ -1,19 +1,17 @@
 """The run exports of published packages, read where possible without downloading them."""
 
-import asyncio
 import contextlib
+import json
 from collections.abc import Mapping, Sequence
 
 import msgspec
-import rattler
-from filelock import FileLock
 from rattler import RepoDataRecord
 
-from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.info import info_of
 from hetval.ecosystems.conda.patches import listed_exports
-from hetval.ecosystems.conda.solver import fetch, local_file, unpacked
-from hetval.files import digest, write_json
+from hetval.ecosystems.conda.solver import local_file
+from hetval.errors import UnavailableError
 
 Exports = Mapping[str, Sequence[str]]
 KINDS = ("weak", "strong", "noarch", "weak_constrains", "strong_constrains")
@@ -35,19 +33,8 @@ def own_exports(record: RepoDataRecord) -> Exports:
     """Those that it was built with, which are all that conda-build reads."""
     if file := local_file(record):
         return package.run_exports(file)
-    saved = cache_dir("run-exports") / f"{digest(record.url, record.sha256)}.json"
-    if not saved.exists():
-        with FileLock(saved.parent / "lock"):
-            write_json(saved, _download(record))
-    return msgspec.json.decode(saved.read_bytes(), type=dict[str, list[str]])
-
-
-def _download(record: RepoDataRecord) -> Exports:
+    text = info_of(record, "run_exports.json").get("run_exports.json", "{}")
     try:
-        found = asyncio.run(rattler.RunExportsJson.from_remote_url(rattler.Client(), record.url))
-    except Exception:  # rattler's errors share no base class
-        # Its ranged reader rejects some valid archives, which it can still unpack whole.
-        fetch([record])
-        file = unpacked(record) / "info/run_exports.json"
-        found = rattler.RunExportsJson.from_path(file) if file.exists() else None
-    return {kind: getattr(found, kind) for kind in KINDS} if found else {}
+        return package.stated_exports(json.loads(text))
+    except ValueError as error:
+        raise UnavailableError(f"{record.file_name} could not be read: {error}") from error

@@ -1,6 +1,5 @@
 """Solve and install conda environments with rattler."""
 
-import asyncio
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,10 +10,14 @@ from filelock import FileLock
 from rattler import GenericVirtualPackage, MatchSpec, RepoDataRecord, exceptions
 
 from hetval.cache import cache_dir
+from hetval.ecosystems.conda.condarc import CONDA_FORGE, channel_urls, default_channels
+from hetval.ecosystems.conda.network import Network, file_in
+from hetval.ecosystems.conda.waiting import wait_for
 from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.files import digest, file_url_path
+from hetval.groups import distinct
+from hetval.progress import activity
 
-DEFAULT_CHANNELS = ("conda-forge",)
 PLATFORM = str(rattler.Subdir.current())
 
 # Newer than any real system, so that a solution does not depend on the machine that asks.
@@ -26,16 +29,6 @@ _SYSTEMS: Mapping[str, Mapping[str, str | None]] = {
 }
 CAPABILITIES = [f"{major}.{minor}" for major in range(15, 2, -1) for minor in range(9, -1, -1)]
 _NO_PACKAGE = MatchSpec("__none")
-
-
-def channel_url(channel: str) -> str:
-    """A channel's URL, from its name, its URL or the path of its folder."""
-    if (Path(channel) / "noarch").is_dir() or channel.startswith(("/", ".")):
-        return Path(channel).resolve().as_uri()
-    try:
-        return rattler.Channel(channel).base_url.rstrip("/")
-    except exceptions.InvalidChannelError as error:
-        raise InputError(f"{channel!r} is not a channel: {error}") from error
 
 
 def match_spec(text: str) -> MatchSpec:
@@ -64,11 +57,11 @@ class _Offered:
 class Solver:
     """Answers from a fixed list of channels, in strict priority. Repodata is read once."""
 
-    def __init__(self, channels: Iterable[str] = DEFAULT_CHANNELS, platform: str = PLATFORM):
-        self.channels = [channel_url(channel) for channel in channels]
+    def __init__(self, channels: Iterable[str] = (), platform: str = PLATFORM):
+        self.channels = channel_urls(tuple(channels) or default_channels())
         self.platform = platform
         self._subdirs = [rattler.Subdir(platform), rattler.Subdir("noarch")]
-        self._gateway = rattler.Gateway(cache_dir=cache_dir("repodata"))
+        self._network = Network()
 
     def solve(
         self,
@@ -85,12 +78,13 @@ class Solver:
         `extra` is a channel of highest priority. `oldest` prefers the oldest version of each
         package that `specs` name. `with_pip` makes python bring pip, as conda does.
         """
+        wanted = [match_spec(spec) for spec in specs]
         try:
-            records = asyncio.run(
-                rattler.solve(
+            records = self._network.ask(
+                lambda gateway: rattler.solve(
                     [_Offered(extra), *self.channels] if extra else self.channels,
-                    [match_spec(spec) for spec in specs],
-                    gateway=self._gateway,
+                    wanted,
+                    gateway=gateway,
                     platforms=self._subdirs,
                     virtual_packages=self._virtual_packages(system or {}),
                     strategy="lowest-direct" if oldest else "highest",
@@ -99,17 +93,13 @@ class Solver:
             )
         except exceptions.SolverError as error:
             raise UnsolvableError(str(error).strip()) from error
-        except exceptions.GatewayError as error:
-            raise _unavailable("a channel could not be read", error) from error
         return sorted(records, key=lambda record: record.name.normalized)
 
     def search(self, spec: str) -> list[RepoDataRecord]:
         """Every published build that matches, oldest first."""
-        query = self._gateway.query(self.channels, self._subdirs, [match_spec(spec)], False)
-        try:
-            return sorted(record for records in asyncio.run(query) for record in records)
-        except exceptions.GatewayError as error:
-            raise _unavailable("a channel could not be read", error) from error
+        query = self.channels, self._subdirs, [match_spec(spec)], False
+        found = self._network.ask(lambda gateway: gateway.query(*query))
+        return sorted(record for records in found for record in records)
 
     def _virtual_packages(self, system: Mapping[str, str | None]) -> list[GenericVirtualPackage]:
         family, _, machine = self.platform.partition("-")
@@ -137,44 +127,62 @@ def install(
     Local files are unpacked afresh, so the prefix holds their bytes whatever the cache holds.
     With `verify`, cached packages are hashed, and fetched again if they are damaged.
     """
+    with tempfile.TemporaryDirectory(dir=cache_dir("work")) as folder:
+        scratch = Path(folder)
+        absent = _absent(records)
+        while True:
+            Network().download({file_in(scratch, record): record for record in absent})
+            try:
+                with activity(f"installing {len(records)} packages"):
+                    return _link(records, prefix, platform, verify, scratch)
+            except (exceptions.InstallerError, exceptions.IoError) as error:
+                # For a damaged one, rattler looked for a file that was not downloaded.
+                remote = (r for r in records if not local_file(r) and r.file_name in str(error))
+                if not (absent := [r for r in remote if not file_in(scratch, r).exists()]):
+                    raise _unavailable("packages could not be installed", error) from error
+
+
+def _link(
+    records: Sequence[RepoDataRecord], prefix: Path, platform: str, verify: bool, downloads: Path
+) -> None:
+    """rattler gets files alone: a download of its own could be neither watched nor stopped."""
     mode = rattler.ValidationMode.full() if verify else rattler.ValidationMode.skip()
-    with tempfile.TemporaryDirectory(dir=cache_dir("work")) as scratch:
-        # rattler locks the first layer, and knows a package in a layer only by its name.
-        layers = [rattler.PackageCacheLayer(cache_dir("packages")).with_filter(_NO_PACKAGE)]
-        for record in records:
-            home = Path(scratch) if local_file(record) else unpacked(record).parent
-            home.mkdir(exist_ok=True)
-            layer = rattler.PackageCacheLayer(home).with_validation_mode(mode)
-            layers.append(layer.with_filter(MatchSpec(record.name.normalized)))
-        try:
-            asyncio.run(
-                rattler.install(
-                    list(records),
-                    prefix,
-                    package_cache=rattler.PackageCache.from_layers(layers),
-                    platform=rattler.Subdir(platform),
-                    execute_link_scripts=False,
-                    show_progress=False,
-                )
-            )
-        except (exceptions.InstallerError, exceptions.IoError) as error:
-            raise _unavailable("packages could not be installed", error) from error
+    # rattler locks the first layer, and knows a package in a layer only by its name.
+    layers = [rattler.PackageCacheLayer(cache_dir("packages")).with_filter(_NO_PACKAGE)]
+    files = []
+    for record in records:
+        home = downloads if local_file(record) else unpacked(record).parent
+        home.mkdir(exist_ok=True)
+        layer = rattler.PackageCacheLayer(home).with_validation_mode(mode)
+        layers.append(layer.with_filter(MatchSpec(record.name.normalized)))
+        place = record.file_name, file_in(downloads, record).as_uri(), record.channel or ""
+        files.append(record if local_file(record) else RepoDataRecord(record, *place))
+    wait_for(
+        rattler.install(
+            files,
+            prefix,
+            package_cache=rattler.PackageCache.from_layers(layers),
+            platform=rattler.Subdir(platform),
+            execute_link_scripts=False,
+            show_progress=False,
+        )
+    )
+
+
+def _absent(records: Sequence[RepoDataRecord]) -> list[RepoDataRecord]:
+    return [r for r in records if not (local_file(r) or (unpacked(r) / "info").is_dir())]
 
 
 def fetch(records: Sequence[RepoDataRecord]) -> None:
     """Make sure that each record of one solution is `unpacked`, unless it is a local file."""
-
-    def missing() -> list[RepoDataRecord]:
-        return [r for r in records if not (local_file(r) or (unpacked(r) / "info").is_dir())]
-
-    if wanted := missing():
-        # rattler fetches only by installing, and installs no noarch module without a Python.
+    if wanted := _absent(records):
+        # rattler caches only what it installs, and installs no noarch module without a Python.
         pythons = [r for r in records if r.name.normalized == "python" and r not in wanted]
         with tempfile.TemporaryDirectory(dir=cache_dir("work")) as prefix:
             try:
                 install([*wanted, *pythons], Path(prefix))
             except UnavailableError:
-                if missing():
+                if _absent(records):
                     raise
 
 
@@ -190,21 +198,27 @@ def local_file(record: RepoDataRecord) -> Path | None:
     return file_url_path(record.url)
 
 
-def tool_environment(name: str, specs: Sequence[str]) -> Path:
-    """The prefix of an environment from conda-forge, installed into the cache on first use."""
+def tool_environment(name: str, specs: Sequence[str], channels: Sequence[str] = ()) -> Path:
+    """The prefix of an environment, installed into the cache on first use."""
     prefix = cache_dir("tools") / name
     done = prefix / ".complete"
     wanted = "\n".join(specs)
     with FileLock(f"{prefix}.lock"):
         if not done.exists() or done.read_text() != wanted:
             shutil.rmtree(prefix, ignore_errors=True)
-            try:
-                records = Solver().solve(specs, system=this_machine())
-            except UnsolvableError as error:
-                raise _unavailable(f"{name} could not be installed", error) from error
-            install(records, prefix)
+            install(_solve_tool(name, specs, channels), prefix)
             done.write_text(wanted)
     return prefix
+
+
+def _solve_tool(name: str, specs: Sequence[str], channels: Sequence[str]) -> list[RepoDataRecord]:
+    """From the user's channels, which may be all that a site can reach, or else conda-forge."""
+    for choice in distinct(filter(None, (tuple(channels), default_channels(), (CONDA_FORGE,)))):
+        try:
+            return Solver(choice).solve(specs, system=this_machine())
+        except UnsolvableError as error:
+            failure = error
+    raise _unavailable(f"{name} could not be installed", failure)
 
 
 def pretended_gpu(records: Sequence[RepoDataRecord], cuda: str) -> dict[str, str]:

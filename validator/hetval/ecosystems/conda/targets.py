@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,10 +13,10 @@ from rattler import RepoDataRecord
 
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
+from hetval.ecosystems.conda.condarc import default_channels
 from hetval.ecosystems.conda.prefix import conda_target
 from hetval.ecosystems.conda.published import Build
 from hetval.ecosystems.conda.solver import (
-    DEFAULT_CHANNELS,
     PLATFORM,
     Solver,
     install,
@@ -27,6 +26,7 @@ from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.files import files_under, paths_in
 from hetval.model.packager import LOOSE
 from hetval.model.target import Package, Target
+from hetval.progress import say
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def package_target(
         records = _solve_spec(text, channels, platform or PLATFORM)
     with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=cache_dir("work")) as folder:
         if len(records) > 1:
-            print(f"Installing {name} and {len(records) - 1} dependencies", file=sys.stderr)
+            say(f"Installing {name} and {len(records) - 1} dependencies")
         # As if for this machine: for macOS, rattler would call codesign. Nothing here is run.
         install(records, Path(folder))
         own = next(Build(record) for record in records if record.name.normalized == name)
@@ -100,7 +100,7 @@ def _name_in(text: str) -> str:
 
 def _solve_spec(text: str, channels: Sequence[str], platform: str) -> list[RepoDataRecord]:
     try:
-        return Solver(channels or DEFAULT_CHANNELS, platform).solve([text])
+        return Solver(channels, platform).solve([text])
     except UnsolvableError as error:
         message = f"{text!r} is not a file, and can't be installed as a conda spec on {platform}"
         raise InputError(f"{message}: {error}") from error
@@ -119,7 +119,7 @@ def _solve_file(
         # A package in a local channel, such as conda-bld, may depend on others beside it.
         home = path.absolute().parent.parent
         local = [str(home)] if (home / "noarch" / "repodata.json").is_file() else []
-        channels = [*local, *DEFAULT_CHANNELS]
+        channels = [*local, *default_channels()]
     solver, name = Solver(channels, platform), record.name.normalized
     listed = (_record(file, file.stat().st_mtime_ns, file.stat().st_size) for file in beside)
     # A solver takes no two records of one file name, and prefers .conda to .tar.bz2.

@@ -1,0 +1,103 @@
+"""The user's logins and network settings, in the forms that rattler and the builders take."""
+
+import json
+import netrc
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+import rattler
+from rattler import exceptions
+
+from hetval import logins
+from hetval.ecosystems.conda.condarc import Settings
+from hetval.errors import InputError
+
+
+def rattler_config(settings: Settings) -> rattler.Config:
+    """rattler-build's own configuration, with conda's proxies, certificates and tokens."""
+    try:
+        config = rattler.Config.load_from_default_locations("rattler-build")
+        ours = rattler.Config.from_toml(_as_toml(settings))
+    except exceptions.ConfigError as error:
+        raise InputError(f"the settings for channels can't be read: {error}") from error
+    return config.merge(ours)
+
+
+def trust(settings: Settings) -> None:
+    """Have rattler, here and in the builders, trust the certificates that conda would."""
+    named = settings.ssl_verify if settings.ssl_verify != "truststore" else True
+    if named is True and "SSL_CERT_FILE" not in os.environ:
+        named = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or True
+    if isinstance(named, str):
+        if not (path := Path(named).expanduser().absolute()).exists():
+            raise InputError(f"ssl_verify names {named}, which does not exist")
+        variable = "SSL_CERT_DIR" if path.is_dir() else "SSL_CERT_FILE"
+        if os.environ.get(variable) != str(path):
+            os.environ[variable] = str(path)
+
+
+def auth_file(config: rattler.Config) -> str:
+    """The text of a rattler credentials file with the URLs' passwords; empty if they had none."""
+    typed = {}
+    for plain, url in logins.known().items():
+        if user := logins.user_of(url):
+            name, _, password = user.partition(":")
+            typed[urlsplit(plain).hostname] = _basic(unquote(name), unquote(password))
+    # rattler reads no other store beside such a file.
+    return json.dumps(_stored(config) | typed) if typed else ""
+
+
+def with_login(url: str, config: rattler.Config) -> str:
+    """The URL for conda, which knows nothing of rattler's stores and mirrors."""
+    for source, (mirror, *_) in sorted(config.mirrors.items(), reverse=True):
+        if f"{url}/".startswith(source := f"{source.rstrip('/')}/"):
+            url = f"{mirror.rstrip('/')}/{url[len(source) :]}".rstrip("/")
+            break
+    parts = urlsplit(url)
+    login = (json.loads(auth_file(config) or "{}") or _stored(config)).get(parts.hostname, {})
+    if basic := login.get("BasicHTTP"):
+        user = ":".join(quote(basic[key], safe="") for key in ("username", "password"))
+        return parts._replace(netloc=f"{user}@{parts.netloc}").geturl()
+    if (token := login.get("CondaToken")) and "/t/" not in url:
+        return parts._replace(path=f"/t/{token}{parts.path}").geturl()
+    return url
+
+
+def _as_toml(settings: Settings) -> str:
+    """A token is part of one channel's path, so the URL that has it serves as a mirror."""
+    lines = ["tls-no-verify = true"] if settings.ssl_verify is False else []
+    proxies = {kind: url for kind in ("http", "https") if (url := settings.proxy_servers.get(kind))}
+    if proxies:
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+        hosts = direct.replace(",", " ").split()
+        hosts += [urlsplit(k).hostname or k for k, v in settings.proxy_servers.items() if not v]
+        lines += ["[proxy-config]", f"non-proxy-hosts = {json.dumps(hosts)}"]
+        for kind, url in proxies.items():
+            lines.append(f"{kind} = {json.dumps(url if '://' in url else f'http://{url}')}")
+    lines.append("[mirrors]")
+    for plain, url in logins.known().items():
+        if (full := url.replace(f"{logins.user_of(url)}@", "", 1)) != plain:
+            lines.append(f"{json.dumps(f'{plain}/')} = {json.dumps([f'{full}/'])}")
+    return "\n".join(lines)
+
+
+def _stored(config: rattler.Config) -> dict[Any, Any]:
+    """The logins of netrc and of rattler's files, by host. The keyring can't be listed."""
+    found: dict[Any, Any] = {}
+    with suppress(OSError, netrc.NetrcParseError):  # as rattler passes over it
+        hosts = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts
+        found |= {host: _basic(name, password or "") for host, (name, _, password) in hosts.items()}
+    given = os.environ.get("RATTLER_AUTH_FILE"), config.authentication_override_file
+    for file in (Path.home() / ".rattler/credentials.json", *(Path(one) for one in given if one)):
+        try:
+            found |= json.loads(file.read_bytes()) if os.path.exists(file) else {}
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{file} is not a file of credentials: {error}") from error
+    return found
+
+
+def _basic(name: str, password: str) -> dict[str, Any]:
+    return {"BasicHTTP": {"username": name, "password": password}}
