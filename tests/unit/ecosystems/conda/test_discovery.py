@@ -1,6 +1,7 @@
 """No recipe, variant file or policy is passed over in silence."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hetval.ecosystems.conda import feedstock
+from hetval.ecosystems.conda.conda_build import CondaBuild
 from hetval.ecosystems.conda.discovery import find_recipes
-from hetval.ecosystems.conda.solver import Solver, pretended_gpu
+from hetval.ecosystems.conda.solver import PLATFORM, Solver, pretended_gpu
 from hetval.errors import InputError, UnsolvableError
 from hetval.rules.matrix.variant_config import check_zipped_keys
 from tests.support.packages import index_channel, make_package
@@ -145,6 +147,23 @@ def test_a_metapackage_needs_a_name_for_each_build_that_it_pins(
     assert len(statuses(result.json)) == 2
     collides = string == "'0'" or file == "meta.yaml"  # conda-build hashes only its own keys
     assert [f["subject"] for f in result.findings("filename-collision")] == ["whole"] * collides
+
+
+def test_rendering_an_outputs_pins_solves_nothing(tmp_path):
+    recipe = """
+        package: {name: split, version: '1'}
+        outputs:
+          - name: part
+            requirements:
+              host: [absent]
+              run:
+                - {{ pin_compatible("absent") }}
+                - other {{ resolved_packages("host") | length }}
+        """
+    (found,), _ = find_recipes(write(tmp_path, {"meta.yaml": recipe}))
+    found = replace(found, platform=PLATFORM, build_platform=PLATFORM)
+    (rendering,) = CondaBuild().render(found, []).renderings
+    assert [spec.split()[0] for spec in rendering.packages[0].run] == ["absent", "other"]
 
 
 def test_two_recipes_of_one_package_collide(hetval, tmp_path, compilers):

@@ -149,6 +149,24 @@ def test_a_lost_variant_counts_only_in_the_whole_matrix(channel, mesh, gate, tmp
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "errors"),
+    [
+        (["gcc"], "gcc_bootstrap", set()),
+        (["gcc"], "clang", set()),
+        (["gcc", "dpcpp"], "gcc_bootstrap", {"variant-lost"}),
+    ],
+)
+def test_a_compiler_is_lost_only_if_it_was_a_choice(
+    channel, mesh, gate, tmp_path, old, new, errors
+):
+    for number, name in enumerate(old):
+        mesh(channel, "1.0.0", build=f"h012345{number}_0", keys={"c_compiler": name})
+    report = gate(mesh(tmp_path, "1.1.0", keys={"c_compiler": new}))
+    assert rules(report) == errors
+    assert any("Compared 1" in line for line in report.summary) == (new != "clang")
+
+
+@pytest.mark.parametrize(
     ("old", "new", "lost"),
     [
         ([("h0000001_0", "hdf5=1")], [("h0000002_0", "hdf5=2")], 0),

@@ -31,8 +31,12 @@ def first_value(keys: Mapping[str, str], names: Iterable[str]) -> str | None:
 
 
 def compiler_family(name: str) -> str:
-    """`gcc`, `intel` or `clang` for their compilers' packages; any other name stays."""
-    return next((family for family, names in _FAMILIES.items() if name in names), name)
+    """`gcc`, `intel` or `clang` for their compilers' packages; any other name stays.
+
+    The compilers' own dependencies are built with `gcc_bootstrap` and the like.
+    """
+    stem = name.removesuffix("_bootstrap")
+    return next((family for family, names in _FAMILIES.items() if stem in names), name)
 
 
 def axes(rendering: Rendering) -> tuple[str, str, str]:

@@ -23,8 +23,12 @@ def lost_variants(
     kept = {label for build in builds for label in build.labels}
     # Part of this version may be out already, so the one before it counts too.
     for version in by_version(others):
+        # Where nobody could choose a compiler, a change of it loses nothing.
+        last = [b for b in version.builds if b.release == version.builds[-1].release]
+        only = all(len({b.axes[1] for b in some}) == 1 for some in (last, builds))
+        ignoring = ("compiler",) * only
         for old in reversed(version.builds):
-            if any(version.continues(old, new) for new in builds):
+            if any(version.continues(old, new, ignoring) for new in builds):
                 kept.update(old.labels)
             elif (name := version.describe(old)) not in lost:
                 lost[name] = old.record.file_name, version.part(old, builds)

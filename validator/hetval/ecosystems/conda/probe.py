@@ -82,6 +82,11 @@ def evened_config(path: str, *args: Any, **kwargs: Any) -> Any:
     return spec
 
 
+def unsolved(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Some of conda-build's renderings solve an environment, whatever they were asked."""
+    return lambda *args, **kwargs: function(*args, **kwargs | {"bypass_env_check": True})
+
+
 def any_version(pin: Callable[..., str]) -> Callable[..., str]:
     """Unsolved, a pin is a bare name, and a build string after it would pass for a version."""
 
@@ -228,7 +233,8 @@ def main(request_file: str, answer_file: str) -> None:
     """Answer for each list of variant files in the request."""
     yaml.load, variants.parse_config_file = bounded_load, evened_config
     jinja_context.pin_subpackage = any_version(jinja_context.pin_subpackage)
-    jinja_context.pin_compatible = any_version(jinja_context.pin_compatible)
+    jinja_context.pin_compatible = any_version(unsolved(jinja_context.pin_compatible))
+    jinja_context.resolved_packages = unsolved(jinja_context.resolved_packages)
     os.environ["CPU_COUNT"] = "1"  # so that every machine renders the same text
     remember_repeated_work()
     request = json.loads(Path(request_file).read_text(encoding="utf-8"))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
@@ -154,8 +154,8 @@ class Version:
         related = islice((old for old in ranked if family(old) == family(new)), _MOST_ALIKE)
         return max(related, key=likeness, default=None)
 
-    def continues(self, old: Build, new: Build) -> bool:
-        """Whether `new` is a later build of the variant `old`.
+    def continues(self, old: Build, new: Build, ignoring: Collection[str] = ()) -> bool:
+        """Whether `new` is a later build of the variant `old`, `ignoring` some axes.
 
         A build string may gain words, as when a second variant appears. Pins may move.
         """
@@ -163,7 +163,10 @@ class Version:
         if old.label != new.label and (known or not old.label < new.label):
             return False
         telling = self.telling_keys(old).items()
-        return old.axes == new.axes and all(new.keys.get(key) == value for key, value in telling)
+        differing = {axis for axis, _ in old.named_axes.items() ^ new.named_axes.items()}
+        return differing <= set(ignoring) and all(
+            new.keys.get(key) == value for key, value in telling
+        )
 
     def telling_keys(self, build: Build) -> dict[str, str]:
         """The keys that alone tell a build from others that were built with it."""
