@@ -147,6 +147,16 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def publishing_to(folder: Path) -> Iterator[None]:
+    """Wait for the turn to read and change what users install from. A holder may ask again."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.resolve() / ".hetval.lock", is_singleton=True):
+        yield
+
+
 def write_json(path: Path, data: object) -> None:
     """Replace `path` with this data."""
     with replacing(path) as partial:

@@ -7,6 +7,7 @@ from hetval.files import file_url_path
 
 EXAMPLES = (
     "hetval publish hetval-run --to ./channel",
+    "hetval publish hetval-run --to ./buildcache --sign",
     "hetval publish hetval-run --upload-with 'anaconda upload --skip-existing {}' --dry-run",
 )
 
@@ -20,6 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     where.add_argument(
         "--upload-with", metavar="'COMMAND {}'", help="run this on each file, without a shell"
+    )
+    parser.add_argument(
+        "--sign",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="KEY",
+        help="sign a Spack build cache with a key of `spack gpg list` (default: the only one)",
     )
     parser.add_argument("--dry-run", action="store_true", help="show the plan; change nothing")
 

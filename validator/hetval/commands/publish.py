@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from hetval import ecosystems
 from hetval.commands import Location, command
 from hetval.ecosystems.base import LAST_ABI
 from hetval.errors import InputError, ToolError
-from hetval.files import needing_space
+from hetval.files import needing_space, publishing_to
 from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import waive
 from hetval.groups import distinct, group
@@ -34,8 +35,14 @@ def publish(
     to: Location | None = None,
     upload_with: str | None = None,
     dry_run: bool = False,
+    sign: bool | str = False,
 ) -> Report:
-    """Publish a passing run `to` a folder, or through the team's own uploader."""
+    """Publish a passing run `to` a folder, or through the team's own uploader.
+
+    `sign` names a key, or is true for the only one that the packager has.
+    """
+    if sign and to is None:
+        raise InputError("--sign needs --to; an uploader does its own signing")
     if (to is None) == (upload_with is None):
         raise InputError("give one of --to and --upload-with")
     uploader = _uploader(upload_with) if upload_with is not None else []
@@ -47,13 +54,18 @@ def publish(
     verify(artifacts)
 
     folder = None if to is None else Path(to)
-    gate = _release_gate(saved.variants, about, folder)
-    if gate.verdict != "pass":
-        return gate + Report(variants=saved.variants, summary=("Nothing was published.",))
-    if folder:
-        report = ecosystems.named(about.backend).publish(artifacts, folder, dry_run=dry_run)
-    else:
-        report = _upload(artifacts, uploader, dry_run)
+    ecosystem = ecosystems.named(about.backend)
+    if sign:
+        ecosystem = ecosystem.signing(None if sign is True else sign)
+    # Compared outside the lock, two runs that conflict with each other would both pass.
+    with publishing_to(folder) if folder and not dry_run else nullcontext():
+        gate = _release_gate(saved.variants, about, folder)
+        if gate.verdict != "pass":
+            return gate + Report(variants=saved.variants, summary=("Nothing was published.",))
+        if folder:
+            report = ecosystem.publish(artifacts, folder, dry_run=dry_run)
+        else:
+            report = _upload(artifacts, uploader, dry_run)
     if report.verdict == "fail":
         return report + Report.saying("Nothing was published.")
     counts = sum(bool(variant.artifacts) for variant in saved.variants), about.matrix
@@ -64,7 +76,7 @@ def _release_gate(variants: Sequence[Variant], about: About, to: Path | None) ->
     """The run against what the destination holds now, with the waivers that it was made with."""
     ecosystem, names = ecosystems.named(about.backend), distinct(v.package for v in variants)
     if to is None or not ecosystem.compares_releases:
-        why = "only a conda channel's folder is compared here; use `validate --against`"
+        why = "an uploader's destination can't be seen from here; use `validate --against`"
         return Report.of(Unchecked(name, LAST_ABI, why) for name in names if not about.against)
     whole, report = set(names if len(variants) == about.matrix else ()), Report()
     for same in group((v for v in variants if v.artifacts), lambda v: v.platform).values():

@@ -116,3 +116,7 @@ class Ecosystem:
     def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
         """Add built packages to a folder that its users install from."""
         raise InputError(f"{self.packager.name!r} has nowhere to publish to")
+
+    def signing(self, key: str | None) -> Ecosystem:
+        """The same, but signing what it publishes: with this key, or with the user's only one."""
+        raise InputError(f"--sign: {self.packager.title} packages are published unsigned")

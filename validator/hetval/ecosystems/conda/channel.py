@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from filelock import FileLock
 
 from hetval.ecosystems.conda.index import add_entry, index_entry, listed_entry, repodata
 from hetval.ecosystems.conda.package import record_for
 from hetval.errors import InputError
-from hetval.files import CHANNEL_MARKER, replacing, sha256_file, write_json
+from hetval.files import CHANNEL_MARKER, publishing_to, replacing, sha256_file, write_json
 from hetval.model.report import Finding, Report
 from hetval.model.variant import Artifact
 from hetval.rules.matrix.filename_collision import FILENAME_COLLISION
@@ -60,9 +59,8 @@ def publish(artifacts: Sequence[Artifact], destination: Path, *, dry_run: bool) 
     """
     if dry_run:
         return _publish(artifacts, destination, dry_run)
-    destination.mkdir(parents=True, exist_ok=True)
-    (destination / CHANNEL_MARKER).touch()
-    with FileLock(destination / ".hetval.lock"):
+    with publishing_to(destination):
+        (destination / CHANNEL_MARKER).touch()
         return _publish(artifacts, destination, dry_run)
 
 

@@ -16,6 +16,7 @@ from hetval.model.variant import Artifact
 
 if TYPE_CHECKING:
     from hetval.ecosystems.backend import Backend
+    from hetval.ecosystems.spack.channel import Key
     from hetval.model.request import Request
     from hetval.rules.matrix.drift import Pinned
 
@@ -24,6 +25,7 @@ class Spack(Ecosystem):
     """See `Ecosystem`."""
 
     packager = PACKAGE_PY
+    _key: Key | None = None
 
     def installed_in(self, root: Path, label: str) -> Target | None:
         if not (root / ".spack" / "spec.json").is_file():
@@ -53,7 +55,14 @@ class Spack(Ecosystem):
     def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
         from hetval.ecosystems.spack.channel import publish
 
-        return publish(artifacts, to, dry_run=dry_run)
+        return publish(artifacts, to, dry_run=dry_run, key=self._key)
+
+    def signing(self, key: str | None) -> Ecosystem:
+        from hetval.ecosystems.spack.channel import Key
+
+        signer = Spack()
+        signer._key = Key(key)
+        return signer
 
 
 ECOSYSTEM = Spack()

@@ -31,6 +31,11 @@ def blobs(cache: Path, manifest: Path) -> list[Path]:
     return [cache / "blobs" / "sha256" / checksum[:2] / checksum for checksum in checksums]
 
 
+def is_signed(manifest: Path) -> bool:
+    """Whether it is wrapped in a signature, good or bad."""
+    return manifest.read_bytes().startswith(b"-----BEGIN PGP SIGNED MESSAGE-----")
+
+
 def pack(cache: Path, bundle: Path) -> None:
     """Write a build cache's specs as one file, whose bytes depend on nothing but theirs."""
     specs = manifests(cache).values()

@@ -1,4 +1,4 @@
-"""Questions for Spack's own Python: `spack python probe.py list|solve REQUEST.json`.
+"""Questions for Spack's own Python: `spack python probe.py QUESTION REQUEST.json`.
 
 This file runs in Spack's interpreter, which may be Python 3.7 and has no hetval.
 """
@@ -24,6 +24,8 @@ import spack.environment.list
 import spack.error
 import spack.repo
 import spack.spec
+import spack.url_buildcache
+import spack.util.gpg
 
 LANGUAGES = ("cxx", "c", "fortran")
 SOLVER_SECTIONS = ("packages", "concretizer", "toolchains", "config:deprecated")
@@ -210,6 +212,17 @@ def _may_hold(when: Any, known: Any, package: Any) -> bool:
     return bool(known.intersects(when)) and all(exist)
 
 
+def sign(request: dict[str, Any]) -> None:
+    """Sign manifests in place, as `spack buildcache push` does, and write the key's fingerprint."""
+    named = [request["key"]] if request["key"] else []
+    keys = [str(key) for key in spack.util.gpg.signing_keys(*named)]
+    if len(keys) != 1:
+        raise spack.error.SpackError(f"it takes one key, and has {', '.join(keys) or 'none'}")
+    for file in request["files"]:
+        os.replace(spack.url_buildcache.sign_file(keys[0], file), file)
+    _write(request["answer"], {"key": keys[0]})
+
+
 def _configured(name: str, data: dict[str, Any]) -> Any:
     return spack.config.override(spack.config.InternalConfigScope(f"hetval-{name}", data))
 
@@ -221,6 +234,8 @@ def _write(path: str, data: dict[str, Any]) -> None:
     os.replace(partial, path)
 
 
+QUESTIONS = {"list": list_roots, "solve": solve, "sign": sign}
+
 if __name__ == "__main__":
     with open(sys.argv[2], encoding="utf-8") as request_file:
-        {"list": list_roots, "solve": solve}[sys.argv[1]](json.load(request_file))
+        QUESTIONS[sys.argv[1]](json.load(request_file))

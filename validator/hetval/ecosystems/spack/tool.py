@@ -78,7 +78,9 @@ def run_spack(
         run_logged(command, log, minutes=minutes, cwd=cwd, env=variables)
 
 
-def ask(question: str, request: Mapping[str, Any], manifest: Path, *, minutes: float) -> Any:
+def ask(
+    question: str, request: Mapping[str, Any], manifest: Path | None = None, *, minutes: float
+) -> Any:
     """Ask probe.py, under the configuration of `manifest`. Raises `ToolError` if it fails."""
     with tempfile.TemporaryDirectory(dir=cache_dir("spack", "questions")) as folder:
         work = Path(folder)
