@@ -29,7 +29,7 @@ COMMANDS = {
     "check": "Check a binary, a directory or prefix, a conda package or a conda spec",
     "diff": "Tell whether programs built against one release work with another",
     "snapshot": "Save a release's ABI for a later diff",
-    "pin": "Show where a package's ABI broke, and recommend its run_exports pin",
+    "pin": "Show where a package's ABI broke, and recommend its pin",
     "explain": "Name the cause in a failed build's log",
     "merge": "Join the shards or jobs of a run",
     "report": "Print a saved run again, in any format",

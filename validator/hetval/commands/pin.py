@@ -6,6 +6,7 @@ from typing import Any
 
 from hetval import ecosystems
 from hetval.commands import Paths, command, texts
+from hetval.ecosystems.base import Ecosystem
 from hetval.errors import InputError
 from hetval.groups import distinct
 from hetval.model.release import Advice, Release, Succession, doubts
@@ -35,27 +36,23 @@ def pin(
     if not any(step.libraries for step in steps):
         why = "no two releases with a shared library could be compared"
         return gaps + Report.incomplete(package, "its pin", why)
-    return gaps + _account(steps)
+    return gaps + _account(steps, ecosystem)
 
 
-def _account(steps: Sequence[Succession]) -> Report:
+def _account(steps: Sequence[Succession], ecosystem: Ecosystem) -> Report:
     history = [step for step in steps if step.libraries]
-    newest, parts = history[-1].new, recommended_parts(history)
-    advice = newest.repinned(parts)
-    stays = is_exact(newest) or 0 < parts == held_parts(newest)
-    loose = (loose_pin(step, "" if stays else setting(newest, advice)) for step in steps)
-    guessed = admitted_guesses(history, parts)
-    rows = [_row(step) for step in steps]
-    summary = [*_table(rows), "", *_recommendation(newest, advice, stays)]
+    parts, rows = recommended_parts(history), [_row(step) for step in steps]
+    advice = ecosystem.pin_advice(history, parts)
+    summary = [*_table(rows), "", *advice.summary]
     if parts and all(changed_part(step) != parts + 1 for step in history):
         summary.append("No step of the largest size that this pin admits was among those compared.")
-    if guessed:
+    if any(finding.severity == "warning" for finding in advice.findings):
         summary.append(
             "Only errors count as breaks. This pin admits changes that a guess let through."
         )
     return Report(
-        findings=tuple(filter(None, (*loose, guessed))),
-        unchecked=_gaps(steps, newest.package),
+        findings=advice.findings,
+        unchecked=_gaps(steps, history[-1].new.package),
         binaries=sum(len(step.libraries) for step in history) + len(history[0].libraries),
         summary=tuple(summary),
         excused=tuple(
@@ -63,14 +60,7 @@ def _account(steps: Sequence[Succession]) -> Report:
             for step in steps
             for item in step.comparison.excused
         ),
-        details={
-            "releases": rows,
-            "max_pin": ".".join("x" * parts) or None,
-            "run_exports": advice.entry,
-            "recipe": advice.recipe,
-            "sections": list(advice.sections),
-            "exports": list(newest.pins),
-        },
+        details={"releases": rows, "max_pin": ".".join("x" * parts) or None, **advice.details},
     )
 
 
@@ -81,22 +71,6 @@ def _table(rows: Sequence[dict[str, Any]]) -> list[str]:
 
     cells = [[r["old"], r["new"], r["change"], r["compared"], cause(r)] for r in rows]
     return table([["from", "to", "ABI", "compared", "cause"], *cells]).splitlines()
-
-
-def _recommendation(newest: Release, advice: Advice, stays: bool) -> Iterator[str]:
-    yield f"{newest.version} exports: {', '.join(newest.pins) or 'nothing'}"
-    yield f"Recommended run_exports: {advice.entry}"
-    if stays:
-        yield "The published pin has that bound already."
-    for section in advice.sections if not stays else ():
-        parent = "requirements" if advice.recipe == "recipe.yaml" else "build"
-        yield f"In {advice.recipe}, under `{parent}:`"
-        yield from (f"  {line}" for line in section.splitlines())
-    if advice.rendered_by and not stays:
-        yield (
-            f"That is written from what {advice.rendered_by} exports, as its recipe's own words "
-            "were not found. Other variants need their own build strings."
-        )
 
 
 def _gaps(steps: Sequence[Succession], package: str) -> tuple[Unchecked, ...]:

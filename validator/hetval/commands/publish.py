@@ -75,7 +75,7 @@ def publish(
 def _release_gate(variants: Sequence[Variant], about: About, to: Path | None) -> Report:
     """The run against what the destination holds now, with the waivers that it was made with."""
     ecosystem, names = ecosystems.named(about.backend), distinct(v.package for v in variants)
-    if to is None or not ecosystem.compares_releases:
+    if to is None:
         why = "an uploader's destination can't be seen from here; use `validate --against`"
         return Report.of(Unchecked(name, LAST_ABI, why) for name in names if not about.against)
     whole, report = set(names if len(variants) == about.matrix else ()), Report()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from os import fspath
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from hetval.cache import cache_dir
 from hetval.commands import Location, Paths, command
@@ -81,6 +81,7 @@ def validate(
     lower_bounds: bool = False,
     built: Location | None = None,
     skip_tests: bool = False,
+    test: Literal["root"] | None = None,
     jobs: int | None = None,
     slurm: Mapping[str, Any] | None = None,
     progress: Progress = lambda line: None,
@@ -92,8 +93,10 @@ def validate(
     """
     if against == "":  # an unset variable must not skip the gate
         raise InputError("--against is empty; give it a channel, or leave it out")
+    if test not in (None, "root") or (test and skip_tests):
+        raise InputError("--test takes `root`, and can't go with --skip-tests")
     request = request_for(recipes, select, channels, choice)
-    request = replace(request, built=Path(built) if built else None, skip_tests=skip_tests)
+    request = replace(request, built=Path(built) if built else None, skip_tests=skip_tests, build_tests=bool(test))
     if slurm is None:
         execution = Execution(jobs or LOCAL_JOBS, on_this_machine, progress)
     else:

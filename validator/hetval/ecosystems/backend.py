@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from hetval.ecosystems.base import LOWER_BOUNDS, NOT_COMPARED, SAME_ABI
+from hetval.ecosystems.base import LOWER_BOUNDS
 from hetval.model.packager import Packager
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Target
@@ -51,6 +51,10 @@ class Backend(Protocol):
     def inputs(self, variant: Variant) -> Inputs:
         """What `--changed-since` watches."""
 
+    def further_inputs(self, variant: Variant) -> Sequence[Path]:
+        """What else it watches: files that decide the build only through the solver."""
+        return ()
+
     def packager(self, variant: Variant) -> Packager:
         """Whose terms the variant's fixes are worded in."""
 
@@ -93,11 +97,8 @@ class Backend(Protocol):
     def check_together(self, variants: Sequence[Variant], policies: Mapping[str, Policy]) -> Report:
         """What only the built variants as a set can show. `policies` is by variant id."""
 
-    def compare_variants(
-        self, passed: Sequence[Variant], promised: Set[str], partial: Set[str]
-    ) -> Report:
-        """Hold the packages that `promised` one ABI to it. `partial` ones lack some variants."""
-        return Report.of(Unchecked(name, SAME_ABI, NOT_COMPARED) for name in sorted(promised))
+    def compare_variants(self, passed: Sequence[Variant], promised: Set[str]) -> Report:
+        """Hold the packages that `promised` one ABI to it."""
 
     def lower_bounds(self, variant: Variant, needs: Sequence[Variant]) -> Report:
         """What the built variant loses beside its oldest admitted dependencies."""

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 SAME_ABI, LAST_ABI = "its ABI across variants", "its ABI against the last release"
 LOWER_BOUNDS, OTHER_PLATFORM = "lower bounds", "the platform"
-NOT_COMPARED = "only conda packages are compared"
 
 
 class Ecosystem:
@@ -33,7 +32,6 @@ class Ecosystem:
 
     packager: Packager = LOOSE
     matrix_files: tuple[str, ...] = ()  # `--changed-since` compares these by their effect
-    compares_releases = False  # `check_release` can read what it publishes
 
     def packager_near(self, folders: Iterable[Path]) -> Packager:
         """Its packager for whoever works in these folders."""
@@ -89,6 +87,10 @@ class Ecosystem:
         """Each of a package's last releases against the next, and what could not be compared."""
         raise InputError(f"{self.packager.title} has no history of releases to walk")
 
+    def pin_advice(self, history: Sequence[Succession], parts: int) -> Report:
+        """In its recipes' words, a pin that holds this many leading numbers of the version."""
+        raise NotImplementedError
+
     def backend(self, request: Request) -> Backend:
         """Read its recipes."""
         raise InputError(f"{self.packager.name!r} has no recipes to build")
@@ -109,9 +111,7 @@ class Ecosystem:
 
         Of the `whole` packages, none is left out. `matrix` has the backend's `cells`.
         """
-        why = f"{NOT_COMPARED}; use `hetval diff` on two {self.packager.title} prefixes"
-        names = distinct(variant.package for variant in variants)
-        return Report.of(Unchecked(name, LAST_ABI, why, required=True) for name in names)
+        raise InputError(f"{self.packager.name!r} has no releases to compare with")
 
     def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
         """Add built packages to a folder that its users install from."""

@@ -20,3 +20,4 @@ class Request:
     conda_externals: bool = False
     platforms: tuple[str, ...] = ()  # in lower case; none is this machine's
     skip_tests: bool = False
+    build_tests: bool = False  # also run the tests that are part of each variant's build

@@ -105,6 +105,7 @@ def changed(base: Base, backend: Backend, variants: Sequence[Variant]) -> set[st
             or bool(now.anything and base.changed_files)
             or any(file in base.changed_files for file in policies)
             or are_touched(now.paths)
+            or any(are_touched((path,)) for path in backend.further_inputs(variant))
         )
 
     return {variant.id for variant in variants if differs(variant)}
@@ -195,8 +196,9 @@ def _is_own_output(name: Path, root: Path) -> bool:
 
 def _is_unseen(place: Path, root: Path) -> bool:
     """Whether git can't tell if it changed."""
-    is_ours = place.is_relative_to(root) and not ask(root, "check-ignore", "--", place)
-    return not is_ours and place.exists() and not root.is_relative_to(place)
+    if not place.exists() or root.is_relative_to(place):
+        return False
+    return not place.is_relative_to(root) or bool(ask(root, "check-ignore", "--", place))
 
 
 def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hetval import ecosystems
-from hetval.ecosystems.base import LOWER_BOUNDS
+from hetval.ecosystems.base import LOWER_BOUNDS, SAME_ABI
 from hetval.errors import UnavailableError, UnsolvableError
 from hetval.files import file_url_path
 from hetval.findings.ledger import across_variants
 from hetval.groups import group
-from hetval.model.report import Report
+from hetval.model.report import Report, Unchecked
 from hetval.model.rule import Stage
 from hetval.model.variant import Variant, with_needs
 from hetval.rules.matrix.filename_collision import FILENAME_COLLISION
@@ -38,7 +38,9 @@ def judge_together(plan: Plan, report: Report, gates: Gates) -> tuple[Report, Re
     for platform, same in group(passed, lambda variant: variant.platform).items():
         partial = {v.package for v in plan.matrix if v.platform == platform and v.id not in ids}
         promised = {variant.package for variant in same if plan.policies[variant.id].same_abi}
-        found += plan.backend.compare_variants(same, promised, partial)
+        found += plan.backend.compare_variants(same, promised)
+        why = "only the variants that passed in this run were compared"
+        found += Report.of(Unchecked(name, SAME_ABI, why) for name in sorted(promised & partial))
         found += _release(plan, same, gates.against, partial) if gates.against else Report()
     stages: list[Stage] = ["matrix", "build", "package"]
     if gates.against:

@@ -33,7 +33,6 @@ class Conda(Ecosystem):
 
     packager = META_YAML
     matrix_files = ("conda_build_config.yaml", "variants.yaml")
-    compares_releases = True
 
     def packager_near(self, folders: Iterable[Path]) -> Packager:
         files = (up / name for up in folders for name in ("recipe.yaml", "recipe/recipe.yaml"))
@@ -103,11 +102,18 @@ class Conda(Ecosystem):
 
         return walk(spec, channels, platform, releases)
 
+    def pin_advice(self, history: Sequence[Succession], parts: int) -> Report:
+        from hetval.ecosystems.conda.pin_advice import advise
+
+        return advise(history, parts)
+
     def backend(self, request: Request) -> Backend:
         from hetval.ecosystems.conda.backend import CondaBackend
 
         if request.conda_externals:
             raise InputError("--conda-externals needs --backend spack")
+        if request.build_tests:
+            raise InputError("--test needs --backend spack")
         return CondaBackend(request)
 
     def pins(self, folder: Path) -> Iterable[Pinned]:

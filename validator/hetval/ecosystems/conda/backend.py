@@ -188,12 +188,8 @@ class CondaBackend(Backend):
         each = group(variants, lambda variant: variant.platform).values()
         return sum((check_installs(one, policies, self._matrix(one[0])) for one in each), Report())
 
-    def compare_variants(
-        self, passed: Sequence[Variant], promised: Set[str], partial: Set[str]
-    ) -> Report:
-        why = "only the variants that passed in this run were compared"
-        gaps = Report.of(Unchecked(name, SAME_ABI, why) for name in sorted(promised & partial))
-        return compare_variants(passed, self._channels, promised) + gaps
+    def compare_variants(self, passed: Sequence[Variant], promised: Set[str]) -> Report:
+        return compare_variants(passed, self._channels, promised)
 
     def lower_bounds(self, variant: Variant, needs: Sequence[Variant]) -> Report:
         offered, report = artifacts.records([variant, *needs]), Report()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hetval.analysis.loading.specs import spec_name
-from hetval.ecosystems.base import LAST_ABI, SAME_ABI
+from hetval.ecosystems.base import LAST_ABI
 from hetval.ecosystems.conda import artifacts
 from hetval.ecosystems.conda.comparisons import Comparer, Side
 from hetval.ecosystems.conda.gate import Built, Gate
@@ -14,11 +14,11 @@ from hetval.ecosystems.conda.package import is_package
 from hetval.ecosystems.conda.patches import forget_patches
 from hetval.ecosystems.conda.published import Build, indexed_channel
 from hetval.ecosystems.conda.solver import DEFAULT_CHANNELS, PLATFORM, Solver, channel_url
+from hetval.ecosystems.same_abi import hold_to_one_abi
 from hetval.errors import InputError, UnavailableError
 from hetval.files import CHANNEL_MARKER, file_url_path
 from hetval.model.report import Report, Unchecked
 from hetval.model.variant import Variant, with_needs
-from hetval.rules.release.gate import unlike_variant
 
 
 def check_release(
@@ -78,21 +78,8 @@ def compare_variants(
     built, report = _by_name(variants), Report()
     comparer = Comparer(Solver(channels or DEFAULT_CHANNELS, _platform(variants)))
     for name, group in built.items():
-        (plain, reference), *others = sorted(group, key=lambda item: _plainest_first(item[0]))
-        if plain.package not in recipes:
-            continue
-        for variant, side in others:
-            try:
-                forward = comparer.compare(reference, side)
-                backward = comparer.compare(side, reference)
-            except (UnavailableError, InputError) as error:
-                report += Report.incomplete(name, SAME_ABI, error)
-                continue
-            findings = tuple(unlike_variant(plain, variant, forward, backward))
-            report += Report(findings, forward.unchecked)
-            report += Report(excused=forward.excused + backward.excused).in_variant(variant.id)
-        if others:
-            report += Report.saying(f"Compared the ABI of {name} in {len(group)} variants.")
+        if group[0][0].package in recipes:
+            report += hold_to_one_abi(name, group, comparer.compare)
     return report
 
 
@@ -109,7 +96,3 @@ def _by_name(variants: Sequence[Variant]) -> Built:
 
 def _platform(variants: Sequence[Variant]) -> str:
     return next((variant.platform for variant in variants if variant.platform), PLATFORM)
-
-
-def _plainest_first(variant: Variant) -> tuple[bool, bool, bool, str]:
-    return variant.cuda != "none", variant.compiler != "gcc", variant.mpi != "none", variant.id

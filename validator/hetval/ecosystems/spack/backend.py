@@ -7,7 +7,7 @@ tested as installed from that build cache into a new store, which is how a user 
 import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -16,10 +16,12 @@ from pathlib import Path
 from hetval.cache import cache_dir, cache_root
 from hetval.ecosystems.backend import Backend, Inputs, Step
 from hetval.ecosystems.spack import bundle
+from hetval.ecosystems.spack.defaults import check_defaults
 from hetval.ecosystems.spack.environment import Environment
 from hetval.ecosystems.spack.manifest import find_manifest
 from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.ecosystems.spack.prefix import prefix_target
+from hetval.ecosystems.spack.release import compare_variants
 from hetval.ecosystems.spack.roots import Root, variants_of
 from hetval.ecosystems.spack.solution import Solution, judge, settled
 from hetval.ecosystems.spack.tool import Config, find_spack, isolated, run_spack, spack_error
@@ -29,7 +31,7 @@ from hetval.model.packager import Packager
 from hetval.model.report import Place, Report, Unchecked
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Status, Variant
-from hetval.policy import Policy
+from hetval.policy import FILE_NAME, Policy
 
 # Spack can shorten the paths in a binary but not lengthen them, so it builds under a long one.
 PADDING = 256
@@ -39,7 +41,7 @@ _UNPACK_MINUTES = 60
 class SpackBackend(Backend):
     """The specs of one spack.yaml."""
 
-    def __init__(self, recipes: Path, *, conda_externals: bool = False):
+    def __init__(self, recipes: Path, *, conda_externals: bool = False, build_tests: bool = False):
         find_spack()
         if re.search(r"[\s:,]", str(cache_root())):
             raise InputError(
@@ -47,7 +49,8 @@ class SpackBackend(Backend):
                 "spaces, colons or commas"
             )
         self._manifest = find_manifest(recipes)
-        self._environment = Environment(self._manifest, with_conda=conda_externals)
+        self._environment = Environment(self._manifest, with_conda=conda_externals, with_tests=build_tests)
+        self._build_tests = build_tests
         self._listed = variants_of(self._environment.roots)
 
     @cached_property
@@ -64,7 +67,11 @@ class SpackBackend(Backend):
         links = [path.resolve() for path in sorted(folder.iterdir()) if path.is_symlink()]
         shared = [path for path in [folder.parents[1] / "build_systems"] if path.is_dir()]
         pins = digest(self._roots[variant.id].spec, self._environment.settings)
-        return Inputs((folder, *links, *shared), pins)
+        return Inputs((folder, *links, *shared), pins, digest(self._environment.solver_settings))
+
+    def further_inputs(self, variant: Variant) -> Sequence[Path]:
+        """The recipes of all that it may depend on, in each of the environment's repositories."""
+        return list(map(Path, self._environment.reach[self._roots[variant.id].spec]))
 
     def packager(self, variant: Variant) -> Packager:
         return PACKAGE_PY
@@ -87,13 +94,18 @@ class SpackBackend(Backend):
 
     def build_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
         """Spack's hash covers the recipe, the source, the options and every dependency."""
-        return digest("spack", self._solution(variant).root["hash"], _checksums(needs))
+        key = digest("spack", self._solution(variant).root["hash"], _checksums(needs))
+        # It leaves out the methods that only test.
+        recipe = self.inputs(variant).paths if self._build_tests else ()
+        return digest(key, [tree_digest(path, [FILE_NAME]) for path in recipe]) if recipe else key
 
     def build(self, variant: Variant, needs: Sequence[Variant], step: Step) -> list[Artifact]:
         """Install the spec, and pack it with the dependencies that `needs` don't bring."""
         solution = self._solution(variant)
         config = self._environment.config() | isolated(_build_store(), step.work, PADDING)
         install = ["install", "--verbose", "--use-buildcache=package:never,dependencies:auto"]
+        if self._build_tests:  # Spack tests only what it builds, and the store may have it
+            install += ["--test=root", "--overwrite", "--yes-to-all"]
         self._spack([*install, _spec_file(solution, step.work)], config, step)
         brought = bundle.hashes(_bundles(needs))
         own = [node["hash"] for node in solution.closure() if "external" not in node]
@@ -158,10 +170,14 @@ class SpackBackend(Backend):
         return Report.of(untested(variant.package, results, output))
 
     def check_together(self, variants: Sequence[Variant], policies: Mapping[str, Policy]) -> Report:
-        """Hashes can't collide, and what a plain install selects is up to each site."""
-        names = {variant.package for variant in variants if policies[variant.id].default}
-        why = "with Spack, it depends on the site's preferences"
-        return Report.of(Unchecked(name, "the default variant", why) for name in sorted(names))
+        """Hashes can't collide, so only the default is left."""
+        report = Report()
+        for sample in {variant.package: variant for variant in variants}.values():
+            report += Report.of(check_defaults(sample, policies[sample.id], self._environment))
+        return report
+
+    def compare_variants(self, passed: Sequence[Variant], promised: Set[str]) -> Report:
+        return compare_variants(passed, promised)
 
     def _solution(self, variant: Variant) -> Solution:
         solution = self._environment.solve([self._roots[variant.id]])[0]

@@ -36,18 +36,19 @@ class _Listing(msgspec.Struct):
     develop: list[str]
     autopush: dict[str, dict[str, Any]]  # the mirrors that have it
     roots: list[Root]
+    plain: dict[str, Root]  # `NAME`, and `NAME+cuda` where there is that variant
 
 
 class Environment:
     """Nothing is written beside the spack.yaml: no lock file and no view."""
 
-    def __init__(self, file: Path, *, with_conda: bool):
+    def __init__(self, file: Path, *, with_conda: bool, with_tests: bool = False):
         self.file = file
         # What spack.yaml sets for all of its specs.
         self.settings = {
             key: value for key, value in Manifest(file).data.items() if key not in _MATRIX
         }
-        self._with_conda = with_conda
+        self._with_conda, self._with_tests = with_conda, with_tests
         self._solutions: dict[str, Solution] = {}
         self._solving = threading.Lock()
         try:
@@ -56,7 +57,8 @@ class Environment:
         except ToolError as error:
             raise InputError(f"Spack could not read {file}: {error}") from error
         self._listing = msgspec.convert(answer, _Listing)
-        self.roots = self._listing.roots
+        self.roots, self.plain = self._listing.roots, self._listing.plain
+        self.solver_settings = self._listing.config  # wherever they are set, `include:` too
         if not self.roots:
             raise InputError(f"{file} lists no specs")
         if developed := self._listing.develop:
@@ -70,6 +72,15 @@ class Environment:
         # A mirror with `autopush` would publish each build before it is checked.
         pushing = self._listing.autopush
         return {"mirrors": {name: mirror | {"autopush": False} for name, mirror in pushing.items()}}
+
+    @cached_property
+    def reach(self) -> dict[str, list[str]]:
+        """For each root's spec, the recipes that can decide its solution, in any repository."""
+        request = {"folder": str(self.file.parent), "specs": [root.spec for root in self.roots]}
+        try:
+            return dict(ask("reach", request, self.file, minutes=_MINUTES_EACH))
+        except ToolError as error:
+            raise InputError(f"Spack could not read the recipes of {self.file}: {error}") from error
 
     def solve(self, roots: Sequence[Root]) -> list[Solution]:
         """Each root's solution, as `unify: false` and `--fresh` give it."""
@@ -92,9 +103,9 @@ class Environment:
             if name != "builtin"
             for part in ("packages", "build_systems")
         ]
-        key = digest(root.spec, packages, repos, self._shared_key)
+        key = digest(root.spec, packages, repos, self._with_tests, self._shared_key)
         answer = cache_dir("spack", "solutions") / f"{key}.json"
-        return {"spec": root.spec, "packages": packages, "answer": str(answer)}
+        return {"spec": root.spec, "packages": packages, "tests": self._with_tests, "answer": str(answer)}
 
     @cached_property
     def _shared_key(self) -> str:

@@ -52,8 +52,59 @@ def list_roots(request: dict[str, Any]) -> None:
             if isinstance(mirror, dict) and mirror.get("autopush")
         },
         "roots": [_describe(spec, request["tools"]) for spec in roots],
+        "plain": {
+            text: _describe(spack.spec.Spec(text), request["tools"])
+            for name in {spec.name for spec in roots}
+            for text in _plain_specs(name)
+        },
     }
     _write(request["answer"], answer)
+
+
+def _plain_specs(name: str) -> list[str]:
+    has_cuda = "cuda" in spack.repo.PATH.get_pkg_class(name).variant_names()
+    return [name, f"{name}+cuda"] if has_cuda else [name]
+
+
+def reach(request: dict[str, Any]) -> None:
+    """Write the packages that each spec's solution may hold, and where their recipes can lie."""
+    named = spack.environment.environment.EnvironmentManifestFile(request["folder"])
+    named = named["spack"].get("repos") or {}
+    repos = [
+        repo
+        for repo in spack.repo.PATH.repos
+        if (repo.namespace != "builtin" or "builtin" in named) and not _is_pinned(repo.namespace)
+    ]
+    answer = {}
+    for text in request["specs"]:
+        names = [name for name in _reachable(spack.spec.Spec(text))[0] if name]
+        # A package that a repository lacks may have been there, and hidden that of a later one.
+        folders = {repo.dirname_for_package_name(name) for name in names for repo in repos}
+        answer[text] = sorted(folders.union(*(_inherited(name, repos) for name in names)))
+    shared = [
+        os.path.join(repo.root, name)
+        for repo in repos
+        for name in {*os.listdir(repo.root), "build_systems"} - {repo.subdirectory, "__pycache__"}
+        if name.endswith((".py", "repo.yaml")) or os.path.isdir(os.path.join(repo.root, name))
+    ]
+    shared = [path for path in shared if not os.path.basename(path).startswith(".")]
+    _write(request["answer"], {text: found + sorted(shared) for text, found in answer.items()})
+
+
+def _is_pinned(namespace: str) -> bool:
+    """Whether the configuration, which is compared by itself, fixes the repository's contents."""
+    entry = spack.config.get("repos").get(namespace)
+    return isinstance(entry, dict) and bool(entry.get("commit") or entry.get("tag"))
+
+
+def _inherited(name: str, repos: list[Any]) -> set[str]:
+    """The folders of the recipes that a package's class derives from."""
+    if not spack.repo.PATH.exists(name):
+        return set()
+    bases = spack.repo.PATH.get_pkg_class(name).__mro__
+    files = (getattr(sys.modules.get(base.__module__), "__file__", None) or "" for base in bases)
+    roots = tuple(os.path.join(repo.root, "") for repo in repos)
+    return {os.path.dirname(file) for file in files if file.startswith(roots)}
 
 
 def _unacross_variants(entries: list[Any]) -> list[Any]:
@@ -137,12 +188,12 @@ def solve(request: dict[str, Any]) -> None:
                 # Spack would search for itself, and write what it found into the user's files.
                 spack.compilers.config.find_compilers(scope="command_line")
             with _configured("pruned", _pruning(spec)):
-                _write(job["answer"], _solution(spec))
+                _write(job["answer"], _solution(spec, job["tests"]))
 
 
-def _solution(spec: Any) -> dict[str, Any]:
+def _solution(spec: Any, tests: bool) -> dict[str, Any]:
     try:
-        concrete = spack.concretize.concretize_one(spec)
+        concrete = spack.concretize.concretize_one(spec, tests=[spec.name] if tests else False)
     except spack.error.SpackError as error:
         return {"error": str(error), "lasting": isinstance(error, spack.error.SpecError)}
     built = [node for node in concrete.traverse() if not node.external]
@@ -161,6 +212,16 @@ def _pruning(spec: Any) -> dict[str, Any]:
     Spack weighs the dependencies of externals, which it never builds, and of variants that are
     off. Marked unbuildable, its static analysis leaves them out: hundreds, for a small package.
     """
+    reached, seen = _reachable(spec)
+    unused = [name for name in seen - reached if not spack.repo.PATH.is_virtual(name)]
+    return {
+        "concretizer": {"static_analysis": True},
+        "packages": {name: {"buildable": False} for name in unused},
+    }
+
+
+def _reachable(spec: Any) -> tuple[set[str], set[str]]:
+    """The packages that a solution can hold, and those that their recipes mention."""
     repos, config = spack.repo.PATH, spack.config.get("packages")
     fixed = {name for name, entry in config.items() if entry.get("buildable") is False}
     fixed |= _providers("libc")
@@ -183,11 +244,7 @@ def _pruning(spec: Any) -> dict[str, Any]:
         queue += sorted(following - reached)
         reached |= following
     seen.update(*(_providers(name) for name in seen | reached if repos.is_virtual(name)))
-    unused = [name for name in seen - reached if not repos.is_virtual(name)]
-    return {
-        "concretizer": {"static_analysis": True},
-        "packages": {name: {"buildable": False} for name in unused},
-    }
+    return reached, seen
 
 
 def _possible_dependencies(name: str, certain: dict[str, Any]) -> set[str]:
@@ -234,7 +291,7 @@ def _write(path: str, data: dict[str, Any]) -> None:
     os.replace(partial, path)
 
 
-QUESTIONS = {"list": list_roots, "solve": solve, "sign": sign}
+QUESTIONS = {"list": list_roots, "reach": reach, "solve": solve, "sign": sign}
 
 if __name__ == "__main__":
     with open(sys.argv[2], encoding="utf-8") as request_file:

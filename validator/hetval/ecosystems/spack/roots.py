@@ -85,7 +85,7 @@ def _variant(root: Root) -> Variant:
     mpi = (root.mpi or OPEN) if root.uses("mpi") else "none"
     compiler = compiler_family(root.compiler) or OPEN
     keys = {
-        name: _text(value) for name, value in root.stated.items() if name not in ("cuda", "mpi")
+        name: as_text(value) for name, value in root.stated.items() if name not in ("cuda", "mpi")
     }
     if root.pins.get(root.compiler, ":") != ":":
         keys["compiler_version"] = root.pins[root.compiler].lstrip("=")
@@ -103,7 +103,8 @@ def _variant(root: Root) -> Variant:
     )
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """A variant's value, as `--select` and hetval.yaml spell it."""
     if isinstance(value, bool):
         return str(value).lower()
     return ",".join(value) if isinstance(value, list) else str(value)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.ecosystems.spack.prefix import Node, closure
-from hetval.ecosystems.spack.roots import OPEN, Root, compiler_family, cuda_release, gpu_archs
+from hetval.ecosystems.spack.roots import OPEN, Root, as_text, compiler_family, cuda_release, gpu_archs
 from hetval.knowledge.gpus import arch_named
 from hetval.model.report import Finding, Place, Unchecked
 from hetval.model.variant import Variant
@@ -46,7 +46,7 @@ class Solution:
     def direct(self, name: str, node: Node | None = None) -> Node | None:
         """A node's dependency of this name, or the one that provides this virtual."""
         for edge in (node or self.root).get("dependencies", ()):
-            if name == edge["name"] or name in edge["parameters"]["virtuals"]:
+            if name == edge["name"] or name in edge.get("parameters", {}).get("virtuals", ()):
                 return self.nodes[edge["hash"]]
         return None
 
@@ -55,18 +55,38 @@ class Solution:
         return next(filter(None, (self.direct(name, node) for node in self.closure())), None)
 
 
-def settled(variant: Variant, solution: Solution) -> Variant:
-    """The variant with what the concretizer chose for the axes that its spec left open."""
+class Axes(NamedTuple):
+    """What the concretizer chose."""
+
+    cuda: str
+    compiler: str
+    mpi: str
+
+
+def axes_of(solution: Solution) -> Axes:
+    """Before Spack 1.0, a node named its compiler itself."""
     cuda, mpi = solution.loaded("cuda"), solution.loaded("mpi")
     compiler = solution.direct("cxx") or solution.direct("c") or solution.direct("fortran")
-    return replace(
-        variant,
-        version=solution.root["version"],
-        cuda=cuda_release(cuda["version"]) if cuda else "none",
-        compiler=compiler_family(compiler["name"]) if compiler else "none",
-        mpi=mpi["name"] if mpi else "none",
-        gpu_archs=gpu_archs(solution.root["parameters"].get("cuda_arch", ())),
+    compiler = compiler or solution.root.get("compiler")
+    return Axes(
+        cuda_release(cuda["version"]) if cuda else "none",
+        compiler_family(compiler["name"]) if compiler else "none",
+        mpi["name"] if mpi else "none",
     )
+
+
+def options_of(solution: Solution) -> dict[str, str]:
+    """The root's variants and flags, spelt as a `Variant`'s keys. Patches follow from them."""
+    options = solution.root["parameters"].items()
+    return {key: as_text(value) for key, value in options if key != "patches"}
+
+
+def settled(variant: Variant, solution: Solution) -> Variant:
+    """The variant with what the concretizer chose for the axes that its spec left open."""
+    cuda, compiler, mpi = axes_of(solution)
+    archs = gpu_archs(solution.root["parameters"].get("cuda_arch", ()))
+    version = solution.root["version"]
+    return replace(variant, version=version, cuda=cuda, compiler=compiler, mpi=mpi, gpu_archs=archs)
 
 
 def judge(

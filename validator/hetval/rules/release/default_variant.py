@@ -12,8 +12,10 @@ DEFAULT_VARIANT = Rule(
     "A plain install doesn't select the documented default",
     "hetval.yaml's `default` says which variant `conda install NAME` must give, with and without "
     "a CUDA driver. The solver is asked with all of the built variants on offer, so this needs a "
-    "run of the whole matrix.",
-    "Give the default the highest build number, and make CUDA builds depend on __cuda.",
+    "run of the whole matrix. Spack doesn't look for a driver: it is asked for `NAME`, and for "
+    "`NAME+cuda`.",
+    "Give the default the highest build number, and make CUDA builds depend on __cuda. With "
+    "Spack, change the variant's default, or prefer it in spack.yaml.",
 )
 
 
@@ -30,5 +32,26 @@ def check_default(
         evidence=[f"promised: {' '.join(f'{key}={value}' for key, value in wanted.items())}"],
         fix="Give the promised variant a higher `build: number:` than the others"
         + (", and put `__cuda` in `run:` of the CUDA builds only." if wrong_cuda else "."),
+        place=place,
+    )
+
+
+def check_plain_spec(
+    spec: str, wanted: Mapping[str, str], got: Variant | str, place: Place
+) -> Finding | None:
+    """`got` is what Spack's concretizer chose, or why it chose nothing."""
+    name, promised = spec.partition("+")[0], " ".join(map("=".join, wanted.items()))
+    if isinstance(got, str):
+        gives, why = "nothing", [got]
+    elif wrong := [key for key, value in wanted.items() if got.value(key) != value]:
+        gives, why = " ".join(f"{key}={got.value(key) or 'unset'}" for key in wrong), []
+    else:
+        return None
+    return DEFAULT_VARIANT.finding(
+        name,
+        f"`spack install {spec}` gives {gives}",
+        evidence=[f"promised: {promised}", *why],
+        fix="Change the variant's `default=` in package.py, or in spack.yaml prefer the promised "
+        f"variant, compiler or provider under `packages:`, as in `{name}: {{prefer: [SPEC]}}`.",
         place=place,
     )

@@ -1,6 +1,6 @@
 """Whether a release may follow the one before it, and whether its variants agree."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from hetval.analysis.excuses.announced_break import announced
@@ -21,9 +21,14 @@ from hetval.rules.release import (
 from hetval.rules.release.package_regression import lost_tests
 
 
-def judge(step: Succession) -> Iterator[Result]:
-    """The comparison with the release rules' findings. A break that they accept is excused."""
-    findings = (*soname.check(step), *version_bump.check(step), *pin_too_loose.check(step))
+def judge(
+    step: Succession, pins: Callable[[Succession], Iterable[Finding]] = pin_too_loose.check
+) -> Iterator[Result]:
+    """The comparison with the release rules' findings. A break that they accept is excused.
+
+    `pins` judges what keeps the two releases' dependants apart.
+    """
+    findings = (*soname.check(step), *version_bump.check(step), *pins(step))
     accepted = all(finding.severity != "error" for finding in findings)
     for change in step.comparison.findings:
         yield (

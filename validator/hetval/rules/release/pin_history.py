@@ -1,9 +1,9 @@
 """What a package's past releases say about its `run_exports` pin."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hetval.analysis.excuses.leaked_runtime import LEAKED_RUNTIME
-from hetval.model.release import Succession, doubts
+from hetval.model.release import Advice, Succession, doubts
 from hetval.model.report import Finding
 from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE, held_parts, is_exact, setting
 from hetval.rules.release.version_bump import numbers, promised_parts
@@ -33,7 +33,9 @@ def recommended_parts(steps: Sequence[Succession]) -> int:
     return max([*breaks, parts])
 
 
-def admitted_guesses(steps: Sequence[Succession], parts: int) -> Finding | None:
+def admitted_guesses(
+    steps: Sequence[Succession], parts: int, wording: Callable[[Advice], str]
+) -> Finding | None:
     """The steps that a pin of `parts` numbers admits, and that are harmless only by a guess."""
     admitted = (step for step in steps if parts and not 0 < changed_part(step) <= parts)
     if not (doubtful := [step for step in admitted if _own_doubts(step)]):
@@ -50,7 +52,7 @@ def admitted_guesses(steps: Sequence[Succession], parts: int) -> Finding | None:
             for doubt in _own_doubts(step)
         ],
         fix=f"`hetval diff` on two releases shows the changes. If programs use what changed, "
-        f"{setting(newest, strict)}.",
+        f"{wording(strict)}.",
         severity="warning",
     )
 

@@ -21,9 +21,12 @@ PIN_TOO_LOOSE = Rule(
     "A package's `run_exports` becomes a dependency of everything built against it. If that "
     "range admits a release or a variant with another ABI, the solver installs the two together "
     "and the program fails when it loads or runs. With `--lower-bounds`, the oldest versions "
-    "that a package's own dependencies admit are installed, and its symbols are resolved there.",
+    "that a package's own dependencies admit are installed, and its symbols are resolved there. "
+    "Spack holds dependants by hash, so there the error is a `can_splice` that admits another "
+    "ABI; a `depends_on` that admits a break which its package was not built with is a warning.",
     "Tighten `run_exports`, or give the breaking release a version outside the published range. "
-    "For a dependency, raise its lower bound to the version that the finding names.",
+    "For a dependency, raise its lower bound to the version that the finding names. "
+    "With Spack, narrow the `can_splice` or the `depends_on`.",
 )
 
 
