@@ -34,6 +34,22 @@ class Package:
     constrains: tuple[str, ...] = ()  # conda match specs of what it can use, if installed
     platform: str = ""  # conda's, such as linux-64
     claims: Claims = Claims()  # what its build string or Spack spec says for certain
+    spec: str = ""  # what tells it from other builds to its packager, such as zlib@1.3.1/abcdefg
+
+
+@dataclass(frozen=True)
+class External:
+    """What a package was built with and the site provides, as recorded and as it is now."""
+
+    name: str
+    version: str  # as recorded
+    spec: str
+    root: Path | None
+    modules: tuple[str, ...] = ()  # the environment modules that it comes with
+    is_gone: bool = False
+    found: str = ""  # the version that is there now, if its files tell
+    witness: str = ""  # the file that tells that, or that is gone
+    has_drifted: bool = False  # it is gone, or that version is not the recorded one
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,7 @@ class Target:
     library_path: tuple[str, ...] = ()  # searched as LD_LIBRARY_PATH would be
     # For loose files inside an environment: lists that environment's files.
     environment: Callable[[], Iterable[str]] | None = None
+    externals: tuple[External, ...] = ()
 
     @property
     def is_environment(self) -> bool:

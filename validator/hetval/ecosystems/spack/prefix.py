@@ -1,53 +1,128 @@
 """A Spack prefix and those of its dependencies, from .spack/spec.json."""
 
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hetval.ecosystems.spack.drift import external_of
 from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.ecosystems.spack.roots import COMPILER_FAMILIES, gpu_archs
+from hetval.ecosystems.spack.store import META, SPEC_FILE, prefixes_in, stores_used_by
 from hetval.errors import InputError
 from hetval.files import files_under, paths_in
-from hetval.groups import reachable
+from hetval.groups import distinct, reachable
 from hetval.knowledge.gpus import arch_named
 from hetval.knowledge.mpi import family_of_package
-from hetval.model.target import Claims, Package, Target
+from hetval.model.target import Claims, External, Package, Target
 
-META = ".spack"
 _COMPILERS = {"gcc": "gcc", "clang": "clang", **COMPILER_FAMILIES}
+_LANGUAGES = {"c", "cxx", "fortran"}
 
 Node = Mapping[str, Any]
+Nodes = Mapping[str, Node]  # by hash, the root first
 
 
 def prefix_target(prefix: Path) -> Target:
     """The package that Spack installed here, with all that its spec claims."""
-    own, *_ = packages = _read_packages(prefix)
-    files = paths_in(own.root, own.files)
-    return Target(own.name, PACKAGE_PY, own.root, files, packages, own, own.claims)
+    return Prefixes().target(prefix)
 
 
-def _read_packages(prefix: Path) -> tuple[Package, ...]:
-    """The prefix's package first, then those that it links or runs, at any depth."""
-    path = prefix / META / "spec.json"
+class Prefixes:
+    """Where specs are installed. The specs of a store share one, which reads each of them once."""
+
+    def __init__(self, known: Mapping[str, Path] = {}):
+        self.known = dict(known)  # by hash
+        self._stores: set[Path] = set()
+        self._packages: dict[tuple[str, Path | None], Package] = {}
+        self._externals: dict[str, External] = {}
+
+    def add_store(self, store: Path) -> None:
+        """Learn of its specs. As in Spack, the store that came first wins."""
+        if store not in self._stores:
+            self._stores.add(store)
+            self.known = prefixes_in(store, deprecated=True) | self.known
+
+    def target(self, prefix: Path) -> Target:
+        """The prefix's package, among those that it links or runs, at any depth."""
+        nodes = read_spec(prefix / SPEC_FILE)
+        with reading(prefix / SPEC_FILE):
+            wanted = closure(nodes, next(iter(nodes)))
+            self.known[wanted[0]] = prefix
+            self._find([key for key in wanted if not nodes[key].get("external")], prefix)
+            own, *_ = packages = tuple(self._package(key, nodes) for key in wanted)
+            externals = tuple(map(self._external, externals_of(nodes)))
+        files = paths_in(own.root, own.files)
+        return Target(
+            own.name, PACKAGE_PY, own.root, files, packages, own, own.claims, externals=externals
+        )
+
+    def _find(self, keys: list[str], prefix: Path) -> None:
+        stores = stores_used_by(prefix)
+        while any(key not in self.known for key in keys):
+            if not (store := next(stores, None)):
+                self.known = _named_beside(prefix) | self.known
+                return
+            self.add_store(store)
+
+    def _package(self, key: str, nodes: Nodes) -> Package:
+        place = key, self.known.get(key)
+        if place not in self._packages:
+            self._packages[place] = _package(nodes[key], nodes, place[1])
+        return self._packages[place]
+
+    def _external(self, node: Node) -> External:
+        if node["hash"] not in self._externals:
+            self._externals[node["hash"]] = external_of(node, spec_name(node))
+        return self._externals[node["hash"]]
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Records of another shape than Spack's are bad input."""
     try:
-        listed = json.loads(path.read_bytes())["spec"]["nodes"]
-        nodes = {node["hash"]: node for node in listed}
-        wanted = closure(nodes, listed[0]["hash"])
-        roots = {**_installed_beside(prefix), wanted[0]: prefix}
-        return tuple(_package(nodes[key], nodes, roots.get(key)) for key in wanted)
+        yield
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path} is not a spec of Spack 0.17 or later: {error!r}") from error
+        raise InputError(f"{source} is not a spec of Spack 0.17 or later: {error!r}") from error
 
 
-def _installed_beside(prefix: Path) -> dict[str, Path]:
-    """The prefixes that the install tree's database lists, by hash."""
-    for folder in prefix.parents:
-        index = folder / ".spack-db" / "index.json"
-        if index.is_file():
-            installs = json.loads(index.read_bytes())["database"]["installs"]
-            return {key: Path(item["path"]) for key, item in installs.items() if item.get("path")}
+def read_spec(file: Path) -> Nodes:
+    """The nodes of a spec.json."""
+    return parse_spec(file.read_bytes(), file)
+
+
+def parse_spec(text: bytes, source: object) -> Nodes:
+    """The same, from its text."""
+    with reading(source):
+        listed = json.loads(text)["spec"]["nodes"]
+        nodes = {node["hash"]: node for node in listed}
+        for key in closure(nodes, listed[0]["hash"]):
+            spec_name(nodes[key])
+        return nodes
+
+
+def spec_name(node: Node) -> str:
+    """As Spack's commands take it, such as `zlib@1.3.1/abcdefg`."""
+    return f"{node['name']}@{node['version']}/{node['hash'][:7]}"
+
+
+def externals_of(nodes: Nodes) -> list[Node]:
+    """The externals that the root needs at run time, and those that compiled it."""
+    root = next(iter(nodes.values()))
+    compilers = (
+        edge["hash"]
+        for edge in root.get("dependencies", ())
+        if _LANGUAGES & set(edge.get("parameters", {}).get("virtuals", ()))
+    )
+    keys = distinct(closure(nodes, root["hash"]), compilers)
+    return [nodes[key] for key in keys if key in nodes and nodes[key].get("external")]
+
+
+def _named_beside(prefix: Path) -> dict[str, Path]:
+    """Without a database, a folder's name tells its hash."""
     found = (re.search(r"-([a-z2-7]{32})$", other.name) for other in prefix.parent.iterdir())
     return {match[1]: prefix.with_name(match.string) for match in found if match}
 
@@ -69,7 +144,7 @@ def _edges(node: Node) -> list[Node]:
 def _package(node: Node, nodes: Mapping[str, Node], installed: Path | None) -> Package:
     external = node.get("external") or {}
     root = Path(external.get("path") or installed or f"/unknown/{node['hash']}").resolve()
-    files = () if external or not installed else files_under(root, skip=(META,))
+    files = files_under(root, skip=(META,)) if os.path.isdir(root) and not external else ()
     return Package(
         node["name"],
         str(node["version"]),
@@ -79,6 +154,7 @@ def _package(node: Node, nodes: Mapping[str, Node], installed: Path | None) -> P
         depends=tuple(edge["name"] for edge in _edges(node)),
         external=bool(external),
         claims=_claims(node, nodes),
+        spec=spec_name(node),
     )
 
 
