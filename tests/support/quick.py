@@ -26,6 +26,8 @@ SHARES = {
     "integration/test_generated_interfaces.py": 1 / 5,
     "integration/test_harness.py::test_quick_sorts_tests_by_what_they_ask_for": 0,
     "integration/test_kills.py": 0,
+    "integration/test_private_channels.py": 0,
+    "integration/test_publishers.py": 0,
     "integration/test_machine_faults.py": 0,
     "integration/test_released_formats.py": 0,
     "integration/test_stale_passes.py": 0,
@@ -82,6 +84,7 @@ def pytest_configure(config):
     cache = tempfile.TemporaryDirectory(prefix="hetval-quick-")
     config.add_cleanup(cache.cleanup)
     os.environ["HETVAL_CACHE"] = cache.name
+    os.environ["CONDA_REMOTE_MAX_RETRIES"] = "0"
     # The interruption may land in a finalizer, which can only warn of it.
     config.addinivalue_line("filterwarnings", f"ignore:(?s).*{REASON}")
     config.pluginmanager.register(Quick())
@@ -133,7 +136,7 @@ def _downloads_left_out():
 
 def _stop_waiting(number, frame):
     """Anywhere else, as in pytest's own code, an exception could spoil the tests that follow."""
-    if frame.f_globals.get("__name__") in ("selectors", "subprocess", "socket"):
+    if frame.f_globals.get("__name__") in ("selectors", "subprocess", "socket", "threading"):
         leave_out("it downloads")
 
 

@@ -152,9 +152,22 @@ def publishing_to(folder: Path) -> Iterator[None]:
     """Wait for the turn to read and change what users install from. A holder may ask again."""
     from filelock import FileLock
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.resolve() / ".hetval.lock", is_singleton=True):
+    with as_open_as(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        mode = folder.stat().st_mode & 0o666  # so that the group's other publishers can lock it
+    with FileLock(folder.resolve() / ".hetval.lock", mode=mode, is_singleton=True):
         yield
+
+
+@contextmanager
+def as_open_as(folder: Path) -> Iterator[None]:
+    """New files get the folder's permissions, whatever the umask. Anyone may read a new folder."""
+    before = os.umask(0o077)
+    try:
+        os.umask(~folder.stat().st_mode & 0o077 if folder.exists() else before & 0o022)
+        yield
+    finally:
+        os.umask(before)
 
 
 def write_json(path: Path, data: object) -> None:

@@ -14,8 +14,11 @@ _Value = TypeVar("_Value")
 
 # A lone name before the @ is often a token, but not in ssh://git@host. A password may be typed
 # with a raw @, / or #; what follows a host's colon is a port.
-_USER = r"(?:(?<=http://)|(?<=https://))[^\s/\"<>]+@|(?<=://)[^\s/:@\[]*:(?!\d+/)[^\s\"<>]*@"
-_TOKEN = r"(https?://[^\s\"<>]*?)/t/[\w.%~+=-]+(?=/|$)"
+_USER = (
+    r"(?<=://)[^\s/:@\[]{0,999}:(?!\d+/)[^\s\"<>]{0,9999}@"
+    r"|(?:(?<=http://)|(?<=https://))[^\s/\"<>]{1,9999}@"
+)
+_TOKEN = r"(https?://[^\s\"<>]{1,999}?)/t/[\w.%~+=-]+(?=/|$)"
 HANDED_OVER = "HETVAL_LOGINS"  # how a job on another machine gets them
 _known: dict[str, str] = {}
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hetval.memory import collecting_after
 from hetval.model.abi import Macro
 from hetval.model.types import VOID, Member, Role, Type, TypeKind, plain, size_of
 
@@ -42,6 +43,7 @@ class _Entity(NamedTuple):
     value: Tree  # of a PARAMETER
 
 
+@collecting_after(0)
 def read_module(
     path: Path, types: list[Type], constants: list[Macro] | None = None
 ) -> dict[str, int]:
@@ -66,19 +68,22 @@ def read_module(
 
 
 def _parse(text: str) -> Tree:
-    open_lists: list[Tree] = [[]]
-    for match in _TOKEN.finditer(text):
-        if match[0] == "(":
-            open_lists.append([])
-            open_lists[-2].append(open_lists[-1])
-            if len(open_lists) > 1000:
+    """Each module repeats all that it uses, so a package's may have millions of tokens."""
+    inner: Tree = []
+    outer: list[Tree] = []
+    for token in _TOKEN.findall(text):
+        if token == "(":
+            outer.append(inner)
+            inner.append(inner := [])
+            if len(outer) >= 1000:
                 raise RecursionError
-        elif match[0] == ")":
-            open_lists.pop()
+        elif token == ")":
+            inner = outer.pop()
         else:
-            open_lists[-1].append(match[0].strip("'"))
-    (tree,) = open_lists
-    return tree
+            inner.append(token.strip("'"))
+    if outer:
+        raise ValueError("a list is not closed")
+    return inner
 
 
 def _read_entity(name: str, module: str, label: str, _: str, body: Tree) -> _Entity:

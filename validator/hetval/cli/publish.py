@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from hetval.cli.targets import add_login_argument
 from hetval.files import file_url_path
 
 EXAMPLES = (
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY",
         help="sign a Spack build cache with a key of `spack gpg list` (default: the only one)",
     )
+    add_login_argument(parser)
     parser.add_argument("--dry-run", action="store_true", help="show the plan; change nothing")
 
 

@@ -1,6 +1,19 @@
-"""The options of the commands that take a target."""
+"""The options of the commands that take a target or a run."""
 
 import argparse
+
+
+def add_login_argument(parser: argparse.ArgumentParser) -> None:
+    """For the commands that take a run, which keeps its channels without their logins."""
+    parser.add_argument(
+        "-c",
+        "--channel",
+        action="append",
+        default=[],
+        dest="channels",
+        metavar="URL",
+        help="a channel of the run again, with the login in its URL",
+    )
 
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +25,6 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="channels",
         metavar="CHANNEL",
-        help="where specs and dependencies come from, best first (default: conda-forge)",
+        help="for specs and dependencies, best first (default: .condarc's, or conda-forge)",
     )
     parser.add_argument("--platform", help="of a spec, such as osx-arm64 (default: this machine's)")

@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from hetval.commands import Location, command
+from hetval.commands import Location, Paths, command, texts
 from hetval.commands.validate import plan_digest, shard_line
 from hetval.ecosystems.base import OTHER_PLATFORM
 from hetval.errors import InputError
@@ -31,8 +31,14 @@ class _Shard(NamedTuple):
 @command
 @interruptible()
 @needing_space()
-def merge(shard: Location, *more: Location, out: Location = "hetval-run") -> Report:
-    """Join the shards into `out`. A shard that is missing or unfinished makes it incomplete."""
+def merge(
+    shard: Location, *more: Location, out: Location = "hetval-run", channels: Paths = ()
+) -> Report:
+    """Join the shards into `out`. A shard that is missing or unfinished makes it incomplete.
+
+    A run keeps no login, so `channels` may give its channels' again.
+    """
+    texts(channels)
     run, folders = Run(Path(out)), distinct(Path(one).resolve() for one in (shard, *more))
     if run.folder in folders:
         raise InputError("--out must not be one of the shards")

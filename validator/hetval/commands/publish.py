@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hetval import ecosystems
-from hetval.commands import Location, command
+from hetval.commands import Location, Paths, command, texts
 from hetval.ecosystems.base import LAST_ABI
 from hetval.errors import InputError, ToolError
-from hetval.files import needing_space, publishing_to
+from hetval.files import as_open_as, needing_space, publishing_to
 from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import waive
 from hetval.groups import distinct, group
@@ -36,11 +36,14 @@ def publish(
     upload_with: str | None = None,
     dry_run: bool = False,
     sign: bool | str = False,
+    channels: Paths = (),
 ) -> Report:
     """Publish a passing run `to` a folder, or through the team's own uploader.
 
-    `sign` names a key, or is true for the only one that the packager has.
+    `sign` names a key, or is true for the only one that the packager has. A run keeps no
+    login, so `channels` may give its channels' again.
     """
+    texts(channels)
     if sign and to is None:
         raise InputError("--sign needs --to; an uploader does its own signing")
     if (to is None) == (upload_with is None):
@@ -63,7 +66,8 @@ def publish(
         if gate.verdict != "pass":
             return gate + Report(variants=saved.variants, summary=("Nothing was published.",))
         if folder:
-            report = ecosystem.publish(artifacts, folder, dry_run=dry_run)
+            with as_open_as(folder):
+                report = ecosystem.publish(artifacts, folder, dry_run=dry_run)
         else:
             report = _upload(artifacts, uploader, dry_run)
     if report.verdict == "fail":

@@ -99,7 +99,7 @@ def _write(packages: Sequence[_Package], indexes: dict[Path, dict[str, Any]]) ->
                 if sha256_file(partial) != artifact.sha256:
                     raise InputError(f"{artifact.path} changed while it was being published")
     for folder, index in indexes.items():
-        if folder.name == "noarch" and not (folder / "repodata.json").exists():
+        if folder.name == "noarch" and not (index["packages"] or index["packages.conda"]):
             write_json(folder / "repodata.json", index)  # what makes the folder a channel
     # Two indexes can't change at once, so a package's needs in another one are listed first.
     for folder, group in itertools.groupby(packages, lambda one: one.file.parent):
@@ -117,7 +117,7 @@ def _read_index(folder: Path) -> dict[str, Any]:
     """The existing index. It is added to, never rebuilt: a stray file must not get listed."""
     file = folder / "repodata.json"
     try:
-        stored: dict[str, Any] = _parse(file.read_bytes())
+        stored: dict[str, Any] = _parse(file.read_bytes().strip() or b"{}")
         known = msgspec.convert(stored, _Index)
     except FileNotFoundError:
         return repodata(folder.name, {})

@@ -5,6 +5,7 @@ import functools
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ from hetval.model.abi import Snapshot
 from hetval.model.release import Linkage, Succession
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Target
+from hetval.progress import activity
 from hetval.report.json import from_data, to_data
 
 _VERSIONED = re.compile(r"\.so\.\d|\.\d+\.dylib$")
@@ -67,7 +69,9 @@ class Comparer:
         saved = cache_dir("abi") / f"{old.key}-{new.key}.json"
         with contextlib.suppress(FileNotFoundError, ValueError, InputError):
             return from_data(stored.load(saved, dict[str, Any]))
-        report = compare_releases(self._snapshot(old), self._snapshot(new))
+        # One side's headers compile while the other's are read.
+        with activity(f"comparing the ABI of {new.build.name}"), ThreadPoolExecutor(2) as pool:
+            report = compare_releases(*pool.map(self._snapshot, (old, new)))
         if _snapshot_file(old).exists() and _snapshot_file(new).exists():
             with FileLock(saved.with_suffix(".lock")):
                 write_json(saved, to_data(report))

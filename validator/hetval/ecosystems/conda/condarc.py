@@ -70,7 +70,11 @@ def channel_urls(channels: Iterable[str]) -> list[str]:
     own = settings()
     defaults = own.default_channels or [f"{_ANACONDA}/pkgs/main", f"{_ANACONDA}/pkgs/r"]
     groups = {"defaults": defaults, **own.custom_multichannels}
-    urls = [_located(name, own) for channel in channels for name in groups.get(channel, [channel])]
+    urls = [
+        _located(name, {} if channel in groups else own.custom_channels, own.channel_alias)
+        for channel in channels
+        for name in groups.get(channel, [channel])
+    ]
     return list(distinct(_plain(url, own) for url in logins.take_all(urls)))
 
 
@@ -82,14 +86,13 @@ def channel_url(channel: str) -> str:
     return first
 
 
-def _located(name: str, own: Settings) -> str:
+def _located(name: str, custom: dict[str, str], alias: str) -> str:
     if "://" in name:
         return name
     if (Path(name) / "noarch").is_dir() or name.startswith(("/", ".", "~")):
         return Path(name).expanduser().resolve().as_uri()
     stems = (name, *map(str, Path(name).parents))  # conda-forge also places conda-forge/label/rc
-    home = next((own.custom_channels[s] for s in stems if s in own.custom_channels), None)
-    home = (home or own.channel_alias).rstrip("/")
+    home = next((custom[stem] for stem in stems if stem in custom), alias).rstrip("/")
     return f"{home if '://' in home else Path(home).expanduser().resolve().as_uri()}/{name}"
 
 

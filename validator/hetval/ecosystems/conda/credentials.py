@@ -39,6 +39,13 @@ def trust(settings: Settings) -> None:
             os.environ[variable] = str(path)
 
 
+def proxy_variables(config: rattler.Config) -> dict[str, str]:
+    """Its proxies for rattler-build, which takes them only from its environment."""
+    stated = {"http_proxy": config.proxy_http, "https_proxy": config.proxy_https}
+    stated["no_proxy"] = ",".join(config.proxy_non_proxy_hosts)
+    return {key: value for name, value in stated.items() if value for key in (name, name.upper())}
+
+
 def auth_file(config: rattler.Config) -> str:
     """The text of a rattler credentials file with the URLs' passwords; empty if they had none."""
     typed = {}

@@ -1,9 +1,11 @@
 """Solve and install conda environments with rattler."""
 
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 import rattler
 from filelock import FileLock
@@ -29,6 +31,8 @@ _SYSTEMS: Mapping[str, Mapping[str, str | None]] = {
 }
 CAPABILITIES = [f"{major}.{minor}" for major in range(15, 2, -1) for minor in range(9, -1, -1)]
 _NO_PACKAGE = MatchSpec("__none")
+_NO_JSON = re.compile(r"EOF while parsing a value at line [12] column 0")
+_Answer = TypeVar("_Answer")
 
 
 def match_spec(text: str) -> MatchSpec:
@@ -54,6 +58,24 @@ class _Offered:
         return [r.name.normalized for r in self._records if r.subdir == str(platform)]
 
 
+class _PartlyEmpty:
+    """A channel without those of its indexes that are empty files, which rattler refuses."""
+
+    def __init__(self, gateway: rattler.Gateway, url: str, empty: Collection[str]) -> None:
+        self._gateway, self._url, self._empty = gateway, url, empty
+
+    async def fetch_package_records(
+        self, platform: rattler.Subdir, name: rattler.PackageName
+    ) -> list[RepoDataRecord]:
+        if str(platform) in self._empty:
+            return []
+        found = await self._gateway.query([self._url], [platform], [name.normalized], False)
+        return [record for records in found for record in records]
+
+    def package_names(self, platform: rattler.Subdir) -> list[str]:
+        return []  # asked only for a spec with a pattern as its name
+
+
 class Solver:
     """Answers from a fixed list of channels, in strict priority. Repodata is read once."""
 
@@ -62,6 +84,7 @@ class Solver:
         self.platform = platform
         self._subdirs = [rattler.Subdir(platform), rattler.Subdir("noarch")]
         self._network = Network()
+        self._empty: dict[str, list[str]] = {}  # by channel, the subdirs whose index is empty
 
     def solve(
         self,
@@ -80,9 +103,9 @@ class Solver:
         """
         wanted = [match_spec(spec) for spec in specs]
         try:
-            records = self._network.ask(
-                lambda gateway: rattler.solve(
-                    [_Offered(extra), *self.channels] if extra else self.channels,
+            records = self._ask(
+                lambda gateway, sources: rattler.solve(
+                    [_Offered(extra), *sources] if extra else sources,
                     wanted,
                     gateway=gateway,
                     platforms=self._subdirs,
@@ -97,9 +120,30 @@ class Solver:
 
     def search(self, spec: str) -> list[RepoDataRecord]:
         """Every published build that matches, oldest first."""
-        query = self.channels, self._subdirs, [match_spec(spec)], False
-        found = self._network.ask(lambda gateway: gateway.query(*query))
+        query = self._subdirs, [match_spec(spec)], False
+        found = self._ask(lambda gateway, sources: gateway.query(sources, *query))
         return sorted(record for records in found for record in records)
+
+    def _ask(self, question: Callable[[rattler.Gateway, list[Any]], Awaitable[_Answer]]) -> _Answer:
+        def of_all(gateway: rattler.Gateway) -> Awaitable[_Answer]:
+            empty = ((url, self._empty.get(url)) for url in self.channels)
+            return question(gateway, [_PartlyEmpty(gateway, u, e) if e else u for u, e in empty])
+
+        try:
+            return self._network.ask(of_all)
+        except UnavailableError as error:
+            if not _NO_JSON.search(str(error)):
+                raise
+        for url in self.channels:
+            self._empty[url] = [str(one) for one in self._subdirs if self._is_empty(url, one)]
+        return self._network.ask(of_all)
+
+    def _is_empty(self, url: str, subdir: rattler.Subdir) -> bool:
+        try:
+            self._network.ask(lambda gateway: gateway.query([url], [subdir], [_NO_PACKAGE], False))
+        except UnavailableError as error:
+            return bool(_NO_JSON.search(str(error)))
+        return False
 
     def _virtual_packages(self, system: Mapping[str, str | None]) -> list[GenericVirtualPackage]:
         family, _, machine = self.platform.partition("-")
