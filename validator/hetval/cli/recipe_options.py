@@ -46,7 +46,7 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="channels",
         metavar="CHANNEL",
-        help="take dependencies from here; repeatable (default: the recipe's, or conda-forge)",
+        help="for dependencies, best first (default: the recipe's, .condarc's or conda-forge)",
     )
     add(
         "--conda-externals",

@@ -18,6 +18,7 @@ from hetval.rules.build.failed_step import failed_step
 _NOT_THE_RECIPE = re.compile(
     "No space left on device|Disk quota exceeded|CondaHTTPError|Could not download"
     "|error sending request|Could not resolve host|All fetchers failed"
+    r"|Request failed after \d+ retries|HTTP status (client error \(40[137]|server error)"
 )
 # What conda-build and rattler-build print after any script that failed.
 _BUILDERS_EPILOGUE = re.compile(

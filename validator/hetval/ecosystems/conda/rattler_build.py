@@ -7,7 +7,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,10 +36,6 @@ from hetval.processes import last_lines, nameless_file, run_logged
 from hetval.rules.matrix import variant_config
 
 _PLAIN = ("--log-style=plain", "--color=never", "--wrap-log-lines=false")
-_NO_CHANNEL = re.compile(
-    r"(?m)^Error:.*Failed to (?:resolve dependencies|setup test environment):.*?"
-    r"((?:Request failed|HTTP status|error sending request).*)"
-)
 
 
 class RattlerBuild:
@@ -128,7 +123,6 @@ class RattlerBuild:
             **credentials.proxy_variables(config),
         }
         with (
-            _not_blaming_the_recipe(step.log),
             # It leaves a failed test's environment in TMPDIR, which MPI's sockets need short.
             tempfile.TemporaryDirectory(prefix="hv", ignore_cleanup_errors=True) as scratch,
             nameless_file(config.to_toml()) as config_file,
@@ -159,17 +153,6 @@ class RattlerBuild:
                 raise ToolError("\n".join(last_lines(log, 20))) from error
             items = json.loads(answer.read_bytes() or b"[]")
             return [output for item in items for output in _with_staging(item, recipe)]
-
-
-@contextmanager
-def _not_blaming_the_recipe(log: Path) -> Iterator[None]:
-    """A channel that can't be reached makes the step incomplete."""
-    try:
-        yield
-    except ToolError as error:
-        if found := _NO_CHANNEL.search("\n".join(last_lines(log, 8))):
-            raise UnavailableError(f"rattler-build could not read a channel: {found[1]}") from error
-        raise
 
 
 def _as_rattler_reads(channel: str) -> str:
