@@ -58,8 +58,8 @@ def test_validate(project, cache, tmp_path, step):
 def test_publish(project, step):
     project.mpis("nompi")
     project.edit("recipes/stem/recipe.yaml", "build:\n", "build:\n  noarch: generic\n")
-    make_package("built", "leaf", build="nompi_0")
-    make_package("built", "stem", build="nompi_0", subdir="noarch", depends=["leaf * nompi_*"])
+    project.package("leaf")
+    project.package("stem", subdir="noarch")
     assert project.validate("--built", "built").status == 0
     make_package("before", "older")
     index_channel("before")
@@ -83,11 +83,11 @@ def test_publish(project, step):
 def test_a_run_that_is_stopped_during_a_build_resumes(project, cache, tmp_path, name):
     project.mpis("nompi")
     daemon = "    - setsid sleep 300 > /dev/null 2>&1 &\n"  # leaves the build's process group
-    waits = f"    - while test -e {tmp_path}/hold; do sleep 0.1; done\n"
+    waits = f"    - while test -e {tmp_path}/hold-stem; do sleep 0.1; done\n"
     stem = "recipes/stem/recipe.yaml"
     project.edit(stem, "    - echo build", daemon + "    - echo build")
     project.edit(stem, "    - mkdir", waits + "    - mkdir")
-    (tmp_path / "hold").touch()
+    (tmp_path / "hold-stem").touch()
     try:
         process = project.start(*project.arguments())
         project.wait_for_build("stem nompi")
@@ -95,7 +95,7 @@ def test_a_run_that_is_stopped_during_a_build_resumes(project, cache, tmp_path, 
         assert finish(process)[0] in ENDINGS[name]
         assert_nothing_left(tmp_path)
     finally:
-        (tmp_path / "hold").unlink()
+        (tmp_path / "hold-stem").unlink()
     assert project.hetval("publish", "run", "--to", "channel").status == 3
 
     project.edit(stem, daemon, "")  # another build, so nothing reuses the abandoned folder

@@ -126,13 +126,13 @@ def test_a_damaged_dependency_in_the_cache_is_fetched_again(single, cache):
     link = ["-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-ldep", "-Wl,--as-needed"]
     subprocess.run(["cc", "-shared", "-fPIC", LEAF_C, "-o", "libleaf.so", *link], check=True)
     files = {"lib/libleaf.so": single.folder / "libleaf.so"}
-    make_package("built", "leaf", build="nompi_0", files=files, depends=["dep"])
+    single.package("leaf", files=files, depends=["dep"])
     handler = functools.partial(SimpleHTTPRequestHandler, directory=single.upstream)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         single.upstream = f"http://127.0.0.1:{server.server_port}"
         assert single.validate("--built", "built").status == 0
-        os.truncate(cached := cache / "packages/dep-1.0-0/lib/libdep.so", 1000)
+        os.truncate(cached := next(cache.glob("packages/*/dep-1.0-0/lib/libdep.so")), 1000)
         shutil.rmtree(cache / "checks")
         assert single.validate("--built", "built").status == 0
         server.shutdown()
@@ -141,7 +141,7 @@ def test_a_damaged_dependency_in_the_cache_is_fetched_again(single, cache):
 
 @pytest.mark.parametrize("damage", ["cut off", "flipped"])
 def test_a_damaged_built_package_never_passes(single, damage):
-    file = make_package("built", "leaf", build="nompi_0", files={"data": os.urandom(4000)})
+    file = single.package("leaf", files={"data": os.urandom(4000)})
     data = file.read_bytes()
     file.write_bytes(data[:-200] if damage == "cut off" else data[:999] + b"oops" + data[1003:])
     result = single.validate("--built", "built")
@@ -206,7 +206,7 @@ def test_a_build_that_fills_the_disk_is_not_the_recipes_fault(single, cache):
 
 def test_a_channel_on_a_full_disk_lists_nothing_by_half(project):
     for name in ("leaf", "stem"):
-        make_package("built", name, build="nompi_0", files={name: os.urandom(60_000)})
+        project.package(name, files={name: os.urandom(60_000)})
     assert project.validate("--built", "built", "--select", "mpi=nompi").status == 0
     through = on_a_small_disk(project.folder / "small", 100, then="cp -r small channel")
     status, report = finish(project.start("publish", "run", "--to", "small", through=through))

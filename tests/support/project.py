@@ -115,18 +115,19 @@ class Project:
     def prebuild(self, mpis=("nompi", "mpich"), *, pin="leaf 1.* {}_*", first="nompi", text=""):
         """Write the recipes' packages without building, for `--built built`."""
         for mpi in mpis:
-            for name, depends in (("leaf", []), ("stem", [pin.format(mpi), GLIBC])):
-                exports = {"weak": [f"leaf 1.* {mpi}_*"] * (name == "leaf")}
-                make_package(
-                    self.folder / "built",
-                    name,
-                    build=f"{mpi}_0",
-                    files={f"share/{name}.txt": mpi + text},
-                    info={"run_exports.json": exports},
-                    depends=depends,
-                    build_number=int(mpi == first),
-                )
+            for name in ("leaf", "stem"):
+                files = {f"share/{name}.txt": mpi + text}
+                self.package(name, mpi, pin, files=files, build_number=int(mpi == first))
         return ("--built", "built")
+
+    def package(self, name, mpi="nompi", pin="leaf 1.* {}_*", **fields):
+        """One of them, with the requirements that its recipe states."""
+        usual = {
+            "files": {f"share/{name}.txt": mpi},
+            "info": {"run_exports.json": {"weak": [f"leaf 1.* {mpi}_*"] * (name == "leaf")}},
+            "depends": [pin.format(mpi), GLIBC] * (name == "stem"),
+        }
+        return make_package(self.folder / "built", name, build=f"{mpi}_0", **usual | fields)
 
     def start(self, *words, through=()):
         """hetval in a process of its own. `through` is a command that starts it."""
