@@ -154,7 +154,7 @@ def publishing_to(folder: Path) -> Iterator[None]:
 
     with as_open_as(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        mode = folder.stat().st_mode & 0o666  # so that the group's other publishers can lock it
+        mode = folder.stat().st_mode & 0o066 | 0o600  # so that others who may publish can lock it
     with FileLock(folder.resolve() / ".hetval.lock", mode=mode, is_singleton=True):
         yield
 

@@ -31,6 +31,7 @@ def clean(package: Path, channels: Sequence[str]) -> None:
         zipfile.ZipFile(partial, "w") as new,
     ):
         for entry in old.infolist():
+            entry.extra = b""  # its zip64 sizes, which zipfile writes anew where they are needed
             with old.open(entry) as source, new.open(entry, "w") as target:
                 if entry.filename.startswith("info-"):
                     tar = zstandard.ZstdDecompressor().stream_reader(
