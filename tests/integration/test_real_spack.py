@@ -189,6 +189,28 @@ def test_the_set_up_command_leaves_intel_to_a_site_that_has_icc(tmp_path):
     assert not (tmp_path / "toolchains.yaml").exists()
 
 
+def test_the_set_up_command_gives_intel_ifx_or_says_that_there_is_none(tmp_path):
+    env = {"SPACK_USER_CONFIG_PATH": str(tmp_path)}
+
+    def set_up(**compilers):
+        external = {"spec": "intel-oneapi-compilers@2025.3.2", "prefix": str(tmp_path)}
+        externals = [external | {"extra_attributes": {"compilers": compilers}}]
+        packages = {"intel-oneapi-compilers": {"externals": externals}}
+        write(tmp_path, {"packages.yaml": json.dumps({"packages": packages})})
+        return spack("python", RECIPES / "spack_config/setup.py", env=env)
+
+    if "can't redefine" in (said := set_up(c="/bin/icx")):
+        pytest.skip("this Spack can't redefine %intel")
+    assert "no ifx" in said
+    assert "~envmods" in (tmp_path / "packages.yaml").read_text()
+    assert "fortran" not in (tmp_path / "toolchains.yaml").read_text()
+
+    write(tmp_path, {"compiler/2025.3/env/vars.sh": ""})
+    assert "no ifx" not in set_up(c="/bin/icx", fortran="/bin/ifx")
+    assert "~envmods" not in (tmp_path / "packages.yaml").read_text()
+    assert "%fortran=intel-oneapi-compilers" in (tmp_path / "toolchains.yaml").read_text()
+
+
 @pytest.mark.slow
 def test_an_edit_to_the_source_is_rebuilt_and_a_missing_cudart_is_stopped(hetval, tmp_path):
     recipes = shutil.copytree(RECIPES, tmp_path / "recipes", symlinks=True)

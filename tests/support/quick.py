@@ -41,6 +41,7 @@ SHARES = {
     "unit/commands/test_diff.py": 1 / 3,
     "unit/commands/test_pin.py": 0,
     "unit/ecosystems/conda/test_release.py": 1 / 10,
+    "unit/ecosystems/spack/test_gate.py": 1 / 8,
     "unit/ecosystems/test_targets.py": 1 / 3,
     "unit/findings/test_confirm.py": 1 / 3,
     "unit/logs/test_input.py": 1 / 5,

@@ -30,7 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, default=Path("hetval-run"), metavar="RUN", help="default: hetval-run")
     defaults = f"{LOCAL_JOBS}, or {SLURM_JOBS} with Slurm"
     add("-j", "--jobs", type=positive, help=f"variants at a time (default: {defaults})")
-    add("--against", metavar="CHANNEL", help="compare each variant with its last build in this channel or Spack build cache")
+    add(
+        "--against",
+        metavar="CHANNEL",
+        help="compare each variant with its last build in this channel or Spack build cache",
+    )
     add("--lower-bounds", action="store_true", help="also check with the oldest dependencies")
     add("--built", type=Path, metavar="DIR", help="take the packages in DIR instead of building")
     add("--skip-tests", action="store_true", help="leave the packages' own tests unchecked")

@@ -1,6 +1,6 @@
 """`hetval pin`: walk a package's published releases, and see where its ABI broke."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,17 +9,14 @@ from hetval.commands import Paths, command, texts
 from hetval.ecosystems.base import Ecosystem
 from hetval.errors import InputError
 from hetval.groups import distinct
-from hetval.model.release import Advice, Release, Succession, doubts
+from hetval.model.release import Succession, doubts
 from hetval.model.report import Report, Unchecked
 from hetval.report.digest import one_line
 from hetval.report.text import table
 from hetval.rules.release.pin_history import (
-    admitted_guesses,
     changed_part,
-    loose_pin,
     recommended_parts,
 )
-from hetval.rules.release.pin_too_loose import held_parts, is_exact, setting
 
 _CAUSE_WIDTH = 64  # of the table in text; JSON has all of it
 

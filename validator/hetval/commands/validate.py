@@ -96,7 +96,9 @@ def validate(
     if test not in (None, "root") or (test and skip_tests):
         raise InputError("--test takes `root`, and can't go with --skip-tests")
     request = request_for(recipes, select, channels, choice)
-    request = replace(request, built=Path(built) if built else None, skip_tests=skip_tests, build_tests=bool(test))
+    request = replace(
+        request, built=Path(built) if built else None, skip_tests=skip_tests, build_tests=bool(test)
+    )
     if slurm is None:
         execution = Execution(jobs or LOCAL_JOBS, on_this_machine, progress)
     else:

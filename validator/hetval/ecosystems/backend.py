@@ -8,7 +8,7 @@ from typing import Protocol
 
 from hetval.ecosystems.base import LOWER_BOUNDS
 from hetval.model.packager import Packager
-from hetval.model.report import Report, Unchecked
+from hetval.model.report import Report
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Variant
 from hetval.policy import Policy

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hetval.errors import InputError
-from hetval.groups import distinct
 from hetval.model.packager import LOOSE, Packager
-from hetval.model.report import Report, Unchecked
+from hetval.model.report import Report
 from hetval.model.target import Target
 from hetval.model.variant import Artifact, Variant
 

@@ -4,12 +4,14 @@ from spack.package import (
     EnvironmentModifications,
     Executable,
     Prefix,
+    SkipTest,
     cache_extra_test_sources,
     conflicts,
     depends_on,
     run_after,
     variant,
     when,
+    which,
 )
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 from spack_repo.builtin.build_systems.cuda import CudaPackage
@@ -109,6 +111,18 @@ class HeterogeneousPackage(CMakePackage, CudaPackage):
         cmake("-S", self.consumer, "-B", "build", "--no-warn-unused-cli", *options)
         cmake("--build", "build")
         return Prefix("build")
+
+    def build_with_pkg_config(self) -> str:
+        """Compile consumer.c with no flag of the package's but those that pkg-config prints."""
+        if not (pkg_config := which("pkg-config")):
+            raise SkipTest("pkg-config is not on PATH")
+        folders = [self.prefix.join(lib).pkgconfig for lib in ("lib", "lib64")]
+        path = {"PKG_CONFIG_PATH": ":".join(folders)}
+        flags = pkg_config("--cflags", "--libs", self.name, output=str, extra_env=path).split()
+        flags += [*self.spec.compiler_flags["cflags"], *self.spec.compiler_flags["ldflags"]]
+        compiler = Executable(self.spec["c"].package.cc)
+        compiler(self.consumer.join("consumer.c"), *flags, "-o", "with-pkg-config")
+        return "./with-pkg-config"
 
     def output_of(self, *command: str, ranks: int = 1) -> str:
         """Run a command, under mpiexec for several ranks, and return what it printed."""

@@ -12,7 +12,6 @@ from rattler import RepoDataRecord
 
 from hetval.cache import cache_dir
 from hetval.ecosystems.backend import Backend, Inputs, Step
-from hetval.ecosystems.base import SAME_ABI
 from hetval.ecosystems.conda import artifacts, emulation, inspection, platforms, sources
 from hetval.ecosystems.conda.builder import Builder, Supply
 from hetval.ecosystems.conda.conda_build import CondaBuild

@@ -45,7 +45,11 @@ class Spack(Ecosystem):
             raise InputError("--built takes conda packages; it can't go with --backend spack")
         if request.channels:
             raise InputError("--channel is conda's; it can't go with --backend spack")
-        return SpackBackend(request.recipes, conda_externals=request.conda_externals, build_tests=request.build_tests)
+        return SpackBackend(
+            request.recipes,
+            conda_externals=request.conda_externals,
+            build_tests=request.build_tests,
+        )
 
     def pins(self, folder: Path) -> Iterable[Pinned] | None:
         from hetval.ecosystems.spack.manifest import FILE_NAME

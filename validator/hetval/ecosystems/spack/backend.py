@@ -49,7 +49,9 @@ class SpackBackend(Backend):
                 "spaces, colons or commas"
             )
         self._manifest = find_manifest(recipes)
-        self._environment = Environment(self._manifest, with_conda=conda_externals, with_tests=build_tests)
+        self._environment = Environment(
+            self._manifest, with_conda=conda_externals, with_tests=build_tests
+        )
         self._build_tests = build_tests
         self._listed = variants_of(self._environment.roots)
 

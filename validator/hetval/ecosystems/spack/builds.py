@@ -1,43 +1,40 @@
-"""Concrete specs with their files, from a build cache or a store. Spack is not needed."""
+"""Concrete specs as the gate compares them. A large build cache is read only as far as needed."""
 
-import gzip
-import json
-import posixpath
-import tarfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from hetval.ecosystems.spack import bundle, versions
-from hetval.ecosystems.spack.prefix import META, Node
+from hetval.ecosystems.spack import bundle, packed, versions
+from hetval.ecosystems.spack.prefix import Node, Nodes, read_spec, reading
 from hetval.ecosystems.spack.solution import Solution
+from hetval.ecosystems.spack.store import META, SPEC_FILE, prefixes_in
 from hetval.errors import InputError
-from hetval.files import sha256_file
 
 
 class Build:
-    """One hash. What takes reading is read when it is first asked for."""
+    """One hash, in a store. `record` is its spec.json."""
 
-    def __init__(self, name: str, key: str, record: Path):
-        self.name, self.hash, self._record = name, key, record
-
-    def __str__(self) -> str:
-        return f"{self.name}@{self.version}/{self.hash[:7]}"
+    def __init__(self, key: str, record: Path):
+        self.hash, self._record = key, record
 
     @cached_property
     def spec(self) -> Solution:
         """Its node and those below it."""
-        with _reading(self._record):
-            spec = Solution(True, json.loads(self._spec_text())["spec"])
-            spec.closure(), spec.root["version"], spec.root["arch"], spec.root["parameters"]
+        spec = Solution(True, {"nodes": list(self._nodes().values())})
+        with reading(self._record):
+            spec.root["arch"]["target"], spec.root["namespace"], spec.root["parameters"].items()
         return spec
 
     @property
     def node(self) -> Node:
         """As in spec.json."""
         return self.spec.root
+
+    @property
+    def name(self) -> str:
+        """Its package."""
+        return str(self.node["name"])
 
     @property
     def version(self) -> str:
@@ -57,99 +54,58 @@ class Build:
     @cached_property
     def recipe(self) -> str:
         """The package.py that it was built from; empty if it has none."""
-        files = sorted(self._record.parent.glob("repos/**/packages/*/package.py"))
-        own = (file for file in files if self._is_own_recipe(str(file)))
-        return next((file.read_text("utf-8", "replace") for file in own), "")
+        with TemporaryDirectory(prefix="hv") as scratch:
+            repos = self.prefix(Path(scratch).resolve(), {}) / META / "repos"
+            files = (
+                f for name in folder_names(self.name) for f in repos.glob(f"**/{name}/package.py")
+            )
+            return next((file.read_text("utf-8", "replace") for file in files), "")
 
-    def prefix(self, folder: Path, wanted: Callable[[str], bool] = bool) -> Path:
-        """Where it is installed. If it isn't, the `wanted` files are unpacked under `folder`."""
+    def prefix(self, place: Path, places: Mapping[str, Path]) -> Path:
+        """Where it is installed. If it isn't, it is unpacked in `place`, among these others."""
         return self._record.parents[1]
 
-    def _spec_text(self) -> bytes:
-        return self._record.read_bytes()
-
-    def _is_own_recipe(self, path: str) -> bool:
-        folder, file = path.split("/")[-2:]
-        return file == "package.py" and folder.replace("_", "-").lstrip("-") == self.name
+    def _nodes(self) -> Nodes:
+        if not self._record.is_file():
+            raise InputError(
+                f"{self._record} is gone, though its store lists it: run `spack reindex`"
+            )
+        return read_spec(self._record)
 
 
 class _Packed(Build):
-    """Its record is a manifest, which names the archive and then the spec."""
+    """In a build cache. `record` is its manifest."""
 
-    @cached_property
-    def _blobs(self) -> list[Path]:
-        return bundle.blobs(self._record.parents[4], self._record)
+    @property
+    def name(self) -> str:
+        return self._record.parent.name
 
     @property
     def identity(self) -> str:
-        return self._blobs[0].name
+        return " ".join(blob.name for blob in bundle.blobs(self._cache, self._record))
 
-    @cached_property
-    def recipe(self) -> str:
-        with self._archive() as archive:
-            for member in archive:
-                own = f"/{META}/repos/" in member.name and self._is_own_recipe(member.name)
-                if own and (content := archive.extractfile(member)):
-                    return content.read().decode(errors="replace")
-        return ""
+    def prefix(self, place: Path, places: Mapping[str, Path]) -> Path:
+        packed.unpack(self._cache, self._record, place, places)
+        return place
 
-    def prefix(self, folder: Path, wanted: Callable[[str], bool] = bool) -> Path:
-        prefix = folder / f"{self.name}-{self.hash}"
-        with self._archive() as archive:
-            marks = (name for name in archive.getnames() if name.endswith(f"/{META}/spec.json"))
-            built_at = min(marks, key=len).removesuffix(f"{META}/spec.json")
-            moved = (_moved(member, built_at) for member in archive)
-            members = [member for member in moved if member and wanted(member.name)]
-            archive.extractall(prefix, members, filter="data")
-        return prefix
+    @property
+    def _cache(self) -> Path:
+        return self._record.parents[4]
 
-    def _spec_text(self) -> bytes:
-        return gzip.decompress(self._verified(1).read_bytes())
-
-    @contextmanager
-    def _archive(self) -> Iterator[tarfile.TarFile]:
-        with _reading(self._record), tarfile.open(self._verified(0)) as archive:
-            yield archive
-
-    def _verified(self, number: int) -> Path:
-        if sha256_file(blob := self._blobs[number]) != blob.name:
-            raise ValueError(f"{blob.name} has other contents")
-        return blob
+    def _nodes(self) -> Nodes:
+        return packed.spec_in(self._cache, self._record)
 
 
 def in_build_cache(cache: Path) -> list[Build]:
     """Its manifests count, and not its index, which may lag behind them."""
-    return [_Packed(file.parent.name, key, file) for key, file in bundle.manifests(cache).items()]
+    return [_Packed(key, file) for key, file in bundle.manifests(cache).items()]
 
 
 def in_store(root: Path) -> list[Build]:
-    """What its database lists as installed, without the externals."""
-    with _reading(index := root / ".spack-db" / "index.json"):
-        installs = json.loads(index.read_bytes())["database"]["installs"].items()
-        return [
-            Build(item["spec"]["name"], key, Path(item["path"], META, "spec.json"))
-            for key, item in installs
-            if item["installed"] and not item["spec"].get("external")
-        ]
+    """What its database lists as installed."""
+    return [Build(key, prefix / SPEC_FILE) for key, prefix in prefixes_in(root).items()]
 
 
-def _moved(member: tarfile.TarInfo, built_at: str) -> tarfile.TarInfo | None:
-    """The member with paths that start at the prefix; nothing if it lies or leads outside."""
-    if not member.name.startswith(built_at):
-        return None
-    name, link = member.name.removeprefix(built_at), member.linkname
-    if member.issym():
-        folder = posixpath.dirname(f"/{member.name}")
-        if not (goal := posixpath.normpath(posixpath.join(folder, link))).startswith(f"/{built_at}"):
-            return None
-        link = posixpath.relpath(goal, folder)
-    return member.replace(name=name, linkname=link.removeprefix(built_at), deep=False)
-
-
-@contextmanager
-def _reading(file: Path) -> Iterator[None]:
-    broken = (EOFError, tarfile.TarError, zlib.error, gzip.BadGzipFile, FileNotFoundError)
-    try:
-        yield
-    except (*broken, ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
-        raise InputError(f"{file} can't be read: {error!r}") from error
+def folder_names(package: str) -> tuple[str, ...]:
+    """What a repository may call a package's folder. Since Spack 1.0, it is a Python name."""
+    return package, package.replace("-", "_"), f"_{package.replace('-', '_')}"

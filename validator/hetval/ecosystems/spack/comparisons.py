@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from hetval.cache import cache_dir
 from hetval.ecosystems.spack.builds import Build
-from hetval.ecosystems.spack.prefix import prefix_target
+from hetval.ecosystems.spack.prefix import Prefixes
 from hetval.errors import InputError
 from hetval.facts.headers.probe import find_compiler
 from hetval.facts.snapshot import snapshot_target
@@ -25,7 +25,7 @@ from hetval.rules.release.ranges import series
 
 
 class Comparer:
-    """`builds` give the headers of dependencies."""
+    """`builds` has all that are compared, and the dependencies whose headers they may include."""
 
     def __init__(self, builds: Iterable[Build]):
         self._builds = {build.hash: build for build in builds}
@@ -56,11 +56,13 @@ class Comparer:
             return snapshot
 
     def _read(self, build: Build) -> Snapshot:
-        with TemporaryDirectory(dir=cache_dir("work")) as work:
-            for node in build.spec.closure()[1:]:
-                if dependency := self._builds.get(node["hash"]):
-                    dependency.prefix(Path(work), lambda name: "include" in name.split("/")[:-1])
-            target = prefix_target(build.prefix(Path(work)))
+        keys = [node["hash"] for node in build.spec.closure() if node["hash"] in self._builds]
+        # Short, since a binary has room only for a prefix as long as the one it was built in.
+        with TemporaryDirectory(prefix="hv") as scratch:
+            places = {key: Path(scratch, str(n)).resolve() for n, key in enumerate(keys)}
+            builds = {key: self._builds[key] for key in keys} | {build.hash: build}
+            prefixes = {key: one.prefix(places[key], places) for key, one in builds.items()}
+            target = Prefixes(prefixes).target(prefixes[build.hash])
             # A target of one file is compared even if it is a program. A package's are not.
             files = (*target.files, target.root) if len(target.files) == 1 else target.files
             return snapshot_target(replace(target, files=files))

@@ -12,10 +12,12 @@ from hetval.rules.release.default_variant import check_plain_spec
 
 
 def check_defaults(sample: Variant, policy: Policy, environment: Environment) -> Iterator[Finding]:
-    """Spack doesn't look for a driver. Who has one asks for `+cuda`, and gets the site's toolkit."""
+    """Spack doesn't look for a driver. Who has one asks for `+cuda`, with any toolkit."""
     for case, promise in policy.default.items():
         asks = case == "with-driver" and promise.get("cuda") != "none"
-        spec = next(s for s in (sample.package + "+cuda" * asks, sample.package) if s in environment.plain)
+        spec = next(
+            s for s in (sample.package + "+cuda" * asks, sample.package) if s in environment.plain
+        )
         (solution,) = environment.solve([environment.plain[spec]])
         got: Variant | str = solution.error.strip().partition("\n")[0]
         wanted = {key: _spelt(key, value) for key, value in promise.items()}

@@ -105,7 +105,12 @@ class Environment:
         ]
         key = digest(root.spec, packages, repos, self._with_tests, self._shared_key)
         answer = cache_dir("spack", "solutions") / f"{key}.json"
-        return {"spec": root.spec, "packages": packages, "tests": self._with_tests, "answer": str(answer)}
+        return {
+            "spec": root.spec,
+            "packages": packages,
+            "tests": self._with_tests,
+            "answer": str(answer),
+        }
 
     @cached_property
     def _shared_key(self) -> str:

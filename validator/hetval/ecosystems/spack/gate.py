@@ -6,9 +6,10 @@ from pathlib import Path
 
 from hetval.ecosystems.base import LAST_ABI
 from hetval.ecosystems.spack import directives
-from hetval.ecosystems.spack.builds import Build
+from hetval.ecosystems.spack.builds import Build, folder_names
 from hetval.ecosystems.spack.comparisons import Comparer
 from hetval.ecosystems.spack.lineage import Predecessor, predecessor, telling_options
+from hetval.ecosystems.spack.prefix import spec_name
 from hetval.ecosystems.spack.splices import Recipe, unsound_splices
 from hetval.errors import InputError, UnavailableError
 from hetval.findings.ledger import settle
@@ -20,7 +21,7 @@ from hetval.rules.release import gate as rules
 from hetval.rules.release.ranges import is_proven_alike, splice_line, untried_dependant
 
 _NEW_VARIANT = "this variant is new, so it was held against the likest published one"
-_FOREIGN = "it comes from another repository, and its dependants are held to it by hash"
+_FOREIGN = "comes from another repository, and its dependants are held to it by hash"
 
 
 class Gate:
@@ -44,9 +45,14 @@ class Gate:
         report, roots = Report(), {builds[0].hash for builds in self._built.values()}
         for variant in variants:
             root, *below = self._built[variant.id]
-            for build in (root, *(b for b in below if b.hash not in roots | self._published.keys())):
+            for build in (
+                root,
+                *(b for b in below if b.hash not in roots | self._published.keys()),
+            ):
                 try:
-                    found = self._root(variant, root) if build is root else self._below(variant, build)
+                    found = (
+                        self._root(variant, root) if build is root else self._below(variant, build)
+                    )
                 except (UnavailableError, InputError) as error:
                     found = Report.incomplete(build.name, LAST_ABI, error)
                 report += found.in_variant(variant.id)
@@ -70,7 +76,7 @@ class Gate:
             return Report()
         found = self._judge(variant, last, new)
         if new.node["namespace"] != self._built[variant.id][0].node["namespace"]:
-            return _as_risks(found, f"{new} after {last.build}: {_FOREIGN}")
+            return _as_risks(found, f"{spec_name(new.node)} {_FOREIGN}")
         return found if last.same_variant else _as_risks(found, _NEW_VARIANT)
 
     def _hashes(self, name: str) -> set[str]:
@@ -80,7 +86,9 @@ class Gate:
         """One that is out already is held against the version before it. A run may bring that."""
 
         def counts(old: Build) -> bool:
-            return old.age[0] < new.age[0] or not (new.hash in self._published or old.hash in self._own)
+            return old.age[0] < new.age[0] or not (
+                new.hash in self._published or old.hash in self._own
+            )
 
         return predecessor(new, filter(counts, self._named[new.name]), telling)
 
@@ -124,7 +132,9 @@ class Gate:
             f"Compared {len(same)} of {len(variants)} builds of {name} with {old}."
             for old, same in group(steps, lambda step: step.old.version).items()
         ]
-        proven = len(lines) == 1 and len(steps) == len(variants) and all(map(is_proven_alike, steps))
+        proven = (
+            len(lines) == 1 and len(steps) == len(variants) and all(map(is_proven_alike, steps))
+        )
         if proven and steps[0].old.version != version:
             line = splice_line(name, [steps[0].old.version], version)
             lines.append(f"Their symbols and types allow this in package.py: {line}")
@@ -136,8 +146,7 @@ class Gate:
 def _recipe(variant: Variant, build: Build) -> Recipe:
     """The concretizer reads today's recipe, so the repository's goes before the shipped one."""
     own = Path(variant.recipe)
-    folders = (build.name, build.name.replace("-", "_"), f"_{build.name.replace('-', '_')}")
-    for file in (own.parent.parent / folder / own.name for folder in folders):
+    for file in (own.parent.parent / folder / own.name for folder in folder_names(build.name)):
         if file.is_file():
             return Recipe(build.name, file.read_text("utf-8", "replace"), str(file))
     return Recipe(build.name, build.recipe)
@@ -153,7 +162,9 @@ def _admitting(recipe: Recipe, user: Build, new: Build) -> directives.Directive 
     """The user's `depends_on` for the new build, unless that or a `conflicts` keeps it out."""
 
     def lines(name: str) -> list[directives.Directive]:
-        found = (x for x in recipe.directives(name) if directives.applies(x, user.node) is not False)
+        found = (
+            x for x in recipe.directives(name) if directives.applies(x, user.node) is not False
+        )
         return [x for x in found if directives.named((x.spec or "").lstrip("^")) == new.name]
 
     needs = lines("depends_on")

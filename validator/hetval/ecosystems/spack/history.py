@@ -11,7 +11,7 @@ from hetval.ecosystems.spack.directives import holds, named
 from hetval.ecosystems.spack.lineage import comparable, likest
 from hetval.ecosystems.spack.places import own_stores, published_in
 from hetval.ecosystems.spack.splices import Recipe, unsound_splices
-from hetval.errors import InputError
+from hetval.errors import InputError, UnavailableError
 from hetval.groups import distinct, group
 from hetval.model.release import Succession
 from hetval.model.report import Report, Unchecked
@@ -31,7 +31,7 @@ def walk(spec: str, places: Sequence[str], releases: int) -> tuple[list[Successi
             print(f"Comparing {label}", file=sys.stderr)
             try:
                 steps.append(comparer.succession(old, new))
-            except InputError as error:
+            except (InputError, UnavailableError) as error:
                 report += Report.incomplete(label, "its ABI", error)
         if len(steps) == len(chosen) - 1:
             recipe = Recipe(chosen[-1].name, chosen[-1].recipe)
@@ -82,7 +82,7 @@ def _one_variant(builds: Sequence[Build], releases: int) -> tuple[list[Build], R
         if alike := comparable(newest, same):
             chosen.append(likest(chosen[-1], alike))
         else:
-            why = f"no build of it has the compiler, MPI, CUDA and processors of {newest}"
+            why = f"no build of it has the compiler, MPI, CUDA and processors of {newest.version}"
             gaps.append(Unchecked(f"{newest.name} {version}", "its ABI", why))
     return chosen[::-1], Report.of(gaps)
 

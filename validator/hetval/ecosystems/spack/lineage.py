@@ -79,7 +79,9 @@ def _kind(build: Build) -> tuple[str, ...]:
 
 def _family(target: Any) -> str:
     """Spack writes a generic target as its name, and any other with its features."""
-    name, features = (target, ()) if isinstance(target, str) else (target["name"], target["features"])
+    name, features = (
+        (target, ()) if isinstance(target, str) else (target["name"], target["features"])
+    )
     if "sse2" in features or name.startswith("x86_64"):
         return "x86_64"
     if "asimd" in features or name.startswith(("aarch64", "armv8", "armv9")):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hetval.ecosystems.spack import bundle
 from hetval.ecosystems.spack.builds import Build, in_build_cache, in_store
+from hetval.ecosystems.spack.store import store_at
 from hetval.errors import InputError
 from hetval.files import file_url_path
 
@@ -17,9 +18,8 @@ def published_in(place: str) -> Iterator[list[Build]]:
     """A folder that is absent or holds no packages is a build cache before its first release."""
     folder = file_url_path(place) or Path(place)
     if not (folder.is_dir() or place.startswith(("/", ".", "file:"))):
-        raise InputError(f"{place} is no folder")
-    stores = (folder, *folder.glob("__spack_path_placeholder__/**"))
-    if root := next((one for one in stores if (one / ".spack-db").is_dir()), None):
+        raise InputError(f"{place} is no folder; mount or copy a build cache that is on a server")
+    if root := store_at(folder):
         yield in_store(root)
         return
     builds = in_build_cache(folder)
@@ -31,3 +31,8 @@ def published_in(place: str) -> Iterator[list[Build]]:
             "the folder that has v3/, or run `spack buildcache migrate` on an older one"
         )
     yield builds
+
+
+def own_stores() -> list[str]:
+    """The user's."""
+    raise InputError("name a store or a build cache with -c")

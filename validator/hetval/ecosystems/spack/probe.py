@@ -10,6 +10,7 @@ import importlib.util
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import spack
@@ -81,14 +82,15 @@ def reach(request: dict[str, Any]) -> None:
         # A package that a repository lacks may have been there, and hidden that of a later one.
         folders = {repo.dirname_for_package_name(name) for name in names for repo in repos}
         answer[text] = sorted(folders.union(*(_inherited(name, repos) for name in names)))
-    shared = [
-        os.path.join(repo.root, name)
-        for repo in repos
-        for name in {*os.listdir(repo.root), "build_systems"} - {repo.subdirectory, "__pycache__"}
-        if name.endswith((".py", "repo.yaml")) or os.path.isdir(os.path.join(repo.root, name))
-    ]
-    shared = [path for path in shared if not os.path.basename(path).startswith(".")]
-    _write(request["answer"], {text: found + sorted(shared) for text, found in answer.items()})
+    shared = sorted(path for repo in repos for path in _shared_files(repo))
+    _write(request["answer"], {text: found + shared for text, found in answer.items()})
+
+
+def _shared_files(repo: Any) -> set[str]:
+    """What any of a repository's recipes may import."""
+    modules = [f for depth in ("*.py", "*/*.py") for f in Path(repo.root).glob(depth)]
+    names = {file.relative_to(repo.root).parts[0] for file in modules} - {repo.subdirectory}
+    return {os.path.join(repo.root, name) for name in {*names, "repo.yaml", "build_systems"}}
 
 
 def _is_pinned(namespace: str) -> bool:

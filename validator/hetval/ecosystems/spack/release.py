@@ -41,7 +41,9 @@ def compare_variants(variants: Sequence[Variant], promised: Set[str]) -> Report:
         releases = group(variants, lambda variant: (variant.package, variant.version))
         for (name, _), same in releases.items():
             if name in promised:
-                report += hold_to_one_abi(name, [(v, built[v.id][0]) for v in same], comparer.compare)
+                report += hold_to_one_abi(
+                    name, [(v, built[v.id][0]) for v in same], comparer.compare
+                )
     return report
 
 
@@ -55,5 +57,7 @@ def _unpacked(variants: Sequence[Variant]) -> Iterator[Mapping[str, list[Build]]
             bundle.unpack(Path(artifact.path), cache)
             if artifact.build not in bundle.manifests(cache):
                 raise InputError(f"{artifact.path} does not hold /{artifact.build}")
-            built[variant.id] = sorted(in_build_cache(cache), key=lambda b: b.hash != artifact.build)
+            built[variant.id] = sorted(
+                in_build_cache(cache), key=lambda b: b.hash != artifact.build
+            )
         yield built

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.ecosystems.spack.prefix import Node, closure
-from hetval.ecosystems.spack.roots import OPEN, Root, as_text, compiler_family, cuda_release, gpu_archs
+from hetval.ecosystems.spack.roots import (
+    OPEN,
+    Root,
+    as_text,
+    compiler_family,
+    cuda_release,
+    gpu_archs,
+)
 from hetval.knowledge.gpus import arch_named
 from hetval.model.report import Finding, Place, Unchecked
 from hetval.model.variant import Variant

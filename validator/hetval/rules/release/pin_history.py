@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from hetval.analysis.excuses.leaked_runtime import LEAKED_RUNTIME
 from hetval.model.release import Advice, Succession, doubts
 from hetval.model.report import Finding
-from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE, held_parts, is_exact, setting
+from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE, held_parts, is_exact
 from hetval.rules.release.version_bump import numbers, promised_parts
 
 

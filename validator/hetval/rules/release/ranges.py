@@ -1,4 +1,4 @@
-"""`pin-too-loose` where dependants are held by hash, and a recipe's ranges decide the next build."""
+"""`pin-too-loose` where dependants are held by hash, and ranges decide only the next build."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -28,3 +28,7 @@ class Hetrun(CheckoutPackage, HeterogeneousPackage):
     def test_consumer(self):
         """build a C program against the installed CMake package, and run it"""
         check_outputs("2 4 6", self.output_of(self.build_consumer().consumer))
+
+    def test_pkg_config(self):
+        """link the same program with pkg-config's flags, and run it"""
+        check_outputs("2 4 6", self.output_of(self.build_with_pkg_config()))

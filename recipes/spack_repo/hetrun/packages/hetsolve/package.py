@@ -41,17 +41,12 @@ class Hetsolve(CheckoutPackage, HeterogeneousPackage):
 
     def test_consumers(self):
         """build C, C++ and Fortran programs against the installed package, and run them"""
-        if self.spec.satisfies("+fortran"):
-            folder = self.build_consumer()
-            programs = [folder.c, folder.cxx, folder.fortran]
-        else:  # the CMake project needs a Fortran compiler
-            libs = self.spec["hetsolve"].libs
-            Executable(self.spec["c"].package.cc)(
-                *self.spec.compiler_flags["cflags"],
-                *self.spec.compiler_flags["ldflags"],
-                *(self.consumer.join("consumer.c"), f"-I{self.prefix.include}", "-o", "c"),
-                *(*libs, f"-Wl,-rpath,{libs.directories[0]}"),
-            )
-            programs = ["./c"]
-        for program in programs:
+        if not self.spec.satisfies("+fortran"):
+            raise SkipTest("the CMake project needs a Fortran compiler")
+        folder = self.build_consumer()
+        for program in (folder.c, folder.cxx, folder.fortran):
             check_outputs("1.000000 2.000000 3.000000", self.output_of(program))
+
+    def test_pkg_config(self):
+        """link a C program with pkg-config's flags, and run it"""
+        check_outputs("1.000000 2.000000 3.000000", self.output_of(self.build_with_pkg_config()))
