@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("quick", "packages", "mesh", "project", "shop", "feedstock")
+    for name in ("quick", "packages", "mesh", "project", "shop", "feedstock", "spack_site")
 ]
 
 

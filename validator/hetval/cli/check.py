@@ -12,6 +12,8 @@ EXAMPLES = (
     "hetval check solver-1.0-cuda129_h1_0.conda -c ./channel -c conda-forge",
     "hetval check build_artifacts",
     "hetval check 'hdf5=*=mpi_mpich*'",
+    "hetval check 'spack:hdf5+mpi'",
+    "hetval check /opt/spack/opt/spack",
     "hetval check install/ --confirm",
     "hetval check libopenblas --platform osx-arm64",
     "hetval check install/ --cuda 12.9 --gpu-arch '80;90' --mpi openmpi",
@@ -24,8 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "operands",
         nargs="+",
         metavar="TARGET",
-        help="a binary, a folder, a conda environment, a Spack prefix, a conda package, "
-        "a folder of packages or a spec",
+        help="a binary, a folder, a conda environment, a conda package, a folder of packages or a "
+        "conda spec; spack:SPEC, spack:/HASH, or a Spack prefix, environment, spack.lock, view, "
+        "store or build cache",
     )
     add_target_arguments(parser)
     parser.add_argument(

@@ -12,6 +12,7 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="channels",
         metavar="CHANNEL",
-        help="where specs and dependencies come from, best first (default: conda-forge)",
+        help="where specs and dependencies come from, best first (default: conda-forge); "
+        "for Spack's, a store or build cache (default: what is installed)",
     )
     parser.add_argument("--platform", help="of a spec, such as osx-arm64 (default: this machine's)")

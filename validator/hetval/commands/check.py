@@ -2,25 +2,29 @@
 
 import glob
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from hetval import ecosystems
 from hetval.commands import Location, Paths, command, texts
-from hetval.ecosystems.targets import open_target, packages_in
+from hetval.ecosystems.targets import Expanded, expand, open_target
 from hetval.errors import InputError, UnavailableError
 from hetval.files import refuse_misspelt
 from hetval.findings.check import check_target
+from hetval.findings.labels import among_specs, labelled
+from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import unused_waivers, waive
 from hetval.knowledge.nvidia import parse_archs
-from hetval.model.report import Excused, Finding, Report, Unchecked
+from hetval.model.report import Report, Unchecked
 from hetval.model.target import Claims, Target
 from hetval.model.trial import REAL_LOADER
 from hetval.policy import FILE_NAME, Policy, Waiver, load_policy
 from hetval.rules.catalog import all_rules
+
+_Opening = Callable[[], AbstractContextManager[Target]]
 
 
 @command
@@ -39,12 +43,12 @@ def check(
     fortran: str | None = None,
     confirm: bool = False,
 ) -> Report:
-    """Check binaries, folders, prefixes, packages or specs, each by itself.
+    """Check binaries, folders, prefixes, stores, packages or specs, each by itself.
 
     Only `confirm` runs their code.
     """
     targets, channels = texts([target, *more]), texts(channels)
-    rules, report = _policy(policy, targets), Report()
+    rules = _policy(policy, targets)
     if cuda is not None and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
         raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
     archs = parse_archs(gpu_arch, bare="real") if gpu_arch is not None else None
@@ -57,41 +61,59 @@ def check(
         "GPU architectures": gpu_arch,
         REAL_LOADER: confirm,
     }
-    folders = _library_path() if ld_library_path else ()
-    names, remainders = _expanded(targets)
-    for text in [*names, *remainders]:
+    path = _library_path()
+    searched, ignored = (path, ()) if ld_library_path else ((), path)
+
+    def judged(label: str, opening: _Opening, several: bool, rest: bool = False) -> Report:
         try:
-            with (
-                nullcontext(remainders[text])
-                if text in remainders
-                else open_target(text, channels, platform, partial=True, among=names)
-            ) as opened:
+            with opening() as opened:
                 promised = opened.claims.gpu_archs if archs is None else archs
                 claims = Claims(cuda and cuda.lower(), compiler, mpi, promised, fortran)
-                opened = replace(opened, claims=claims, library_path=folders)
-                several = bool(names[1:] or remainders)
-                part = _insisting(
-                    _judged(opened, rules, several, confirm, text in remainders), asked
-                )
-                if lower_bounds and not (text in remainders or opened.unread):
+                opened = replace(opened, claims=claims, library_path=searched, ignored_path=ignored)
+                part = _insisting(_judged(opened, rules, several, confirm, rest), asked)
+                if lower_bounds and not (rest or opened.unread):
                     part += ecosystems.named(opened.packager.name).lower_bounds(opened, channels)
-                report += (_labelled(part, opened.label) if several else part) + _summary(opened)
+                return _attributed(part, opened, several)
         except UnavailableError as error:
-            report += Report.incomplete(text, "everything", error)
+            return Report.incomplete(label, "everything", error)
+
+    with ExitStack() as stack:
+        groups = [expand(text, channels, stack) for text in _each_once(targets)]
+        report = _each(groups, judged, partial(open_target, channels=channels, platform=platform))
     if rules.waivers:
         report = _waived(report, rules, targets)
     return report + Report.saying(f"Applied {rules.path}.") if rules.path else report
 
 
-def _expanded(targets: Sequence[str]) -> tuple[list[str], dict[str, Target]]:
-    """The targets, with each folder's packages in its place, and the rest of such folders."""
-    names, remainders = list[str](), dict[str, Target]()
-    for text in targets:
-        packages, rest = packages_in(text)
-        names += packages or [text]
-        remainders |= {text: rest} if rest else {}
-    # `lib/*.so*` names a library once for each link to it.
-    return list({os.path.realpath(text): text for text in names}.values()), remainders
+def _each_once(texts: Iterable[str]) -> list[str]:
+    """`lib/*.so*` names a library once for each link to it."""
+    return list({os.path.realpath(text): text for text in texts}.values())
+
+
+def _each(
+    groups: Sequence[Expanded],
+    judged: Callable[..., Report],
+    open_named: Callable[..., AbstractContextManager[Target]],
+) -> Report:
+    """Every package by itself. What the packages of one store have in common is said once."""
+    report, names = Report(), _each_once(name for one in groups for name in one.names)
+    several = len(names) + sum(len(one.installed) + bool(one.rest) for one in groups) > 1
+    waiting = set(names)
+    for one in groups:
+        for name in filter(waiting.__contains__, one.names):
+            waiting.remove(name)
+            report += judged(name, partial(open_named, name, partial=True, among=names), several)
+        parts = [judged(label, _lasting(part), several) for label, part in one.installed.items()]
+        together = sum(parts, Report())
+        report += across_variants(replace(together, summary=())) if parts[1:] else together
+        if one.rest:
+            report += judged(one.rest.label, partial(nullcontext, one.rest), several, rest=True)
+        report += Report.saying(*one.summary)
+    return report
+
+
+def _lasting(opener: Callable[[], Target]) -> _Opening:
+    return lambda: nullcontext(opener())
 
 
 def _judged(target: Target, policy: Policy, several: bool, confirm: bool, rest: bool) -> Report:
@@ -126,24 +148,21 @@ def _insisting(report: Report, asked: Mapping[str, object]) -> Report:
     return replace(report, unchecked=tuple(gaps))
 
 
+def _attributed(report: Report, target: Target, several: bool) -> Report:
+    """With several targets, two may hold a file of one name. A spec is always named."""
+    own = target.package
+    if own and own.spec:
+        report = labelled(report, own.spec, first=True)
+        shared = {one.spec for one in target.packages} | {one.spec for one in target.externals}
+        report = among_specs(report, own.spec, {target.label, *shared}) if several else report
+    elif several:
+        report = labelled(report, target.label)
+    return report + _summary(target)
+
+
 def _summary(target: Target) -> Report:
     own = target.package
     return Report.saying(f"Checked {own.name} {own.version} {own.build}.") if own else Report()
-
-
-_Entry = TypeVar("_Entry", Finding, Excused)
-
-
-def _labelled(report: Report, label: str) -> Report:
-    """With several targets, two may hold a file of one name."""
-
-    def labelled(item: _Entry) -> _Entry:
-        if item.subject == label:
-            return item
-        return replace(item, evidence=(*item.evidence, f"in {label}"))
-
-    findings, excused = map(labelled, report.findings), map(labelled, report.excused)
-    return replace(report, findings=tuple(findings), excused=tuple(excused))
 
 
 def _waived(report: Report, policy: Policy, targets: Sequence[str]) -> Report:

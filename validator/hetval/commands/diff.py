@@ -4,7 +4,9 @@ from os import fspath
 
 from hetval.commands import Location, Paths, command, texts
 from hetval.commands.snapshot import snapshot_of, with_libraries
+from hetval.ecosystems.targets import taken_for
 from hetval.findings.compare import compare_releases
+from hetval.findings.labels import labelled
 from hetval.memory import collecting_after
 from hetval.model.report import Report
 
@@ -23,4 +25,10 @@ def diff(
     channels = texts(channels)
     with collecting_after(200_000):
         before = with_libraries(snapshot_of(fspath(old), channels, platform, old_headers))
-        return compare_releases(before, snapshot_of(fspath(new), channels, platform, new_headers))
+        after = snapshot_of(fspath(new), channels, platform, new_headers)
+        report = compare_releases(before, after)
+    if before.spec or after.spec:
+        names = (side.spec or side.label for side in (before, after))
+        report += Report.saying(f"Compared {' with '.join(names)}.")
+    report = labelled(report, after.spec, first=True) if after.spec else report
+    return report + Report.saying(*taken_for(fspath(old)), *taken_for(fspath(new)))

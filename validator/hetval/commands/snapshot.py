@@ -7,7 +7,7 @@ from pathlib import Path
 from hetval import ecosystems
 from hetval.commands import Location, Paths, command, texts
 from hetval.ecosystems.base import Ecosystem
-from hetval.ecosystems.targets import open_target
+from hetval.ecosystems.targets import open_target, taken_for
 from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.facts.snapshot import snapshot_target
 from hetval.facts.snapshot_file import is_snapshot, load_snapshot, save_snapshot
@@ -26,7 +26,7 @@ def snapshot(
 ) -> Report:
     """Save a release's ABI, for a later `diff`."""
     out = Path(out)
-    if out.exists() and not is_snapshot(out) and out.stat().st_size:
+    if out.exists() and not _is_saved(fspath(out)) and out.stat().st_size:
         raise InputError(f"{out} exists and is not a snapshot, so it was left as it is")
     taken = with_libraries(snapshot_of(fspath(target), texts(channels), platform, headers))
     save_snapshot(taken, out)
@@ -40,7 +40,10 @@ def snapshot(
     return Report(
         unchecked=(*taken.unchecked, *untyped),
         binaries=taken.binaries,
-        summary=(f"Saved the ABI of {taken.label} ({symbols:,} symbols) to {out}.",),
+        summary=(
+            *taken_for(fspath(target)),
+            f"Saved the ABI of {taken.spec or taken.label} ({symbols:,} symbols) to {out}.",
+        ),
     )
 
 
@@ -51,7 +54,7 @@ def snapshot_of(
     headers: Location | None = None,
 ) -> Snapshot:
     """The ABI of what the user named: any target that `check` takes, or a saved snapshot."""
-    if is_snapshot(Path(text)):
+    if _is_saved(text):
         saved = load_snapshot(Path(text))
         if headers and not any(library.headers for library in saved.libraries):
             raise InputError(f"{text} was saved without headers; use `hetval snapshot --headers`")
@@ -69,6 +72,11 @@ def snapshot_of(
         if alone is None:
             raise
         return alone
+
+
+def _is_saved(text: str) -> bool:
+    """A lock file is JSON too."""
+    return is_snapshot(Path(text)) and not ecosystems.claiming(text)
 
 
 def with_libraries(snapshot: Snapshot) -> Snapshot:

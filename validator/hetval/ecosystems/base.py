@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hetval.errors import InputError
 from hetval.groups import distinct
@@ -25,6 +25,14 @@ LOWER_BOUNDS, OTHER_PLATFORM = "lower bounds", "the platform"
 NOT_COMPARED = "only conda packages are compared"
 
 
+class Parts(NamedTuple):
+    """Installed packages that one name stands for, each of which is a target."""
+
+    openers: Mapping[str, Callable[[], Target]]  # by label; one may raise `UnavailableError`
+    summary: str  # what the name was taken for
+    others: Sequence[Path] = ()  # a folder's files that are none of theirs
+
+
 class Ecosystem:
     """Everything that hetval knows of one package manager. This one stands for loose files.
 
@@ -32,6 +40,7 @@ class Ecosystem:
     """
 
     packager: Packager = LOOSE
+    scheme = ""  # starts the name of one of its specs, unless it is the default ecosystem
     matrix_files: tuple[str, ...] = ()  # `--changed-since` compares these by their effect
     compares_releases = False  # `check_release` can read what it publishes
 
@@ -58,6 +67,10 @@ class Ecosystem:
         alone.
         """
         raise NotImplementedError
+
+    def parts(self, text: str, channels: Sequence[str]) -> AbstractContextManager[Parts] | None:
+        """What it has installed under a name that it `claims`, or in a plain folder."""
+        return None
 
     def packages_in(self, folder: Path) -> tuple[list[Path], list[Path]]:
         """Its package files under a plain folder, and if there are any, the other files."""

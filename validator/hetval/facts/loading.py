@@ -29,6 +29,7 @@ class TargetLoader:
         self.excused: list[Excused] = []  # by `in_context`
         self._loader = Loader(read, self._source, target.library_path)
         self._lenient = Loader(read, _from_machine, target.library_path)
+        self._with_more: dict[tuple[str, ...], Loader] = {}
         externals = (package.name for package in target.packages if package.external)
         self._site_mpi = set(map(mpi.family_of_package, externals)) - {None}
 
@@ -75,6 +76,13 @@ class TargetLoader:
                     ways, other_ways(process, self._target, openers, folders.get(root, ()), loaders)
                 )
             yield self._best(process, ways)
+
+    def load_with(self, binary: Binary, folders: tuple[str, ...]) -> Process:
+        """By itself, with more folders on LD_LIBRARY_PATH."""
+        if folders not in self._with_more:
+            path = (*self._target.library_path, *folders)
+            self._with_more[folders] = Loader(self._read, self._source, path)
+        return self._with_more[folders].load(binary)
 
     def c_library(self) -> list[Binary]:
         """This machine's libc and libm."""

@@ -74,6 +74,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         surroundings=surroundings,
         neighbours=neighbours,
         c_library=functools.cache(loader.c_library),
+        load_with=loader.load_with,
         this_python=functools.cache(loader.this_python),
         python_package=PythonPackages(),
         promised=promised,

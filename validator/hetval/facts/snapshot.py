@@ -58,6 +58,7 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         package=target.package.name if target.package else "",
         version=target.package.version if target.package else "",
         depends=target.package.depends if target.package else (),
+        spec=target.package.spec if target.package else "",
         left_out=tuple(sorted(_subject(target, links[path][0]) for path in others)),
     )
 
@@ -206,4 +207,9 @@ def _is_interface(path: Path, root: Path | None = None) -> bool:
 
 
 def _subject(target: Target, path: Path) -> str:
+    """Where each package has a prefix of its own, its spec stands for that."""
+    for package in target.packages if target.is_environment else ():
+        name = str(path).removeprefix(f"{package.root}/")
+        if package.spec and name != str(path) and name in package.files:
+            return f"{package.spec}/{name}"
     return str(path).removeprefix(f"{target.root}/")

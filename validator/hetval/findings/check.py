@@ -6,6 +6,7 @@ from hetval.analysis.excuses import dormant
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.facts.scene import gather
 from hetval.findings.ledger import as_faults, settle
+from hetval.findings.site import with_site
 from hetval.memory import collecting_after
 from hetval.model.report import Examined, Report, Unchecked
 from hetval.model.rule import Result
@@ -31,7 +32,7 @@ def check_target(
     """
     with collecting_after(0):
         scene = gather(target, policy.exports if policy else {})
-        results = [*check_scene(scene), *scene.excused]
+        results = [*with_site(scene, check_scene(scene)), *scene.excused]
         if aside := scene.aside:
             results += dormant.lower(aside, as_faults([*check_scene(aside), *aside.excused]))
         report = settle(_confirmed(scene, results) if confirm else results)

@@ -4,7 +4,7 @@ The macros are those of each project's public header.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 
@@ -13,6 +13,7 @@ class Source(NamedTuple):
 
     files: tuple[str, ...]  # patterns; with none, it is the compiler's own program
     read: Callable[[str], str]
+    in_path: bool = False  # the text is the path, and not the contents
 
 
 def _matching(pattern: str) -> Callable[[str], str]:
@@ -35,7 +36,7 @@ def _cuda(text: str) -> str:
 
 def _gcc(text: str) -> str:
     """The driver holds its version as a string of its own. A script that wraps it does not."""
-    versions = set(re.findall(r"(?<=\0)(\d{1,2}\.\d\.\d)\0", text))
+    versions = set(re.findall(r"(?<=\0)((?:[4-9]|[1-9]\d)\.\d\.\d)\0", text))  # 2.1.0 is SARIF's
     return versions.pop() if len(versions) == 1 and "gcc version %s" in text else ""
 
 
@@ -56,13 +57,15 @@ VERSION_IN_PC = Source(
     tuple(f"{lib}/pkgconfig/{{name}}.pc" for lib in ("lib", "lib64", "lib/*-linux-gnu")),
     _matching(r"(?m)^Version:\s*(\d[\w.]*)"),
 )
-STATED_IN: Mapping[str, Sequence[Source]] = {
-    "openmpi": [Source(_MPI_H, _OPEN_MPI)],
-    "mpich": [Source(_MPI_H, _macros("MPICH_VERSION"))],
-    "mvapich": [Source(_MPI_H, _macros("MVAPICH_VERSION"))],
-    "mvapich2": [Source(_MPI_H, _macros("MVAPICH2_VERSION"))],
-    "cuda": [Source(_CUDA_H, _cuda)],
-    "gcc": [Source((), _gcc)],
-    "python": [Source(("include/python*/patchlevel.h",), _macros("PY_VERSION"))],
-    "glibc": [Source(("include/features.h",), _macros("__GLIBC__", "__GLIBC_MINOR__"))],
+STATED_IN: Mapping[str, Source] = {
+    "openmpi": Source(_MPI_H, _OPEN_MPI),
+    "mpich": Source(_MPI_H, _macros("MPICH_VERSION")),
+    "mvapich": Source(_MPI_H, _macros("MVAPICH_VERSION")),
+    "mvapich2": Source(_MPI_H, _macros("MVAPICH2_VERSION")),
+    "cuda": Source(_CUDA_H, _cuda),
+    "gcc": Source((), _gcc),
+    "llvm": Source(("lib*/clang/*/include",), _matching(r"/clang/(\d[\d.]*)/include$"), True),
+    "intel-oneapi-mpi": Source(("mpi/*/include",), _matching(r"/(\d[\d.]*)/include$"), True),
+    "python": Source(("include/python*/patchlevel.h",), _macros("PY_VERSION")),
+    "glibc": Source(("include/features.h",), _macros("__GLIBC__", "__GLIBC_MINOR__")),
 }

@@ -79,6 +79,7 @@ class Snapshot:
     version: str = ""
     left_out: tuple[str, ...] = ()  # shared objects that were taken for plugins or stubs
     depends: tuple[str, ...] = ()  # its package's
+    spec: str = ""  # its package's
 
     @property
     def binaries(self) -> int:

@@ -10,7 +10,7 @@ Topic = Literal[
     "add-architectures", "architecture-list", "claim", "declare", "depend",
     "find-library", "glibc-floor", "hash", "ilp64", "one-cuda", "one-mpi", "one-openmp",
     "older-cuda", "older-host", "optional", "other-host", "pair-host", "raise-bound",
-    "raise-glibc", "raise-runtime", "require",
+    "raise-glibc", "raise-runtime", "re-record", "require",
 ]  # fmt: skip
 
 _PLAIN: Mapping[Topic, str] = {

@@ -83,6 +83,8 @@ class Scene:
     # The processes of `surroundings`: possible hosts of a plugin. Ask late for these too.
     neighbours: Callable[[], Sequence[Process]] = tuple
     c_library: Callable[[], Sequence[Binary]] = tuple  # this machine's libc and libm
+    # An ELF binary by itself, as it would be loaded with more folders on LD_LIBRARY_PATH.
+    load_with: Callable[[Binary, tuple[str, ...]], Process] = lambda b, _: Process(b, (b,), ())
     # The symbols that hetval.yaml promises: a file pattern, and patterns of names.
     promised: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # A binary's CUDA source files that hold kernels.

@@ -35,6 +35,7 @@ class Package:
     platform: str = ""  # conda's, such as linux-64
     claims: Claims = Claims()  # what its build string or Spack spec says for certain
     spec: str = ""  # what tells it from other builds to its packager, such as zlib@1.3.1/abcdefg
+    is_absent: bool = False  # it should be installed, and was not found
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Target:
     unsolved: str = ""  # why `package` is here without its dependencies, if it is
     unread: str = ""  # why none of its files is here, if that is so
     library_path: tuple[str, ...] = ()  # searched as LD_LIBRARY_PATH would be
+    ignored_path: tuple[str, ...] = ()  # the LD_LIBRARY_PATH that is set, and is not searched
     # For loose files inside an environment: lists that environment's files.
     environment: Callable[[], Iterable[str]] | None = None
     externals: tuple[External, ...] = ()

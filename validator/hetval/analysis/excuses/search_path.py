@@ -19,7 +19,7 @@ SEARCH_PATH = Excuse(
     "Python that imports it, through a link in another folder, with this machine's libraries, or "
     "as the plugin of a library that it needs. Those are proven. It remains a warning if it loads "
     "only in a program that might open it, or if the library is here and its host must set the "
-    "path, or open it first.",
+    "path, or open it first, or if it belongs to a Spack external that comes with a module.",
     risk="it can't be loaded by itself; it can in a process that may or may not be its host",
     fix="Give it an RPATH to the libraries that it needs, such as -Wl,-rpath,'$ORIGIN'.",
 )

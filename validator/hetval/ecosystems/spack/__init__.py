@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hetval.ecosystems.base import Ecosystem
+from hetval.ecosystems.base import Ecosystem, Parts
+from hetval.ecosystems.spack.folders import LOCK_FILE, SPEC_FILE, contents_of
 from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.errors import InputError
 from hetval.model.report import Report
@@ -24,14 +27,34 @@ class Spack(Ecosystem):
     """See `Ecosystem`."""
 
     packager = PACKAGE_PY
+    scheme = "spack:"
 
     def installed_in(self, root: Path, label: str) -> Target | None:
-        if not (root / ".spack" / "spec.json").is_file():
+        if not (root / SPEC_FILE).is_file():
             return None
         from hetval.ecosystems.spack.prefix import prefix_target
 
         target = prefix_target(root)
         return replace(target, label=label, claims=Claims(gpu_archs=target.claims.gpu_archs))
+
+    def claims(self, text: str) -> bool:
+        """`spack::zlib` is of a conda channel."""
+        if os.path.lexists(text):
+            return os.path.isfile(text) and os.path.basename(text).endswith(LOCK_FILE)
+        return text.startswith(self.scheme) and not text.startswith(f"{self.scheme}:")
+
+    def parts(self, text: str, channels: Sequence[str]) -> AbstractContextManager[Parts] | None:
+        found = contents_of(Path(text).resolve()) if os.path.isdir(text) else None
+        is_spacks = found and (any(found[:-1]) or os.path.isfile(f"{text}/{LOCK_FILE}"))
+        if not (is_spacks or self.claims(text)):
+            return None
+        from hetval.ecosystems.spack import names
+
+        if found:
+            return names.in_folder(text, found, channels)
+        if os.path.isfile(text):
+            return names.in_lock_file(Path(text), channels)
+        return names.matching(text, text.removeprefix(self.scheme).strip(), channels)
 
     def backend(self, request: Request) -> Backend:
         from hetval.ecosystems.spack.backend import SpackBackend

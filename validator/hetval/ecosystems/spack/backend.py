@@ -16,10 +16,11 @@ from pathlib import Path
 from hetval.cache import cache_dir, cache_root
 from hetval.ecosystems.backend import Backend, Inputs, Step
 from hetval.ecosystems.spack import bundle
+from hetval.ecosystems.spack.drift import state_of
 from hetval.ecosystems.spack.environment import Environment
 from hetval.ecosystems.spack.manifest import find_manifest
 from hetval.ecosystems.spack.packager import PACKAGE_PY
-from hetval.ecosystems.spack.prefix import prefix_target
+from hetval.ecosystems.spack.prefix import externals_of, prefix_target
 from hetval.ecosystems.spack.roots import Root, variants_of
 from hetval.ecosystems.spack.solution import Solution, judge, settled
 from hetval.ecosystems.spack.tool import Config, find_spack, isolated, run_spack, spack_error
@@ -110,11 +111,7 @@ class SpackBackend(Backend):
 
     def use_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
         """The bundles, the recipe (Spack's hash leaves out its tests), and the site's externals."""
-        nodes = self._solution(variant).closure()
-        folders = [Path(path) for node in nodes if (path := node.get("external", {}).get("path"))]
-        changed = [
-            lib.stat().st_mtime_ns for folder in folders for lib in sorted(folder.glob("lib*"))
-        ]
+        changed = [state_of(node) for node in externals_of(self._solution(variant).nodes)]
         recipe = [tree_digest(path) for path in self.inputs(variant).paths]
         return digest(_checksums([variant, *needs]), recipe, changed)
 

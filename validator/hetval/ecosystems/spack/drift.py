@@ -48,13 +48,12 @@ def _compilers(node: Mapping[str, Any]) -> list[Path]:
 
 def _stated(node: Mapping[str, Any], root: Path) -> Iterator[tuple[str, str]]:
     """Each version that its files state, with the file."""
-    name = node["name"]
-    for source in STATED_IN.get(name) or [VERSION_IN_PC]:
-        patterns = (pattern.format(name=name) for pattern in source.files)
-        files = [file for pattern in patterns for file in sorted(root.glob(pattern))]
-        for file in files if source.files else _compilers(node)[:1]:
-            if version := source.read(_start_of(file)):
-                yield version, str(file)
+    source = STATED_IN.get(node["name"], VERSION_IN_PC)
+    patterns = (pattern.format(name=node["name"]) for pattern in source.files)
+    files = [file for pattern in patterns for file in sorted(root.glob(pattern))]
+    for file in files if source.files else _compilers(node)[:1]:
+        if version := source.read(str(file) if source.in_path else _start_of(file)):
+            yield version, str(file)
 
 
 def _start_of(file: Path) -> str:

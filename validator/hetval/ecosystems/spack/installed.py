@@ -1,15 +1,16 @@
 """The specs of a store or of a build cache, each of which can become a `Target`. No Spack runs."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from hetval.ecosystems.spack import bundle, packed
+from hetval.ecosystems.spack.folders import SPEC_FILE, is_build_cache
 from hetval.ecosystems.spack.prefix import Node, Nodes, Prefixes, closure, read_spec, spec_name
-from hetval.ecosystems.spack.store import SPEC_FILE, prefixes_in, store_at
+from hetval.ecosystems.spack.store import store_at
 from hetval.errors import InputError, UnavailableError
 from hetval.model.target import Target
 
@@ -18,13 +19,14 @@ from hetval.model.target import Target
 class Installed:
     """One concrete spec that is not an external."""
 
-    nodes: Nodes  # it and its dependencies, as in spec.json
+    node: Node  # with `name`, `version`, `hash`, `parameters` and `dependencies`
+    file: Path  # its spec.json
     open: Callable[[], Target]  # raises `UnavailableError` if its files can't be had
 
-    @property
-    def node(self) -> Node:
-        """Its own, with `name`, `version`, `hash`, `parameters` and `dependencies`."""
-        return next(iter(self.nodes.values()))
+    @cached_property
+    def nodes(self) -> Nodes:
+        """It and its dependencies, at any depth."""
+        return read_spec(self.file)
 
     @property
     def label(self) -> str:
@@ -36,11 +38,6 @@ class Installed:
         return replace(self.open(), label=self.label)
 
 
-def is_build_cache(folder: Path) -> bool:
-    """Whether it has the layout of Spack 1.0 and later."""
-    return (folder / bundle.LAYOUT).is_file() or (folder / "v3/manifests/spec").is_dir()
-
-
 @contextmanager
 def specs_in(folder: Path) -> Iterator[list[Installed]]:
     """The specs of a store or a build cache, by name. Their targets last as long as the block."""
@@ -48,19 +45,32 @@ def specs_in(folder: Path) -> Iterator[list[Installed]]:
         with tempfile.TemporaryDirectory(prefix="hv") as scratch:
             yield _BuildCache(folder, Path(scratch).resolve()).specs()
     elif store := store_at(folder):
-        yield in_prefixes(prefixes_in(store).values(), Prefixes())
+        yield _by_name(in_store(store, Prefixes()))
     else:
         raise InputError(f"{folder} is neither a Spack store nor a build cache of layout 3")
 
 
-def in_prefixes(folders: Iterable[Path], prefixes: Prefixes) -> list[Installed]:
-    """The specs that are installed in these."""
-    found = []
-    for folder in folders:
-        if not (folder / SPEC_FILE).is_file():
-            raise InputError(f"{folder} is recorded as installed, but is gone: run `spack reindex`")
-        found.append(Installed(read_spec(folder / SPEC_FILE), partial(prefixes.target, folder)))
-    return _by_name(found)
+def in_store(store: Path, prefixes: Prefixes) -> list[Installed]:
+    """Those that its database lists."""
+
+    def opened(prefix: Path) -> Target:
+        if not prefix.resolve().is_relative_to(store.resolve()):
+            raise UnavailableError(f"{store} was moved or copied: this was installed in {prefix}")
+        if not (prefix / SPEC_FILE).is_file():
+            raise UnavailableError(f"{prefix} is gone; `spack reindex` forgets it")
+        return prefixes.target(prefix)
+
+    return [
+        Installed(record.node, record.prefix / SPEC_FILE, partial(opened, record.prefix))
+        for record in prefixes.add_store(store).values()
+        if not record.is_deprecated
+    ]
+
+
+def in_prefix(prefix: Path, prefixes: Prefixes) -> Installed:
+    """The one that is installed there."""
+    node = next(iter(read_spec(prefix / SPEC_FILE).values()))
+    return Installed(node, prefix / SPEC_FILE, partial(prefixes.target, prefix))
 
 
 class _BuildCache:
@@ -75,10 +85,14 @@ class _BuildCache:
         self._unpacked: set[str] = set()
 
     def specs(self) -> list[Installed]:
-        listed = (packed.spec_in(self._folder, file) for file in self._manifests.values())
-        return _by_name(Installed(nodes, partial(self._open, nodes)) for nodes in listed)
+        files = (packed.spec_in(self._folder, manifest) for manifest in self._manifests.values())
+        read = ((file, read_spec(file)) for file in files)
+        return _by_name(
+            Installed(next(iter(nodes.values())), file, partial(self._open, nodes))
+            for file, nodes in read
+        )
 
-    def _open(self, nodes: Mapping[str, Node]) -> Target:
+    def _open(self, nodes: Nodes) -> Target:
         keys = [key for key in closure(nodes, next(iter(nodes))) if not nodes[key].get("external")]
         if absent := [spec_name(nodes[key]) for key in keys if key not in self._manifests]:
             raise UnavailableError(f"{self._folder} lacks its dependency {', '.join(absent)}")

@@ -23,6 +23,8 @@ _PHRASES: Mapping[Topic, str] = {
     "other-host": 'In package.py, add `depends_on("gcc", type="build", when="+cuda")` and set '
     "CUDAHOSTCXX to its g++ in `setup_build_environment`.",
     "pair-host": "In spack.yaml, require that compiler version for the specs with this CUDA.",
+    "re-record": "Restore that version; or correct $package's entry in packages.yaml, concretize "
+    "with `--fresh` and rebuild what `spack dependents --installed $spec` lists.",
 }
 
 

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from hetval.ecosystems.spack.prefix import Nodes, parse_spec
-from hetval.ecosystems.spack.store import META
+from hetval.ecosystems.spack.folders import META
 from hetval.errors import InputError, UnavailableError
 from hetval.files import sha256_file
 
@@ -20,11 +19,10 @@ _BUILD_INFO = f"{META}/binary_distribution"
 _SPEC, _FILES = "application/vnd.spack.spec.", "application/vnd.spack.install."
 
 
-def spec_in(cache: Path, manifest: Path) -> Nodes:
-    """The concrete spec that a manifest stands for."""
+def spec_in(cache: Path, manifest: Path) -> Path:
+    """The file of the concrete spec that a manifest stands for."""
     with _whole(manifest):
-        data = _blob(cache, manifest, _SPEC).read_bytes()
-        return parse_spec(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data, manifest)
+        return _blob(cache, manifest, _SPEC)
 
 
 def unpack(cache: Path, manifest: Path, prefix: Path, prefixes: Mapping[str, Path]) -> None:

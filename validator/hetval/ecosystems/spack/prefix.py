@@ -3,15 +3,17 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hetval.ecosystems.spack.drift import external_of
+from hetval.ecosystems.spack.folders import META, SPEC_FILE
 from hetval.ecosystems.spack.packager import PACKAGE_PY
 from hetval.ecosystems.spack.roots import COMPILER_FAMILIES, gpu_archs
-from hetval.ecosystems.spack.store import META, SPEC_FILE, prefixes_in, stores_used_by
+from hetval.ecosystems.spack.store import Record, records_in, stores_used_by
 from hetval.errors import InputError
 from hetval.files import files_under, paths_in
 from hetval.groups import distinct, reachable
@@ -36,20 +38,27 @@ class Prefixes:
 
     def __init__(self, known: Mapping[str, Path] = {}):
         self.known = dict(known)  # by hash
-        self._stores: set[Path] = set()
+        self._stores: dict[Path, dict[str, Record]] = {}
+        self._copied: dict[str, list[str]] = {}
         self._packages: dict[tuple[str, Path | None], Package] = {}
         self._externals: dict[str, External] = {}
 
-    def add_store(self, store: Path) -> None:
+    def add_store(self, store: Path) -> dict[str, Record]:
         """Learn of its specs. As in Spack, the store that came first wins."""
         if store not in self._stores:
-            self._stores.add(store)
-            self.known = prefixes_in(store, deprecated=True) | self.known
+            self._stores[store] = records = records_in(store)
+            self.known = {key: record.prefix for key, record in records.items()} | self.known
+        return self._stores[store]
 
-    def target(self, prefix: Path) -> Target:
+    def add_copy(self, key: str, view: Path, files: list[str]) -> None:
+        """Learn that a view has a relocated copy of a spec."""
+        self.known[key], self._copied[key] = view, files
+
+    def target(self, prefix: Path, spec_file: Path | None = None) -> Target:
         """The prefix's package, among those that it links or runs, at any depth."""
-        nodes = read_spec(prefix / SPEC_FILE)
-        with reading(prefix / SPEC_FILE):
+        spec_file = spec_file or prefix / SPEC_FILE
+        nodes = read_spec(spec_file)
+        with reading(spec_file):
             wanted = closure(nodes, next(iter(nodes)))
             self.known[wanted[0]] = prefix
             self._find([key for key in wanted if not nodes[key].get("external")], prefix)
@@ -71,7 +80,7 @@ class Prefixes:
     def _package(self, key: str, nodes: Nodes) -> Package:
         place = key, self.known.get(key)
         if place not in self._packages:
-            self._packages[place] = _package(nodes[key], nodes, place[1])
+            self._packages[place] = _package(nodes[key], nodes, place[1], self._copied.get(key))
         return self._packages[place]
 
     def _external(self, node: Node) -> External:
@@ -85,18 +94,22 @@ def reading(source: object) -> Iterator[None]:
     """Records of another shape than Spack's are bad input."""
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{source} is not a spec of Spack 0.17 or later: {error!r}") from error
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        zlib.error,
+    ) as error:
+        raise InputError(f"{source} is not as Spack 0.17 or later writes it: {error!r}") from error
 
 
 def read_spec(file: Path) -> Nodes:
-    """The nodes of a spec.json."""
-    return parse_spec(file.read_bytes(), file)
-
-
-def parse_spec(text: bytes, source: object) -> Nodes:
-    """The same, from its text."""
-    with reading(source):
+    """The nodes of a spec.json, which a build cache compresses."""
+    with reading(file):
+        data = file.read_bytes()
+        text = zlib.decompress(data, wbits=31) if data.startswith(b"\x1f\x8b") else data
         listed = json.loads(text)["spec"]["nodes"]
         nodes = {node["hash"]: node for node in listed}
         for key in closure(nodes, listed[0]["hash"]):
@@ -141,10 +154,13 @@ def _edges(node: Node) -> list[Node]:
     ]
 
 
-def _package(node: Node, nodes: Mapping[str, Node], installed: Path | None) -> Package:
+def _package(
+    node: Node, nodes: Mapping[str, Node], installed: Path | None, copied: list[str] | None
+) -> Package:
     external = node.get("external") or {}
     root = Path(external.get("path") or installed or f"/unknown/{node['hash']}").resolve()
-    files = files_under(root, skip=(META,)) if os.path.isdir(root) and not external else ()
+    is_here = os.path.isdir(root) and not external
+    files = (files_under(root, skip=(META,)) if is_here else ()) if copied is None else copied
     return Package(
         node["name"],
         str(node["version"]),
@@ -155,6 +171,7 @@ def _package(node: Node, nodes: Mapping[str, Node], installed: Path | None) -> P
         external=bool(external),
         claims=_claims(node, nodes),
         spec=spec_name(node),
+        is_absent=not (is_here or external),
     )
 
 

@@ -5,17 +5,24 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from hetval.binary.read import Reader
+from hetval.ecosystems.spack.folders import DATABASE, META
 from hetval.errors import InputError
 from hetval.files import files_under
 
-META = ".spack"  # in each prefix
-SPEC_FILE = f"{META}/spec.json"
-DATABASE = ".spack-db/index.json"
 _PADDING = "__spack_path_placeholder__"
 # The variables through which a build is given its dependencies' prefixes.
 _SEARCHED = re.compile(r"^(?:export )?(?:\w*PATH|SPACK_\w+_DIRS)=['\"]?([^;'\"\n]+)", re.MULTILINE)
+
+
+class Record(NamedTuple):
+    """A spec in a store's database."""
+
+    node: dict[str, Any]
+    prefix: Path
+    is_deprecated: bool  # then its prefix is a link to its successor's
 
 
 def store_at(folder: Path) -> Path | None:
@@ -34,19 +41,16 @@ def store_around(folder: Path) -> Path | None:
     return next((up for up in folder.parents if os.path.isfile(up / DATABASE)), None)
 
 
-def prefixes_in(store: Path, *, deprecated: bool = False) -> dict[str, Path]:
-    """What is installed there, by hash, without the externals. An upstream has its own list.
-
-    The prefix of a `deprecated` spec is a link to that of its successor.
-    """
+def records_in(store: Path) -> dict[str, Record]:
+    """What is installed there, by hash, without the externals. An upstream has its own list."""
     index = store / DATABASE
     try:
         installs = json.loads(index.read_bytes())["database"]["installs"]
         return {
-            key: Path(record["path"])
-            for key, record in installs.items()
-            if record.get("installed") or (deprecated and record.get("deprecated_for"))
-            if not record["spec"].get("external")
+            key: Record({**item["spec"], "hash": key}, Path(item["path"]), not item["installed"])
+            for key, item in installs.items()
+            if item["spec"]["name"] and item["spec"]["version"] and not item["spec"].get("external")
+            if item["installed"] or item.get("deprecated_for")
         }
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         message = f"{index} is damaged ({error!r}); `spack reindex` writes it again"

@@ -29,6 +29,7 @@ UNDECLARED_DEPENDENCY = Rule(
     "brings counts as declared, and so does a package that is listed as optional.",
     "Add the package to the recipe's dependencies.",
 )
+_LIBCS = ("glibc", "musl")
 
 
 def check(scene: Scene) -> Iterator[Result]:
@@ -80,7 +81,8 @@ class _Case:
             return any(_also_ships(package, link.path) for package in declared)
         if system.is_glibc(link.name):
             return True
-        externals = (package.root for package in self.reachable(user) if package.external)
+        # Every spec has the C library as an external, whose prefix is the whole system.
+        externals = (p.root for p in self.reachable(user) if p.external and p.name not in _LIBCS)
         return any(map(library.path.is_relative_to, (target.root, *externals)))
 
     def _from_another(
