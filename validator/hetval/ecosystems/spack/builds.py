@@ -6,17 +6,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hetval.ecosystems.spack import bundle, packed, versions
+from hetval.ecosystems.spack.folders import META, SPEC_FILE
 from hetval.ecosystems.spack.prefix import Node, Nodes, read_spec, reading
 from hetval.ecosystems.spack.solution import Solution
-from hetval.ecosystems.spack.store import META, SPEC_FILE, prefixes_in
+from hetval.ecosystems.spack.store import records_in
 from hetval.errors import InputError
 
 
 class Build:
     """One hash, in a store. `record` is its spec.json."""
 
-    def __init__(self, key: str, record: Path):
-        self.hash, self._record = key, record
+    def __init__(self, name: str, key: str, record: Path):
+        self.name, self.hash, self._record = name, key, record
 
     @cached_property
     def spec(self) -> Solution:
@@ -30,11 +31,6 @@ class Build:
     def node(self) -> Node:
         """As in spec.json."""
         return self.spec.root
-
-    @property
-    def name(self) -> str:
-        """Its package."""
-        return str(self.node["name"])
 
     @property
     def version(self) -> str:
@@ -77,10 +73,6 @@ class _Packed(Build):
     """In a build cache. `record` is its manifest."""
 
     @property
-    def name(self) -> str:
-        return self._record.parent.name
-
-    @property
     def identity(self) -> str:
         return " ".join(blob.name for blob in bundle.blobs(self._cache, self._record))
 
@@ -93,17 +85,18 @@ class _Packed(Build):
         return self._record.parents[4]
 
     def _nodes(self) -> Nodes:
-        return packed.spec_in(self._cache, self._record)
+        return read_spec(packed.spec_in(self._cache, self._record))
 
 
 def in_build_cache(cache: Path) -> list[Build]:
     """Its manifests count, and not its index, which may lag behind them."""
-    return [_Packed(key, file) for key, file in bundle.manifests(cache).items()]
+    return [_Packed(file.parent.name, key, file) for key, file in bundle.manifests(cache).items()]
 
 
 def in_store(root: Path) -> list[Build]:
     """What its database lists as installed."""
-    return [Build(key, prefix / SPEC_FILE) for key, prefix in prefixes_in(root).items()]
+    records = (one for one in records_in(root).values() if not one.is_deprecated)
+    return [Build(one.node["name"], one.node["hash"], one.prefix / SPEC_FILE) for one in records]
 
 
 def folder_names(package: str) -> tuple[str, ...]:

@@ -26,8 +26,8 @@ def check_release(
     variants = [variant for variant in variants if variant.artifacts]
     matrix = matrix or [variant for variant in variants if variant.package in whole]
     try:
-        with published_in(against) as published, _unpacked(variants) as built:
-            return Gate(published, built, matrix).check(variants)
+        with _unpacked(variants) as built:
+            return Gate(published_in(against), built, matrix).check(variants)
     except (UnavailableError, InputError) as error:
         names = distinct(variant.package for variant in variants)
         return sum((Report.incomplete(name, LAST_ABI, error) for name in names), Report())
