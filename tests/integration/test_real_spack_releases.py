@@ -161,7 +161,7 @@ def test_spack_splices_by_the_line_that_the_gate_gives(hetval, tmp_path):
     assert hetval("publish", run, "--to", cache).status == 0
 
     user, more = tmp_path / "user", {"concretizer.yaml": "concretizer: {splice: {automatic: true}}"}
-    as_user(user, recipes, cache, "install", "--use-buildcache=only", "app", "^mesh@1.1", more=more)
+    as_user(user, recipes, cache, "install", "app", "^mesh@1.1", more=more)
     (prefix,) = user.glob("store/*/app-1.0-*")
     built_as = json.loads((prefix / ".spack/spec.json").read_text())["spec"]["nodes"][0]
     assert built_as["build_spec"]["hash"] == hash_of(cache, "app")

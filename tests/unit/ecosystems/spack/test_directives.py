@@ -34,7 +34,7 @@ def test_branches_come_after_numbers_and_other_words_before():
         "main",
         "develop",
     ]
-    assert sorted(reversed(ordered), key=versions.parse) == ordered
+    assert sorted(set(ordered), key=versions.parse) == ordered
 
 
 @given(spec=TEXTS)
