@@ -204,6 +204,8 @@ def test_build_time_tests_run_on_request_though_the_build_is_cached(hetval, tmp_
 @pytest.mark.skipif(not shutil.which("gpgconf"), reason="GnuPG is not on PATH")
 def test_a_signed_build_cache_installs_for_those_who_trust_its_key(hetval, tmp_path, keyring):
     recipes, cache, run = tmp_path / "recipes", tmp_path / "cache", tmp_path / "run"
+    if "enable: false" in spack("config", "get", "bootstrap"):
+        pytest.skip("Spack refuses to run gpg while its bootstrapping is disabled")
     keyring()
     assert (
         hetval("validate", release(recipes, "1.0.0"), "--backend=spack", "--out", run).status == 0

@@ -69,6 +69,12 @@ def test_the_channel_keeps_its_packages_and_lists_no_stray_file(project, run):
     assert not (channel / PLATFORM / "repodata.json.zst").exists()
 
 
+def test_a_conda_run_is_not_published_as_if_it_were_signed(project, run):
+    result = publish(project, "--to", "channel", "--sign")
+    assert (result.status, "unsigned" in result.err) == (2, True)
+    assert not (project.folder / "channel").exists()
+
+
 def test_a_selection_says_so(project):
     project.validate(*project.prebuild(), "--select", "mpi=mpich")
     result = publish(project)
@@ -160,6 +166,7 @@ def test_a_failed_upload_says_what_did_and_did_not_go(project, run):
         (["--upload-with", "true"], "needs {}"),
         (["--upload-with", "no-such-uploader {}"], "no program"),
         (["--upload-with", "true '{}"], "quotation"),
+        (["--upload-with", "true {}", "--sign"], "--sign needs --to"),
         (["--to", "s3://bucket"], "--upload-with"),
         (["--to", "channel"], "is not a run"),
     ],

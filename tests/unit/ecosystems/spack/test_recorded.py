@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given, strategies
 from rattler import Version, VersionSpec
 
 from hetval.ecosystems.spack.backend import untested
+from hetval.ecosystems.spack.defaults import check_defaults
 from hetval.ecosystems.spack.externals import conda_externals, conda_range
 from hetval.ecosystems.spack.manifest import Manifest
 from hetval.ecosystems.spack.roots import Root, variants_of
@@ -16,6 +18,7 @@ from hetval.ecosystems.spack.solution import Solution, judge, settled
 from hetval.ecosystems.spack.tool import isolated, write_scope
 from hetval.errors import InputError
 from hetval.model.report import Place, Report
+from hetval.policy import Policy
 from tests.support import ROOT
 
 RECORDED = Path(__file__).with_name("recorded")
@@ -86,6 +89,21 @@ def test_a_failed_solve_has_one_short_reason(variant, answer, rule, words):
     assert words in finding.message
     assert len(finding.evidence) == 1
     assert "cxx_compiler_version" not in finding.fix
+
+
+@pytest.mark.parametrize(
+    ("promise", "answer", "gives"),
+    [
+        ({"cuda": "newest", "mpi": "openmpi", "build_type": "Release", "ipo": "False"}, "open", []),
+        ({"cuda": "13.0", "compiler": "gcc", "mpi": "nompi"}, "open", ["cuda=12.9 mpi=openmpi"]),
+        ({"cuda": "newest"}, "conflict", ["nothing"]),
+    ],
+)
+def test_the_default_is_what_the_concretizer_gives(promise, answer, gives):
+    variant, root = LISTED["hetrun-cudaany-any-any"]
+    site = SimpleNamespace(plain={"hetrun+cuda": root}, solve=lambda _: [solution(answer)])
+    found = check_defaults(variant, Policy(default={"with-driver": promise}), site)
+    assert [f.message for f in found] == [f"`spack install hetrun+cuda` gives {x}" for x in gives]
 
 
 def test_tests_that_did_not_run_are_said():
