@@ -97,6 +97,16 @@ def test_a_splice_across_a_break_is_refused(gate, mesh, line, severity):
     assert found == {severity} - {None}
 
 
+@pytest.mark.parametrize(
+    ("matched", "expected"), [('"*"', set()), ('["wide"]', set()), ('["mpi"]', {"pin-too-loose"})]
+)
+def test_a_splice_keeps_to_the_variants_that_it_matches(gate, mesh, matched, expected):
+    line = f'can_splice("mesh@1", when="@1", match_variants={matched})'
+    wide = mesh("1.0.0", "broken", options={"wide": True, "mpi": False})
+    narrow = mesh("1.0.0", options={"wide": False, "mpi": False}, recipe=line)
+    assert rules(gate(wide, narrow)) == expected
+
+
 def test_a_splice_is_tried_on_every_version_that_it_names(gate, mesh, tmp_path):
     text = '\ncan_splice("mesh@1:", when="@2.1")\nfor v in "12": can_splice(f"mesh@{v}", when="@3")'
     recipe = tmp_path / "packages/mesh/package.py"

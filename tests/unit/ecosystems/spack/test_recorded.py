@@ -102,7 +102,7 @@ def test_a_failed_solve_has_one_short_reason(variant, answer, rule, words):
 def test_the_default_is_what_the_concretizer_gives(promise, answer, gives):
     variant, root = LISTED["hetrun-cudaany-any-any"]
     site = SimpleNamespace(plain={"hetrun+cuda": root}, solve=lambda _: [solution(answer)])
-    found = check_defaults(variant, Policy(default={"with-driver": promise}), site)
+    found = check_defaults([variant], Policy(default={"with-driver": promise}), site)
     assert [f.message for f in found] == [f"`spack install hetrun+cuda` gives {x}" for x in gives]
 
 

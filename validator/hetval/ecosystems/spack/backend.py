@@ -28,6 +28,7 @@ from hetval.ecosystems.spack.solution import Solution, judge, settled
 from hetval.ecosystems.spack.tool import Config, find_spack, isolated, run_spack, spack_error
 from hetval.errors import InputError, ToolError, UnsolvableError
 from hetval.files import digest, sha256_file, tree_digest
+from hetval.groups import group
 from hetval.model.packager import Packager
 from hetval.model.report import Place, Report, Unchecked
 from hetval.model.target import Target
@@ -171,8 +172,8 @@ class SpackBackend(Backend):
     def check_together(self, variants: Sequence[Variant], policies: Mapping[str, Policy]) -> Report:
         """Hashes can't collide, so only the default is left."""
         report = Report()
-        for sample in {variant.package: variant for variant in variants}.values():
-            report += Report.of(check_defaults(sample, policies[sample.id], self._environment))
+        for same in group(variants, lambda variant: variant.package).values():
+            report += Report.of(check_defaults(same, policies[same[0].id], self._environment))
         return report
 
     def compare_variants(self, passed: Sequence[Variant], promised: Set[str]) -> Report:

@@ -18,6 +18,7 @@ class Directive(NamedTuple):
     when: tuple[str | None, ...]  # its own condition and those of the blocks around it, likewise
     text: str
     line: int
+    matched: tuple[str, ...] = ()  # `match_variants`, where `*` is all of them
 
 
 def directives(source: str, name: str) -> list[Directive]:
@@ -71,7 +72,8 @@ def _calls(node: ast.AST, name: str, when: tuple[str | None, ...]) -> Iterator[D
         first = node.args[:1] or [k.value for k in node.keywords if k.arg in ("spec", "target")]
         spec = _literal(first[0]) if first else None
         own = [*map(_literal, node.args[1:2]), *_conditions(node)]
-        yield Directive(spec, (*when, *own), ast.unparse(node).replace("'", '"'), node.lineno)
+        text = ast.unparse(node).replace("'", '"')
+        yield Directive(spec, (*when, *own), text, node.lineno, _matched(node))
     elif isinstance(node, ast.With):
         calls = (item.context_expr for item in node.items)
         when += tuple(c for call in calls if isinstance(call, ast.Call) for c in _conditions(call))
@@ -84,6 +86,14 @@ def _calls(node: ast.AST, name: str, when: tuple[str | None, ...]) -> Iterator[D
 def _conditions(call: ast.Call) -> list[str | None]:
     given = call.args[:1] if _called(call) == "when" else []
     return [*map(_literal, given + [k.value for k in call.keywords if k.arg == "when"])]
+
+
+def _matched(call: ast.Call) -> tuple[str, ...]:
+    values = (keyword.value for keyword in call.keywords if keyword.arg == "match_variants")
+    items = (
+        x for value in values for x in (value.elts if isinstance(value, ast.List) else [value])
+    )
+    return tuple(_literal(item) or "*" for item in items)
 
 
 def _called(call: ast.Call) -> str:

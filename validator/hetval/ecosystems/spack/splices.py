@@ -49,9 +49,16 @@ def unsound_splices(
 def _admitted(line: Directive, build: Build, others: list[Build]) -> Iterator[tuple[Build, Build]]:
     def admits(old: Build, new: Build) -> bool:
         answers = applies(line, new.node), holds(line.spec, old.node)
-        return new.name == build.name and False not in answers
+        return new.name == build.name and False not in answers and _match(line, old, new)
 
     if replaced := [other for other in others if admits(other, build)]:
         yield likest(build, replaced), build
     if replacing := [other for other in others if admits(build, other)]:
         yield build, likest(build, replacing)
+
+
+def _match(line: Directive, old: Build, new: Build) -> bool:
+    """Whether they agree in its `match_variants`, which takes only those with a single value."""
+    was, now = old.node["parameters"], new.node["parameters"]
+    names = (name for name in was.keys() & now.keys() if {name, "*"}.intersection(line.matched))
+    return all(was[name] == now[name] or isinstance(now[name], list) for name in names)
