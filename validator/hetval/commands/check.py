@@ -149,12 +149,11 @@ def _insisting(report: Report, asked: Mapping[str, object]) -> Report:
 
 
 def _attributed(report: Report, target: Target, several: bool) -> Report:
-    """With several targets, two may hold a file of one name. A spec is always named."""
+    """With several targets, two may hold a file of one name."""
     own = target.package
-    if own and own.spec:
-        report = labelled(report, own.spec, first=True)
+    if several and own and own.spec:  # its findings name it already
         shared = {one.spec for one in target.packages} | {one.spec for one in target.externals}
-        report = among_specs(report, own.spec, {target.label, *shared}) if several else report
+        report = among_specs(report, own.spec, {target.label, *shared})
     elif several:
         report = labelled(report, target.label)
     return report + _summary(target)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hetval.analysis.excuses import dormant
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.facts.scene import gather
+from hetval.findings.labels import labelled
 from hetval.findings.ledger import as_faults, settle
 from hetval.findings.site import with_site
 from hetval.memory import collecting_after
@@ -39,6 +40,8 @@ def check_target(
     if not (scene.binaries or scene.dormant or scene.damaged or scene.aside):
         why = "it holds no ELF or Mach-O binary and no static archive"
         report += Report.of([Unchecked(target.label, "everything", why, not may_be_empty)])
+    if target.package and target.package.spec:
+        report = labelled(report, target.package.spec, first=True)
     examined = _examined(scene) + (_examined(scene.aside) if scene.aside else ())
     return report + Report(binaries=len(examined), examined=examined)
 

@@ -11,6 +11,7 @@ import sys
 from typing import Any
 
 import spack.cmd
+import spack.repo
 import spack.spec
 import spack.store
 
@@ -34,8 +35,12 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
 def _read(path: str) -> Any:
     with open(path, "rb") as file:
         data = file.read()
-    text = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    return spack.spec.Spec.from_json(text.decode())
+    spec = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+    known = {repo.namespace for repo in spack.repo.PATH.repos}
+    for node in spec["spec"]["nodes"]:
+        if node.get("namespace") not in known:  # else Spack stops, to look for that repository
+            node.pop("namespace", None)
+    return spack.spec.Spec.from_dict(spec)
 
 
 def main(path: str) -> None:
