@@ -97,8 +97,12 @@ class HeterogeneousPackage(CMakePackage, CudaPackage):
     def build_consumer(self) -> Prefix:
         """Build the consumer project against the installed package; return its build folder."""
         prefixes = [node.prefix for node in self.spec.traverse(deptype=("link", "run"))]
+        # Outside a build no wrapper adds the compiler's own libraries, which ifx's programs need.
+        linked = self.spec.dependencies(deptype="link")
+        runtimes = [x.prefix.lib for x in linked if "runtime" in getattr(x.package, "tags", ())]
         options = [
             self.define("CMAKE_PREFIX_PATH", prefixes),
+            self.define("CMAKE_BUILD_RPATH", runtimes),
             self.define("CMAKE_MAKE_PROGRAM", self.spec["gmake"].prefix.bin.make),
             self.define("CMAKE_EXE_LINKER_FLAGS", " ".join(self.spec.compiler_flags["ldflags"])),
         ]
