@@ -13,10 +13,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = [
-    f"tests.support.{name}"
-    for name in ("quick", "packages", "mesh", "project", "shop", "feedstock", "server")
-]
+_PLUGINS = ("quick", "packages", "mesh", "project", "shop", "feedstock", "server", "spack_site")
+pytest_plugins = [f"tests.support.{name}" for name in _PLUGINS]
 
 
 def pytest_addoption(parser):

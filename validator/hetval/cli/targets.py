@@ -25,6 +25,7 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="channels",
         metavar="CHANNEL",
-        help="for specs and dependencies, best first (default: .condarc's, or conda-forge)",
+        help="for specs and dependencies, best first (default: .condarc's, or conda-forge); "
+        "for Spack's, a store or build cache (default: what is installed)",
     )
     parser.add_argument("--platform", help="of a spec, such as osx-arm64 (default: this machine's)")

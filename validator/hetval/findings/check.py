@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from hetval.analysis.excuses import dormant
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.facts.scene import gather
+from hetval.findings.labels import labelled
 from hetval.findings.ledger import as_faults, settle
+from hetval.findings.site import with_site
 from hetval.memory import collecting_after
 from hetval.model.report import Examined, Report, Unchecked
 from hetval.model.rule import Result
@@ -32,13 +34,15 @@ def check_target(
     """
     with collecting_after(0), activity(f"checking {target.label}"):
         scene = gather(target, policy.exports if policy else {})
-        results = [*check_scene(scene), *scene.excused]
+        results = [*with_site(scene, check_scene(scene)), *scene.excused]
         if aside := scene.aside:
             results += dormant.lower(aside, as_faults([*check_scene(aside), *aside.excused]))
         report = settle(_confirmed(scene, results) if confirm else results)
     if not (scene.binaries or scene.dormant or scene.damaged or scene.aside):
         why = "it holds no ELF or Mach-O binary and no static archive"
         report += Report.of([Unchecked(target.label, "everything", why, not may_be_empty)])
+    if target.package and target.package.spec:
+        report = labelled(report, target.package.spec, first=True)
     examined = _examined(scene) + (_examined(scene.aside) if scene.aside else ())
     return report + Report(binaries=len(examined), examined=examined)
 

@@ -17,16 +17,18 @@ from hetval.cache import cache_dir, cache_root
 from hetval.ecosystems.backend import Backend, Inputs, Step
 from hetval.ecosystems.spack import bundle
 from hetval.ecosystems.spack.defaults import check_defaults
+from hetval.ecosystems.spack.drift import state_of
 from hetval.ecosystems.spack.environment import Environment
 from hetval.ecosystems.spack.manifest import find_manifest
 from hetval.ecosystems.spack.packager import PACKAGE_PY
-from hetval.ecosystems.spack.prefix import prefix_target
+from hetval.ecosystems.spack.prefix import externals_of, prefix_target
 from hetval.ecosystems.spack.release import compare_variants
 from hetval.ecosystems.spack.roots import Root, variants_of
 from hetval.ecosystems.spack.solution import Solution, judge, settled
 from hetval.ecosystems.spack.tool import Config, find_spack, isolated, run_spack, spack_error
 from hetval.errors import InputError, ToolError, UnsolvableError
 from hetval.files import digest, sha256_file, tree_digest
+from hetval.groups import group
 from hetval.model.packager import Packager
 from hetval.model.report import Place, Report, Unchecked
 from hetval.model.target import Target
@@ -49,7 +51,9 @@ class SpackBackend(Backend):
                 "spaces, colons or commas"
             )
         self._manifest = find_manifest(recipes)
-        self._environment = Environment(self._manifest, with_conda=conda_externals, with_tests=build_tests)
+        self._environment = Environment(
+            self._manifest, with_conda=conda_externals, with_tests=build_tests
+        )
         self._build_tests = build_tests
         self._listed = variants_of(self._environment.roots)
 
@@ -122,11 +126,7 @@ class SpackBackend(Backend):
 
     def use_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
         """The bundles, the recipe (Spack's hash leaves out its tests), and the site's externals."""
-        nodes = self._solution(variant).closure()
-        folders = [Path(path) for node in nodes if (path := node.get("external", {}).get("path"))]
-        changed = [
-            lib.stat().st_mtime_ns for folder in folders for lib in sorted(folder.glob("lib*"))
-        ]
+        changed = [state_of(node) for node in externals_of(self._solution(variant).nodes)]
         recipe = [tree_digest(path) for path in self.inputs(variant).paths]
         return digest(_checksums([variant, *needs]), recipe, changed)
 
@@ -172,8 +172,8 @@ class SpackBackend(Backend):
     def check_together(self, variants: Sequence[Variant], policies: Mapping[str, Policy]) -> Report:
         """Hashes can't collide, so only the default is left."""
         report = Report()
-        for sample in {variant.package: variant for variant in variants}.values():
-            report += Report.of(check_defaults(sample, policies[sample.id], self._environment))
+        for same in group(variants, lambda variant: variant.package).values():
+            report += Report.of(check_defaults(same, policies[same[0].id], self._environment))
         return report
 
     def compare_variants(self, passed: Sequence[Variant], promised: Set[str]) -> Report:

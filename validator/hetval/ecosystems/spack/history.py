@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from itertools import pairwise
 
 from hetval.ecosystems.spack.builds import Build
 from hetval.ecosystems.spack.comparisons import Comparer
 from hetval.ecosystems.spack.directives import holds, named
 from hetval.ecosystems.spack.lineage import comparable, likest
-from hetval.ecosystems.spack.places import own_stores, published_in
+from hetval.ecosystems.spack.names import own_stores
+from hetval.ecosystems.spack.places import published_in
 from hetval.ecosystems.spack.splices import Recipe, unsound_splices
-from hetval.errors import InputError
+from hetval.errors import InputError, UnavailableError
 from hetval.groups import distinct, group
 from hetval.model.release import Succession
 from hetval.model.report import Report, Unchecked
@@ -22,22 +22,21 @@ from hetval.rules.release.ranges import is_proven_alike, splice_line
 def walk(spec: str, places: Sequence[str], releases: int) -> tuple[list[Succession], Report]:
     """The steps between the last versions in one variant, and what their recipe gets wrong."""
     places = places or own_stores()
-    with ExitStack() as stack:
-        builds = [b for place in places for b in stack.enter_context(published_in(place))]
-        chosen, report = _one_variant(_matching(spec, builds, places), releases)
-        steps, comparer = [], Comparer(builds)
-        for old, new in pairwise(chosen):
-            label = f"{new.name} {old.version} to {new.version}"
-            print(f"Comparing {label}", file=sys.stderr)
-            try:
-                steps.append(comparer.succession(old, new))
-            except InputError as error:
-                report += Report.incomplete(label, "its ABI", error)
-        if len(steps) == len(chosen) - 1:
-            recipe = Recipe(chosen[-1].name, chosen[-1].recipe)
-            found = (f for b in chosen for f in unsound_splices(recipe, b, chosen, comparer))
-            report += Report.of(distinct(found))
-        return steps, report
+    builds = [b for place in places for b in published_in(place)]
+    chosen, report = _one_variant(_matching(spec, builds, places), releases)
+    steps, comparer = [], Comparer(builds)
+    for old, new in pairwise(chosen):
+        label = f"{new.name} {old.version} to {new.version}"
+        print(f"Comparing {label}", file=sys.stderr)
+        try:
+            steps.append(comparer.succession(old, new))
+        except (InputError, UnavailableError) as error:
+            report += Report.incomplete(label, "its ABI", error)
+    if len(steps) == len(chosen) - 1:
+        recipe = Recipe(chosen[-1].name, chosen[-1].recipe)
+        found = (f for b in chosen for f in unsound_splices(recipe, b, chosen, comparer))
+        report += Report.of(distinct(found))
+    return steps, report
 
 
 def advise(history: Sequence[Succession], parts: int) -> Report:
@@ -82,7 +81,7 @@ def _one_variant(builds: Sequence[Build], releases: int) -> tuple[list[Build], R
         if alike := comparable(newest, same):
             chosen.append(likest(chosen[-1], alike))
         else:
-            why = f"no build of it has the compiler, MPI, CUDA and processors of {newest}"
+            why = f"no build of it has the compiler, MPI, CUDA and processors of {newest.version}"
             gaps.append(Unchecked(f"{newest.name} {version}", "its ABI", why))
     return chosen[::-1], Report.of(gaps)
 
