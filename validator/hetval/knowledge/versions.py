@@ -55,7 +55,7 @@ _CUDA_H = tuple(
 
 VERSION_IN_PC = Source(
     tuple(f"{lib}/pkgconfig/{{name}}.pc" for lib in ("lib", "lib64", "lib/*-linux-gnu")),
-    _matching(r"(?m)^Version:\s*(\d[\w.]*)"),
+    _matching(r"(?m)^(?:Version:|version *=) *(\d[\w.]*)"),
 )
 STATED_IN: Mapping[str, Source] = {
     "openmpi": Source(_MPI_H, _OPEN_MPI),
