@@ -86,7 +86,10 @@ def expand(text: str, channels: Sequence[str], stack: ExitStack) -> Expanded:
         return Expanded(installed={text: lambda: known})
     if opening := _parts_of(text, channels):
         parts = stack.enter_context(opening)
-        return Expanded((), parts.openers, _rest(text, parts), (parts.summary,))
+        rest = _rest(text, parts)
+        if rest and not parts.openers:
+            return Expanded(installed={text: lambda: rest}, summary=(parts.summary,))
+        return Expanded((), parts.openers, rest, (parts.summary,))
     for ecosystem in ecosystems.every() if os.path.isdir(text) else ():
         packages, others = ecosystem.packages_in(Path(text))
         if packages:

@@ -59,6 +59,24 @@ def test_a_store_is_not_one_process(site, verdicts):
     site.install("other", tracer, flags="-g")
     assert verdicts(site.root / "store") == []
     assert verdicts.outcome.json["summary"] == [f"Found 2 specs of Spack's in {site.root}/store."]
+    site.remove(*site.root.glob("store/**/.spack*"))
+    assert [rule for _, rule, _ in verdicts(site.root / "store")] == ["prototype-drift"]
+
+
+def test_an_empty_store_or_a_closed_prefix_is_no_pass(site, verdicts, monkeypatch):
+    site.shop.write("empty/.spack-db/index.json", '{"database": {"installs": {}}}')
+    assert (verdicts(site.root / "empty"), verdicts.outcome.status) == ([], 3)
+    closed, scandir = site.install("licensed"), os.scandir
+    site.install("mesh", MESH)
+
+    def guarded(path):  # root may read anything
+        if closed.hash in str(path):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert (verdicts(site.root / "store"), verdicts.outcome.json["binaries"]) == ([], 1)
+    assert "Permission denied" in gaps(verdicts.outcome)[closed.label]
 
 
 def test_an_upstream_is_found_from_the_build_log_too(site, verdicts):
@@ -122,7 +140,9 @@ def test_a_view_of_copies_is_judged_where_it_lies(site, verdicts):
 
 def test_a_signed_build_cache_loads_without_the_store_that_built_it(site, verdicts):
     mesh = site.install("mesh", MESH)
-    cache = site.push("cache", mesh, site.install("solver", SOLVER, mesh))
+    solver = site.install("solver", SOLVER, mesh)
+    os.link(solver.prefix / "lib/libsolver.so", solver.prefix / "lib/libsolver.so.1")
+    cache = site.push("cache", mesh, solver)
     site.remove("store")
     for file in cache.glob("v3/manifests/spec/*/*"):
         start = "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n"

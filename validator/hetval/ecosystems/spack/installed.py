@@ -35,7 +35,10 @@ class Installed:
 
     def target(self) -> Target:
         """Its files, among those of its dependencies."""
-        return replace(self.open(), label=self.label)
+        try:
+            return replace(self.open(), label=self.label)
+        except PermissionError as error:  # a site keeps licensed packages from most of its users
+            raise UnavailableError(str(error)) from error
 
 
 @contextmanager

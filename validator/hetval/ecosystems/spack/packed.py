@@ -73,6 +73,8 @@ def _extract(archive: tarfile.TarFile, top: str, prefix: Path) -> dict[Path, str
         file.parent.mkdir(parents=True, exist_ok=True)
         if member.issym():
             links[file] = member.linkname
+        elif member.islnk():  # only one of its names is listed for relocation
+            file.hardlink_to(_inside(prefix, member.linkname.removeprefix(top)))
         elif content := archive.extractfile(member):
             with file.open("wb") as copy:
                 shutil.copyfileobj(content, copy)
