@@ -12,7 +12,6 @@ from hetval.model.types import VOID, Member, Role, Type, TypeKind, plain, size_o
 
 MAX_TEXT = 32 << 20
 _FIRST_LINE = re.compile(r"GFORTRAN module version '1[56]'.*\n")
-_TOKEN = re.compile(r"[()]|'(?:[^']|'')*+'|[^\s()]+")
 _INTRINSIC: dict[str, TypeKind] = {
     "INTEGER": "signed",
     "UNSIGNED": "unsigned",
@@ -67,11 +66,26 @@ def read_module(
         raise ValueError(f"{path.name} is damaged, or larger than {MAX_TEXT >> 20} MiB") from error
 
 
+def _tokens(text: str) -> list[str]:
+    """Brackets, words, and strings with their first quote. A package's modules have millions."""
+    tokens: list[str] = []
+    *pieces, last = text.split("'")
+    for outside, inside in zip(pieces[::2], pieces[1::2], strict=True):
+        if outside:
+            tokens += (*_words(outside), f"'{inside}")
+        else:  # a doubled quote
+            tokens[-1] += f"''{inside}"
+    return tokens + _words(last)
+
+
+def _words(text: str) -> list[str]:
+    return text.replace("(", " ( ").replace(")", " ) ").split()
+
+
 def _parse(text: str) -> Tree:
-    """Each module repeats all that it uses, so a package's may have millions of tokens."""
     inner: Tree = []
     outer: list[Tree] = []
-    for token in _TOKEN.findall(text):
+    for token in _tokens(text):
         if token == "(":
             outer.append(inner)
             inner.append(inner := [])
