@@ -184,6 +184,7 @@ def test_jobs_are_merged_and_published(feedstock):
     ]
 
     write(feedstock.folder, {"recipe/build.sh": "echo other\n"})
+    assert "merge in the same checkout" in reasons(merge(*folders).json)
     feedstock.job(*jobs[2])
     assert "their recipes or options differ" in merge(*folders).err
 

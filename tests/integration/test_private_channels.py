@@ -92,6 +92,12 @@ def stores(site):
         "url": ("basic", {}, f"http://ci:{PASSWORD}@{site.host}/site"),
         "token": ("token", {}, f"{site.url}/t/{TOKEN}/site/"),
         "netrc": ("basic", {".netrc": f"machine 127.0.0.1 login ci password {PASSWORD}\n"}, plain),
+        "default": (
+            "basic",
+            {".netrc": f'# ours\ndefault login ci password "{PASSWORD}"\n'},
+            plain,
+        ),
+        "subdir": ("token", {}, f"{site.url}/t/{TOKEN}/site/linux-64"),
         "rattler": ("basic", {credentials: json.dumps({"127.0.0.1": basic})}, plain),
         "bearer": (
             "bearer",
@@ -120,7 +126,19 @@ def log_in(site, home, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "way", ["url", "token", "netrc", "rattler", "bearer", "anaconda", "alias", "custom"]
+    "way",
+    [
+        "url",
+        "token",
+        "netrc",
+        "default",
+        "subdir",
+        "rattler",
+        "bearer",
+        "anaconda",
+        "alias",
+        "custom",
+    ],
 )
 def test_each_kind_of_login_works_and_is_not_written(hetval, log_in, way, tmp_path):
     result = hetval("check", "base", "-c", log_in(way))
@@ -128,11 +146,34 @@ def test_each_kind_of_login_works_and_is_not_written(hetval, log_in, way, tmp_pa
     assert not leaks(tmp_path / "cache")
 
 
-@pytest.mark.parametrize("typed", ["p%40ss%2F%23", "p@ss/#"])
-def test_a_password_may_hold_any_character(hetval, site, typed):
-    site.login, site.password = "basic", "p@ss/#"
-    result = hetval("check", f"http://ci:{typed}@{site.host}/site::base", "-c", f"{site.url}/site")
+@pytest.mark.parametrize("typed", ["p%40ss%2F%23%20%3C%22", 'p@ss/# <"'])
+def test_a_password_may_hold_any_character(hetval, site, typed, tmp_path):
+    site.login, site.password = "basic", 'p@ss/# <"'
+    result = hetval(
+        "check", f"http://ci:{typed}@{site.host}/site::base", "-c", index_channel(tmp_path / "none")
+    )
     assert reached(result) and "ss/" not in result.out + result.err
+    assert not leaks(tmp_path / "cache", secrets=["ss/#", "ss%2F"])
+
+
+def test_a_mistake_is_told_without_the_secret(hetval, site, home):
+    write(home, {".condarc": f"proxy_servers: {{http: 'http://ci:{PASSWORD}#@{site.host}'}}"})
+    for option in ("--channel", "--chanel"):
+        result = hetval("check", "base", option, f"http://ci:{PASSWORD}@{site.host}/site")
+        assert result.status == 2 and PASSWORD not in result.err
+
+
+@pytest.mark.parametrize(("times", "verdict"), [(1, "pass"), (9, "incomplete")])
+def test_a_download_of_rattler_builds_that_stalls(
+    builders, hetval, site, tmp_path, monkeypatch, times, verdict
+):
+    assert reached(hetval("check", "base", "-c", f"{site.url}/site"))
+    monkeypatch.setenv("CONDA_REMOTE_READ_TIMEOUT_SECS", "1.5")
+    site.fault, site.times = "stall", times
+    write(
+        tmp_path / "recipe", {"recipe.yaml": RECIPES["recipe.yaml"].replace("'cp", "'sleep 4; cp")}
+    )
+    assert hetval("validate", "recipe", "-c", f"{site.url}/site").json["verdict"] == verdict
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -182,9 +223,13 @@ def test_conda_build_gets_the_login_when_it_solves_for_itself(
     assert not leaks(tmp_path / "cache", tmp_path / "run")
 
 
-def test_a_login_in_the_variant_file_reaches_no_package(builders, hetval, log_in, tmp_path):
-    variants = f"channel_sources: ['{log_in('url')}']\n"
-    write(tmp_path / "recipe", {"recipe.yaml": RECIPES["recipe.yaml"], "variants.yaml": variants})
+@pytest.mark.parametrize("file", RECIPES)
+def test_a_login_in_the_variant_file_reaches_no_package(builders, hetval, log_in, file, tmp_path):
+    split = (
+        "package: {name: all, version: '1'}\noutputs:\n  - name: app\n    requirements: [base]\n"
+    )
+    variants = {"conda_build_config.yaml": f"channel_sources:\n- {log_in('url')}\n"}
+    write(tmp_path / "recipe", {file: split if file == "meta.yaml" else RECIPES[file], **variants})
     result = hetval("validate", "recipe", "--out", "run")
     assert result.status == 0 and PASSWORD not in result.out + result.err
     assert not leaks(tmp_path / "cache", tmp_path / "run")

@@ -107,6 +107,22 @@ def test_a_document_counts_where_it_is_named(lone):
     assert selected(lone) == ["one-cpu-nompi"]
 
 
+def test_a_document_counts_where_a_pattern_takes_it(lone):
+    recipe = script("cat *.md") + "source: {path: ../../common}\n"
+    lone.write({"recipes/one/recipe.yaml": recipe, "common/NOTES.md": ""})
+    branch()
+    Path("common/NOTES.md").unlink()
+    assert selected(lone) == ["one-cpu-nompi"]
+
+
+def test_a_secret_is_an_input(lone, monkeypatch):
+    build = "build: {script: {secrets: [MODE], content: ['touch \"$PREFIX/a\"']}}\n"
+    lone.write({"recipes/one/recipe.yaml": ONE + build})
+    for mode, reused in (("a", False), ("a", True), ("b", False)):
+        monkeypatch.setenv("MODE", mode)
+        assert cached(lone) == reused
+
+
 @pytest.mark.parametrize("why", ["no repository", "too large", "outside it"])
 def test_where_the_inputs_are_unknown_it_is_built_again(lone, monkeypatch, why):
     lone.write({"recipes/one/recipe.yaml": READERS["by its path"][0]})

@@ -9,6 +9,10 @@ class UnavailableError(Exception):
     """A channel or tool could not be reached, so the answer is `incomplete`: exit 3."""
 
 
+class StalledError(UnavailableError):
+    """A transfer made no progress for too long."""
+
+
 class UnsolvableError(Exception):
     """The solver read every channel and proved that the specs have no solution."""
 

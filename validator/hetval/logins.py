@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 from hetval.errors import InputError
 
@@ -18,15 +17,20 @@ _USER = (
     r"(?<=://)[^\s/:@\[]{0,999}:(?!\d+/)[^\s\"<>]{0,9999}@"
     r"|(?:(?<=http://)|(?<=https://))[^\s/\"<>]{1,9999}@"
 )
+# Where all of a text is one URL, its password may hold spaces and quotes too.
+_WHOLE = r"\s*(?:\w+://([^/:@\[]*:(?!\d+/).*)|https?://([^/]+))@"
 _TOKEN = r"(https?://[^\s\"<>]{1,999}?)/t/[\w.%~+=-]+(?=/|$)"
 HANDED_OVER = "HETVAL_LOGINS"  # how a job on another machine gets them
 _known: dict[str, str] = {}
+_users: set[str] = set()
 
 
 def redact(text: str) -> str:
     """The text without any URL's login or `/t/TOKEN`."""
     if "://" not in text or not ("@" in text or "/t/" in text):
         return text
+    for user in sorted(_users, key=len, reverse=True):
+        text = text.replace(f"://{user}@", "://")
     return re.sub(_TOKEN, r"\1", re.sub(_USER, "", text, flags=re.I), flags=re.I)
 
 
@@ -48,7 +52,10 @@ def redacted(value: _Value) -> _Value:
 
 def take(text: str) -> str:
     """A channel's URL, or a spec `URL::NAME`, without its login, which is remembered."""
-    url = re.sub(r"/*(::[^/\]]*)?$", "", text.strip(), count=1)
+    _users.update(filter(None, [user_of(text)]))
+    url = re.sub(
+        r"(/(noarch|(linux|osx|win)-\w*(32|64|le)))?/*(::[^/\]]*)?$", "", text.strip(), count=1
+    )
     if (plain := redact(url)) != url:
         _known.pop(plain, None)  # the latest comes last
         _known[plain] = url
@@ -57,10 +64,12 @@ def take(text: str) -> str:
 
 def take_all(texts: Sequence[str]) -> tuple[str, ...]:
     """`take` each of one command's channels. rattler holds one password for a host."""
-    users = {(urlsplit(redact(text)).hostname, user) for text in texts if (user := user_of(text))}
+    plain = tuple(map(take, texts))
+    pairs = zip(plain, map(user_of, texts), strict=True)
+    users = {(re.split(r"[/:]+", url.lower())[1], user) for url, user in pairs if user}
     if len(users) > len(dict(users)):
         raise InputError("two channels on one host have different logins; only one can be used")
-    return tuple(map(take, texts))
+    return plain
 
 
 def known() -> dict[str, str]:
@@ -70,8 +79,8 @@ def known() -> dict[str, str]:
 
 def user_of(url: str) -> str:
     """The `NAME:PASSWORD` of a URL, as it was typed; empty if it has none."""
-    found = re.search(_USER, url, flags=re.I)
-    return found[0].removesuffix("@") if found else ""
+    found = re.match(_WHOLE, url, flags=re.I)
+    return found[1] or found[2] if found else ""
 
 
 def hand_over() -> dict[str, str]:

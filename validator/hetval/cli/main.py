@@ -16,10 +16,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import NoReturn
 
 import hetval
 from hetval.errors import InputError, UnavailableError
 from hetval.groups import distinct
+from hetval.logins import redact
 from hetval.memory import collecting_after
 from hetval.model.report import Report
 from hetval.progress import inert, say, shown
@@ -141,6 +143,13 @@ def _for_a_log(text: str, format: str) -> str:
     return re.sub(r"(?m)^([^\S\n]*):(?=:)", lambda found: found[1] + colon, text)
 
 
+class _Parser(argparse.ArgumentParser):
+    """Its messages quote the command line, which may hold a login."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(inert(redact(message)))
+
+
 class _Version(argparse.Action):
     """`--version`, without the cost of reading package metadata on every start."""
 
@@ -152,7 +161,7 @@ class _Version(argparse.Action):
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="hetval",
         description="Check CUDA, MPI and Fortran packages before they are published.",
         epilog="Example: hetval check 'hdf5=*=mpi_mpich*'. "

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hetval.commands import Location, Paths, command, texts
-from hetval.commands.validate import plan_digest, shard_line
+from hetval.commands.validate import plan_digest, recipes_digest, shard_line
 from hetval.ecosystems.base import OTHER_PLATFORM
 from hetval.errors import InputError
 from hetval.files import needing_space
@@ -162,8 +162,7 @@ def _judged_as_a_whole(report: Report, about: About, shards: Sequence[_Shard]) -
     why = f"{request.recipes} here is not what the shards validated; merge in the same checkout"
     try:
         with make_plan(request) as plan:
-            parts = (one.about for one in shards)
-            if all(plan_digest(plan, p.chosen, bool(p.shard)) == p.plan for p in parts):
+            if all(_is_of(plan, one.about) for one in shards):
                 final = [gap for gap in report.unchecked if gap not in about.provisional]
                 final += [gap for gap in plan.report.unchecked if gap.what == OTHER_PLATFORM]
                 gates = Gates(about.against, bool(about.lower_bounds), about.undecided)
@@ -173,6 +172,13 @@ def _judged_as_a_whole(report: Report, about: About, shards: Sequence[_Shard]) -
     # Without anything left over, the shards' own checks were the whole of it.
     needed = bool(about.provisional or about.against)
     return report + Report.of([Unchecked("the variants", "their checks as a set", why, needed)])
+
+
+def _is_of(plan: Plan, part: About) -> bool:
+    """Whether a shard or job was made from the recipes as they are here."""
+    is_shard = bool(part.shard)
+    same_files = part.recipe_files in (None, recipes_digest(plan, is_shard))
+    return same_files and plan_digest(plan, part.chosen, is_shard) == part.plan
 
 
 def _placed(report: Report, plan: Plan, unchecked: Sequence[Unchecked]) -> Report:

@@ -138,6 +138,12 @@ def _validate(request: Request, out: Path, gates: Gates, execution: Execution) -
     return nearby(report) + Report.saying(f"The run is in {out}.")
 
 
+def recipes_digest(plan: Plan, is_shard: bool) -> str:
+    """Of the recipes' folders."""
+    read = plan.chosen if is_shard else plan.matrix
+    return digest(*map(tree_digest, distinct(plan.backend.inputs(v).paths[0] for v in read)))
+
+
 def plan_digest(plan: Plan, ids: Collection[str], is_shard: bool) -> str:
     """Of these variants. A feedstock's job edits its own config, so there only the keys count."""
     return digest(
@@ -201,8 +207,6 @@ def _judge_base(plan: Plan, report: Report, execution: Execution) -> Report:
 
 def _about(plan: Plan, gates: Gates, provisional: Report) -> About:
     request = plan.request
-    read = plan.chosen if request.shard else plan.matrix
-    folders = distinct(plan.backend.inputs(variant).paths[0] for variant in read)
     chosen = tuple(variant.id for variant in plan.chosen)
     return About(
         backend=request.backend,
@@ -214,7 +218,7 @@ def _about(plan: Plan, gates: Gates, provisional: Report) -> About:
         matrix=len(plan.matrix),
         chosen=chosen,
         plan=plan_digest(plan, chosen, bool(request.shard)),
-        recipe_files=digest(*map(tree_digest, folders)),
+        recipe_files=recipes_digest(plan, bool(request.shard)),
         shard=request.shard,
         provisional=distinct(
             provisional.unchecked,

@@ -11,7 +11,8 @@ from hetval.analysis.abi import names
 from hetval.binary.gfortran_module import read_module
 from hetval.facts.headers.catalog import Headers, is_header
 from hetval.facts.headers.reading import Reading
-from hetval.groups import distinct
+from hetval.files import sha256_file
+from hetval.groups import distinct, group
 from hetval.model.abi import Declared, Export, Library, Macro
 from hetval.model.report import Unchecked
 from hetval.model.target import Target
@@ -188,7 +189,7 @@ def _with_modules(
     """The libraries with the types that Fortran modules give, and the modules that are damaged."""
     rows: dict[str, int] = {}
     unchecked, constants = [], list[Macro]()
-    for path in modules:
+    for path, *_ in group(modules, sha256_file).values():  # some are shipped twice
         first = len(types)
         try:
             rows = read_module(path, types, constants) | rows

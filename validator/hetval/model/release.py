@@ -74,6 +74,7 @@ class RunExport(NamedTuple):
     name: str
     build: str  # its glob on the build string, if any
     capped: bool  # it has an upper bound
+    shuts_out: bool = False  # it names its own package, and doesn't admit this build
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Contents:
     exports: tuple[RunExport, ...]
     depends: frozenset[str]  # names
     constrains: frozenset[str]
+    empty: frozenset[str] = frozenset()  # those of the files that hold nothing
 
 
 class Linkage(NamedTuple):

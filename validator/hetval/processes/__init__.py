@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hetval.errors import ToolError
+from hetval.errors import StalledError, ToolError
 from hetval.logins import HANDED_OVER, redact
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -34,11 +34,13 @@ def run_logged(
     stdout: Path | None = None,
     launcher: Sequence[str] = (),
     files: Sequence[Path] = (),
+    idle_seconds: float | None = None,
 ) -> None:
     """Run a command, appending its output to `log`; raise `ToolError` unless it succeeds.
 
     `env` adds to this process's environment. `stdout` takes standard output instead of the log.
     `launcher` is a command that starts it. It may open the `files` from `nameless_file`.
+    After `idle_seconds` of doing nothing it is stopped with `StalledError`.
     """
     name, deadline = _program(command), time.monotonic() + minutes * 60
     check_stopping()
@@ -57,7 +59,10 @@ def run_logged(
             pass_fds=[int(file.name) for file in files],
         ) as process,
     ):
+        idle = _idleness(process.pid) if idle_seconds else float
         while process.returncode is None:
+            if idle_seconds and idle() > idle_seconds:
+                raise StalledError(f"{name} got nothing for {idle_seconds:g} seconds")
             if time.monotonic() > deadline:
                 raise TimeLimitError(f"{name} was stopped at its time limit of {minutes:g} minutes")
             with suppress(subprocess.TimeoutExpired):
@@ -155,6 +160,12 @@ def last_lines(log: Path, count: int = 12) -> tuple[str, ...]:
         file.seek(max(0, log.stat().st_size - 16384))
         lines = re.sub(r"\x1b\[[\d;]*[mK]", "", file.read().decode(errors="replace")).splitlines()
     return tuple(line.rstrip()[:300] for line in lines if line.strip())[-count:]
+
+
+def _idleness(supervisor: int) -> Callable[[], float]:
+    from hetval.processes.idleness import Idleness  # late, for psutil
+
+    return Idleness(supervisor).seconds
 
 
 def _program(command: Sequence[str | Path]) -> str:

@@ -187,7 +187,8 @@ def _affects_builds(file: Path, inputs: Sequence[Path], root: Path) -> bool:
     if not (is_document(file) or (in_docs and file.suffix.lower() in _DOC_IMAGES)):
         return True
     readers = (f for path in inputs for f in tree_files(path) if f.is_file() and not is_document(f))
-    return any(holds(reader, os.fsencode(file.name)) for reader in readers)
+    names = os.fsencode(file.name), os.fsencode(f"*{file.suffix}")
+    return any(holds(reader, name) for reader in readers for name in names)
 
 
 def _is_own_output(name: Path, root: Path) -> bool:

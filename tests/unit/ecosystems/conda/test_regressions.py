@@ -96,6 +96,8 @@ def less(*names):
             [("error", f"{SITE}/kit.py")],
         ),
         (["share/doc/a", "share/doc/b"], ["share/doc/a"], "1.0", []),
+        (["lib/libk.a", "share/a"], ["share/a"], "1.0", [("warning", "lib/libk.a")]),
+        ({"include/k.inc": "k"}, {"include/k.inc": ""}, "1.1", [("warning", "include/k.inc")]),
     ],
 )
 def test_files_that_are_gone(channel, new, gate, old, now, version, expected):
@@ -155,6 +157,7 @@ def test_files_that_a_dependency_took_over_are_not_gone(channel, new, gate, mesh
         ({"weak": ["kit >=1.0,<2"]}, {"weak": ["kit >=1.1,<2"]}, None),
         ({"weak": ["kit"]}, {"strong": ["kit"]}, None),
         ({"weak": ["kit"]}, {}, "error is gone"),
+        ({"weak": ["kit <1.1"]}, {"weak": ["kit <1.1"]}, "error excludes this very build"),
         ({"weak": ["kit", "base"]}, {"weak": ["kit"]}, "error lost an entry"),
         ({"strong": ["kit"]}, {"weak": ["kit"]}, "error lost the kind `strong`"),
         ({"weak": ["kit"]}, {"weak_constrains": ["kit"]}, "error lost the kind `weak`"),
@@ -183,6 +186,14 @@ def test_run_exports_that_are_gone(channel, new, gate, old, now, expected):
 def test_tests_that_are_gone(channel, new, gate, texts, lost):
     kit(channel, texts={"test/run_test.sh": "kit"})
     assert told(gate(kit(new, "1.1", texts=texts))) == [("warning", "tests")] * lost
+
+
+def test_a_noarch_python_package_is_compared(channel, new, gate):
+    make_package(channel, "python", "3.12.0")
+    fields = {"subdir": "noarch", "noarch": "python", "depends": ["python"]}
+    kit(channel, files=["site-packages/kit.py"], **fields)
+    report = gate(kit(new, "1.1", files=["site-packages/kit.py"], **fields))
+    assert report.verdict == "pass" and "Compared 1 of 1" in report.summary[0]
 
 
 def test_an_output_that_is_gone(channel, new, gate):

@@ -22,7 +22,7 @@ from hetval.ecosystems.conda.published import Build, release_of
 from hetval.ecosystems.conda.recipes import locate, read_text
 from hetval.ecosystems.conda.repin import RecipeText
 from hetval.ecosystems.conda.solver import Solver, install, local_file
-from hetval.errors import InputError, UnsolvableError
+from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.facts.headers.catalog import is_header
 from hetval.facts.headers.probe import find_compiler
 from hetval.facts.snapshot import snapshot_target
@@ -92,8 +92,17 @@ class Comparer:
         saved = _linkage_file(side)
         with contextlib.suppress(FileNotFoundError, InputError):
             return stored.load(saved, dict[str, Linkage])
-        with installed([side.build.record], side.build.name) as target:
+        with installed(self._installable([side.build.record]), side.build.name) as target:
             return _save_linkage(side, target)
+
+    def _installable(self, records: list[RepoDataRecord]) -> list[RepoDataRecord]:
+        """A noarch Python package has no place for its modules without a Python."""
+        if not any(record.noarch.python for record in records):
+            return records
+        pythons = self._solver.search("python <4")
+        if not pythons:
+            raise UnavailableError("no channel has a python to unpack it beside")
+        return [*records, pythons[-1]]
 
     def _snapshot(self, side: Side) -> Snapshot:
         saved = _snapshot_file(side)
@@ -102,7 +111,7 @@ class Comparer:
                 return load_snapshot(saved)
             builds = {item.name: item for item in side.builds}
             own = [item.record for item in builds.values()]
-            snapshot, whole = _read(side, own)
+            snapshot, whole = _read(side, self._installable(own))
             if not whole:
                 extra = [*own, *(r for r in side.offered if r.name.normalized not in builds)]
                 try:

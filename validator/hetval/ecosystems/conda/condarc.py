@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import unquote_plus
+from urllib.parse import unquote_plus, urlsplit
 
 import msgspec
 import platformdirs
@@ -18,6 +18,7 @@ from hetval.errors import InputError
 from hetval.groups import distinct
 
 CONDA_FORGE = "conda-forge"
+HOSTS: set[str] = set()  # of the channels that have been named
 _FOLDERS = (  # conda's search path, weakest first
     *("/etc/conda", "/var/lib/conda", "$CONDA_ROOT", "$XDG_CONFIG_HOME/conda"),
     *("~/.config/conda", "~/.conda", "~", "$CONDA_PREFIX"),
@@ -41,6 +42,11 @@ class Settings(msgspec.Struct):
     offline: bool = False
     remote_read_timeout_secs: Annotated[float, msgspec.Meta(gt=0)] = 60
     remote_max_retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 3
+
+    @property
+    def attempts(self) -> int:
+        """At a transfer that stalls or is cut off."""
+        return min(self.remote_max_retries + 1, 3)
 
 
 def settings() -> Settings:
@@ -87,6 +93,8 @@ def channel_url(channel: str) -> str:
 
 
 def _located(name: str, custom: dict[str, str], alias: str) -> str:
+    if not name.startswith(("/", ".", "~", "file:")) and not os.path.isdir(name):
+        name = re.sub(r"(?<!/)/(noarch|(linux|osx|win)-(32|64|aarch64|ppc64le|arm64))/?$", "", name)
     if "://" in name:
         return name
     if (Path(name) / "noarch").is_dir() or name.startswith(("/", ".", "~")):
@@ -102,6 +110,7 @@ def _plain(url: str, own: Settings) -> str:
         plain = rattler.Channel(url).base_url.rstrip("/")
     except exceptions.InvalidChannelError as error:
         raise InputError(f"{url!r} is not a channel: {error}") from error
+    HOSTS.update(filter(None, [urlsplit(plain).hostname]))
     if own.add_anaconda_token and plain not in logins.known():
         for server, token in _tokens():
             if plain.startswith(f"{server}/"):

@@ -26,6 +26,7 @@ _RECIPE = "recipe/recipe.yaml"
 class _Entry(msgspec.Struct, rename={"path": "_path"}):
     path: str
     path_type: str = ""
+    size_in_bytes: int | None = None
 
 
 class _Paths(msgspec.Struct):
@@ -50,6 +51,9 @@ def contents_of(build: Build) -> Contents:
         exports=tuple(_exports(record)),
         depends=frozenset(map(spec_name, record.depends)),
         constrains=frozenset(map(spec_name, record.constrains)),
+        empty=frozenset(
+            e.path for e in entries if e.size_in_bytes == 0 and e.path_type != "softlink"
+        ),
     )
 
 
@@ -69,4 +73,5 @@ def _exports(record: RepoDataRecord) -> Iterator[RunExport]:
             spec = match_spec(text)
             capped = bool(re.search(r"<|==|~=|\.\*", spec.version or ""))
             build = spec.build if spec.build and spec.build != "*" else ""
-            yield RunExport(kind, text, spec_name(text), build, capped)
+            shuts_out = spec_name(text) == record.name.normalized and not spec.matches(record)
+            yield RunExport(kind, text, spec_name(text), build, capped, shuts_out)

@@ -12,7 +12,7 @@ import rattler
 from rattler import exceptions
 
 from hetval import logins
-from hetval.ecosystems.conda.condarc import Settings
+from hetval.ecosystems.conda.condarc import HOSTS, Settings
 from hetval.errors import InputError
 
 
@@ -20,10 +20,15 @@ def rattler_config(settings: Settings) -> rattler.Config:
     """rattler-build's own configuration, with conda's proxies, certificates and tokens."""
     try:
         config = rattler.Config.load_from_default_locations("rattler-build")
-        ours = rattler.Config.from_toml(_as_toml(settings))
-    except exceptions.ConfigError as error:
-        raise InputError(f"the settings for channels can't be read: {error}") from error
-    return config.merge(ours)
+    except (exceptions.ConfigError, ValueError) as error:
+        raise InputError(f"rattler-build's settings can't be read: {error}") from None
+    try:
+        return config.merge(rattler.Config.from_toml(_as_toml(settings)))
+    except (exceptions.ConfigError, ValueError):  # whose message would quote a password
+        raise InputError(
+            "`proxy_servers` or a channel has an invalid URL; in a password, write # as %23, "
+            "/ as %2F and ? as %3F"
+        ) from None
 
 
 def trust(settings: Settings) -> None:
@@ -47,14 +52,17 @@ def proxy_variables(config: rattler.Config) -> dict[str, str]:
 
 
 def auth_file(config: rattler.Config) -> str:
-    """The text of a rattler credentials file with the URLs' passwords; empty if they had none."""
+    """The text of a rattler credentials file with the URLs' and netrc's passwords, if any.
+
+    rattler's own reader of netrc takes no comment, quote or `default`.
+    """
     typed = {}
     for plain, url in logins.known().items():
         if user := logins.user_of(url):
             name, _, password = user.partition(":")
             typed[urlsplit(plain).hostname] = _basic(unquote(name), unquote(password))
     # rattler reads no other store beside such a file.
-    return json.dumps(_stored(config) | typed) if typed else ""
+    return json.dumps(_stored(config) | typed) if typed or _from_netrc() else ""
 
 
 def with_login(url: str, config: rattler.Config) -> str:
@@ -93,10 +101,7 @@ def _as_toml(settings: Settings) -> str:
 
 def _stored(config: rattler.Config) -> dict[Any, Any]:
     """The logins of netrc and of rattler's files, by host. The keyring can't be listed."""
-    found: dict[Any, Any] = {}
-    with suppress(OSError, netrc.NetrcParseError):  # as rattler passes over it
-        hosts = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts
-        found |= {host: _basic(name, password or "") for host, (name, _, password) in hosts.items()}
+    found = _from_netrc()
     given = os.environ.get("RATTLER_AUTH_FILE"), config.authentication_override_file
     for file in (Path.home() / ".rattler/credentials.json", *(Path(one) for one in given if one)):
         try:
@@ -104,6 +109,15 @@ def _stored(config: rattler.Config) -> dict[Any, Any]:
         except (ValueError, TypeError) as error:
             raise InputError(f"{file} is not a file of credentials: {error}") from error
     return found
+
+
+def _from_netrc() -> dict[Any, Any]:
+    """For the hosts of the channels in use."""
+    with suppress(OSError, ValueError, netrc.NetrcParseError):  # as conda passes over it
+        file = netrc.netrc(Path(os.environ.get("NETRC") or "~/.netrc").expanduser())
+        entries = ((host, file.authenticators(host)) for host in sorted(HOSTS))
+        return {host: _basic(entry[0], entry[2] or "") for host, entry in entries if entry}
+    return {}
 
 
 def _basic(name: str, password: str) -> dict[str, Any]:

@@ -10,13 +10,15 @@ from hetval.ecosystems.conda import package
 from hetval.ecosystems.conda.recipes import CONFIG_FILES
 from hetval.files import is_document, tree_files
 from hetval.git import ask
+from hetval.logins import redact
 from hetval.model.recipe import Output, Rendering
 from hetval.policy import FILE_NAME
 
 # The builders run these unasked, so one that comes or goes changes no other file.
 _IMPLICIT = ("build.sh", "run_test.sh", "run_test.py", "post-link.sh", "pre-unlink.sh")
 _NOT_BUILT_FROM = (*CONFIG_FILES, FILE_NAME)
-_COMMENT = re.compile(rb"(?m)(^|\s)#(?!\s*\[).*")
+_COMMENT = re.compile(rb"^((?:[^'\"#]|'[^']*'|\"[^\"]*\")*?)(?<!\S)#(?!\s*\[).*")
+_BLOCK = re.compile(rb"[\s-]*(\S+:\s+)?[|>][-+\d]*\s*(#.*)?")  # the start of a script
 _EXTRA = re.compile(rb"(?m)^extra:.*(\n[ \t].*|\n$)*")
 _CLOCK_SECONDS = 2  # how coarse a file's time may be
 
@@ -91,8 +93,15 @@ def _essence(text: bytes, is_recipe: bool) -> list[bytes]:
     """Line ends don't count, nor do a recipe's comments and its list of maintainers."""
     if not is_recipe:
         return text.splitlines()
-    text = _COMMENT.sub(b"", _EXTRA.sub(b"", b"\n".join(text.splitlines())))
-    return [line.rstrip() for line in text.splitlines() if line.strip()]
+    text = os.fsencode(redact(os.fsdecode(text)))  # as in a package that hetval built
+    lines, block = [], None
+    for line in filter(bytes.strip, _EXTRA.sub(b"", b"\n".join(text.splitlines())).splitlines()):
+        depth = len(line) - len(line.lstrip())
+        if block is None or depth <= block:
+            block = depth if _BLOCK.fullmatch(line) else None
+            line = _COMMENT.sub(rb"\1", line)
+        lines.append(line.rstrip())
+    return list(filter(None, lines))
 
 
 def _plain(spec: str) -> str:

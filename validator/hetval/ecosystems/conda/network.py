@@ -21,13 +21,12 @@ from rattler import RepoDataRecord
 from hetval import logins
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import condarc, credentials
-from hetval.ecosystems.conda.waiting import StalledError, wait_for
-from hetval.errors import InputError, UnavailableError
+from hetval.ecosystems.conda.waiting import wait_for
+from hetval.errors import InputError, StalledError, UnavailableError
 from hetval.processes import nameless_file
 from hetval.progress import activity
 
 _Result = TypeVar("_Result")
-_MOST_ATTEMPTS = 3  # at a transfer that stalls or is cut off
 _AT_ONCE = 8
 _CUT_OFF = re.compile("error decoding response body|end of file before|connection (reset|closed)")
 _LOGIN_HINT = "; give its login in the URL, in netrc or with `rattler-build auth login`"
@@ -134,7 +133,7 @@ class Network:
     def _retried(
         self, attempt: Callable[[], Awaitable[_Result]], state: Callable[[], object]
     ) -> _Result:
-        left = min(self.settings.remote_max_retries + 1, _MOST_ATTEMPTS)
+        left = self.settings.attempts
         while True:
             try:
                 return wait_for(attempt(), self.settings.remote_read_timeout_secs, state)

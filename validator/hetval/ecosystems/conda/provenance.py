@@ -15,11 +15,8 @@ import zstandard
 from hetval import logins
 from hetval.files import replacing
 
-# The builders write these. The recipe's own files may cite any URL, and stay as they are.
-_WRITTEN = re.compile(
-    r"info/(about\.json|hash_input\.json"
-    r"|recipe/(meta|conda_build_config|rendered_recipe|variant_config|variants)\.yaml)"
-)
+# Scripts and tests stay as they are, since they may need their URLs.
+_WRITTEN = re.compile(r"info/((about|hash_input)\.json|recipe/.+\.ya?ml(\.template)?)")
 _LEVEL = 15
 
 

@@ -1,12 +1,14 @@
 """recipe.yaml recipes, through rattler-build."""
 
 import codecs
+import functools
 import json
 import math
 import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,7 @@ from hetval.ecosystems.conda.builder import (
 from hetval.ecosystems.conda.package import read_info
 from hetval.ecosystems.conda.recipes import config_files, locate, read_text
 from hetval.ecosystems.conda.solver import tool_environment
-from hetval.errors import InputError, ToolError, UnavailableError
+from hetval.errors import InputError, StalledError, ToolError, UnavailableError
 from hetval.files import file_url_path
 from hetval.model.recipe import Output, Recipe, Rendering
 from hetval.processes import last_lines, nameless_file, run_logged
@@ -130,7 +132,8 @@ class RattlerBuild:
         ):
             env |= {"TMPDIR": scratch, "NO_COLOR": "1"}
             env |= {"RATTLER_AUTH_FILE": str(auth_file)} if logins else {}
-            run_logged(
+            run = functools.partial(
+                run_logged,
                 [self._program, *arguments, *_PLAIN, f"--config-file={config_file}"],
                 step.log,
                 minutes=step.minutes,
@@ -138,7 +141,12 @@ class RattlerBuild:
                 env=env,
                 launcher=supply.launcher,
                 files=(config_file, auth_file),
+                idle_seconds=settings.remote_read_timeout_secs,  # its downloads have no such limit
             )
+            for _ in range(settings.attempts - 1):
+                with suppress(StalledError):
+                    return run()
+            return run()
 
     def _outputs(self, recipe: Recipe, configs: Sequence[Path]) -> list[Output]:
         with tempfile.TemporaryDirectory(prefix="hetval-") as scratch:

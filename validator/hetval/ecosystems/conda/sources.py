@@ -113,9 +113,12 @@ def can_digest(repository: Path) -> bool:
 
 
 def from_the_shell(rendering: Rendering) -> dict[str, str | None]:
-    """The variables that a script's Jinja reads, which rattler-build fills in only as it builds."""
-    scripts = "\n".join(rendered_values(rendering))
-    return {name: os.environ.get(name) for name in re.findall(r"\benv\.get\(\W+(\w+)", scripts)}
+    """What rattler-build fills in only as it builds: a script's `env.get` and `secrets`."""
+    names = re.findall(r"\benv\.get\(\W+(\w+)", "\n".join(rendered_values(rendering)))
+    for build in (output.document.get("build") for output in rendering.outputs):
+        if isinstance(build, Mapping) and isinstance(script := build.get("script"), Mapping):
+            names += script.get("secrets", ())
+    return {name: os.environ.get(name) for name in names}
 
 
 def has_moving_source(rendering: Rendering) -> bool:

@@ -13,7 +13,7 @@ from rattler import RepoDataRecord
 
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package
-from hetval.ecosystems.conda.condarc import default_channels
+from hetval.ecosystems.conda.condarc import channel_urls, default_channels
 from hetval.ecosystems.conda.prefix import conda_target
 from hetval.ecosystems.conda.published import Build
 from hetval.ecosystems.conda.solver import (
@@ -99,8 +99,11 @@ def _name_in(text: str) -> str:
 
 
 def _solve_spec(text: str, channels: Sequence[str], platform: str) -> list[RepoDataRecord]:
+    named, _, rest = text.rpartition("::")
+    own = channel_urls([named]) if named else []
+    spec = f"{own[0]}::{rest}" if len(own) == 1 else rest
     try:
-        return Solver(channels, platform).solve([text])
+        return Solver([*own, *(channels or default_channels())], platform).solve([spec])
     except UnsolvableError as error:
         message = f"{text!r} is not a file, and can't be installed as a conda spec on {platform}"
         raise InputError(f"{message}: {error}") from error

@@ -16,16 +16,13 @@ from collections.abc import Awaitable, Callable
 from concurrent import futures
 from typing import TypeVar
 
+from hetval.errors import StalledError
 from hetval.processes import check_stopping
 
 _Result = TypeVar("_Result")
 _GLANCE = 0.2
 _LOCK = threading.Lock()
 _MOST_EXIT_SECONDS = 5
-
-
-class StalledError(Exception):
-    """Nothing happened for too long."""
 
 
 def wait_for(

@@ -48,6 +48,9 @@ def _loss(old: RunExport, step: Repackaging) -> _Loss | None:
     heirs = [entry for entry in named if entry.kind in _AT_LEAST.get(old.kind, (old.kind,))]
     if not heirs:
         return _Loss("error", f"lost the kind `{old.kind}`", _RESTORE)
+    if not old.shuts_out and all(heir.shuts_out for heir in heirs):
+        fix = "Write the entry in `run_exports` with `pin_subpackage`, which follows the version."
+        return _Loss("error", "excludes this very build, so consumers can't have it", fix)
     if all(_lost_build_pin(old, heir, step) for heir in heirs):
         return _Loss(
             # What was built against a serial build usually works with a parallel one.

@@ -18,7 +18,9 @@ class _Kind(NamedTuple):
 
 
 _LINKS = _Kind("library links", r"(?:targets/[^/]+/)?lib/(lib[^/]+?\.(?:so|dylib))")
+_STATIC = _Kind("static libraries", r"(?:targets/[^/]+/)?lib/(lib[^/]+\.a)", False)
 _KINDS = (
+    _STATIC,
     _Kind("Fortran modules", r"((?:include|lib)/(?:.*/)?(?!go\.)[^/]+\.mod)"),
     _Kind("headers", r"((?:targets/[^/]+/)?include/.+)"),
     _LINKS,
@@ -67,6 +69,8 @@ def check(step: Repackaging) -> Iterator[Finding]:
             fix = f"Recipes that use them must add {other.name} to `host:`."
             yield _finding(step, moved, f"moved to {other.name}", fix, "warning")
         lost = left
+    if emptied := {k: f for k, f in before.items() if k[0].vital and f in new.empty - old.empty}:
+        yield _finding(step, emptied, "are empty", _FIX, "warning")
     kinds = group(lost, lambda key: key[0])
     severities = {
         kind: _severity(kind, [lost[key] for key in keys], before, step, bool(gone_libraries))
@@ -120,7 +124,7 @@ def _severity(
     """An error unless upstream may well have meant it."""
     had = sum(one == kind for one, _ in before)
     has = {basename(file) for (one, _), file in _offer(step.new.files).items() if one == kind}
-    if not has and len(lost) == had:
+    if not has and len(lost) == had and kind != _STATIC:  # channels drop those on purpose
         return "error" if kind.vital or not library_gone else "warning"
     if not kind.vital or library_gone:
         return "warning"
