@@ -244,7 +244,7 @@ def local_file(record: RepoDataRecord) -> Path | None:
 
 def tool_environment(name: str, specs: Sequence[str], channels: Sequence[str] = ()) -> Path:
     """The prefix of an environment, installed into the cache on first use."""
-    prefix = cache_dir("tools") / name
+    prefix = cache_dir("tools").resolve() / name  # its scripts will hold this path
     done = prefix / ".complete"
     wanted = "\n".join(specs)
     with FileLock(f"{prefix}.lock"):
