@@ -28,7 +28,7 @@ def check_release(
     try:
         with _unpacked(variants) as built:
             return Gate(published_in(against), built, matrix).check(variants)
-    except (UnavailableError, InputError) as error:
+    except (UnavailableError, InputError, OSError) as error:
         names = distinct(variant.package for variant in variants)
         return sum((Report.incomplete(name, LAST_ABI, error) for name in names), Report())
 
