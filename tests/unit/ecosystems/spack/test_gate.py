@@ -90,11 +90,19 @@ def test_only_a_proven_step_earns_a_splice(gate, mesh):
         ('can_splice("mesh@2", when="@2")', None),
     ],
 )
-def test_a_splice_across_a_break_is_refused(gate, mesh, line, severity):
-    plain = {"options": {"mpi": False}}
-    report = gate(mesh("1.0.0", **plain), mesh("2.0.0", "broken", 2, recipe=line, **plain))
-    found = {f.severity for f in report.findings if f.rule == "pin-too-loose"}
-    assert found == {severity} - {None}
+def test_a_splice_across_a_break_is_refused(gate, mesh, tmp_path, line, severity):
+    def severities(recipe):
+        report = gate(old, new, recipe=recipe)
+        return {f.severity for f in report.findings if f.rule == "pin-too-loose"}
+
+    old = mesh("1.0.0", options={"mpi": False})
+    new = mesh("2.0.0", "broken", 2, recipe=line, options={"mpi": False})
+    today = write(tmp_path, {"mesh/package.py": line}) / "mesh/package.py"
+    assert severities(today) == {severity} - {None}
+    # The build keeps its hash, and so its copy of the line, when the repository drops it.
+    assert severities("") == ({"warning"} if severity else set())
+    today.write_text("")
+    assert severities(today) == set()
 
 
 @pytest.mark.parametrize(
@@ -104,7 +112,7 @@ def test_a_splice_keeps_to_the_variants_that_it_matches(gate, mesh, matched, exp
     line = f'can_splice("mesh@1", when="@1", match_variants={matched})'
     wide = mesh("1.0.0", "broken", options={"wide": True, "mpi": False})
     narrow = mesh("1.0.0", options={"wide": False, "mpi": False}, recipe=line)
-    assert rules(gate(wide, narrow)) == expected
+    assert rules(gate(wide, narrow), "warning") == expected
 
 
 def test_a_splice_is_tried_on_every_version_that_it_names(gate, mesh, tmp_path):

@@ -28,9 +28,14 @@ def splice_line(package: str, old: Sequence[str], new: str) -> str:
 
 
 def unsound_splice(step: Succession, directive: str, place: Place, *, certain: bool) -> Finding:
-    """The directive lets the step's new side stand in for its old one, which it breaks."""
+    """The directive lets the step's new side stand in for its old one, which it breaks.
+
+    With no file to point at, it is from a build's copy of the recipe. Spack's hash leaves such
+    lines out, so the repository may have dropped it since.
+    """
     old, new = step.old, step.new
-    breaks = step.comparison.errors
+    breaks, certain = step.comparison.errors, certain and bool(place.file)
+    directive += "" if place.file else ", in the build's own copy of package.py"
     finding = PIN_TOO_LOOSE.finding(
         new.package,
         f"`can_splice` {'lets' if certain else 'may let'} {new.version} stand in for "
