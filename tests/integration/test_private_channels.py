@@ -1,5 +1,6 @@
 """Channels behind a login, a mirror or a bad network. Every server is the test's own."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -16,6 +17,7 @@ from hetval import logins
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda import package, pinned
 from hetval.ecosystems.conda.conda_build import CondaBuild
+from hetval.ecosystems.conda.network import Network
 from hetval.ecosystems.conda.rattler_build import RattlerBuild
 from hetval.report import FORMATS
 from tests.support.packages import index_channel, make_package
@@ -328,6 +330,10 @@ def test_an_empty_index_is_an_empty_channel(hetval, site, text, served, tmp_path
     write(tmp_path / "www/site", {"noarch/repodata.json": text})
     os.utime("www/site/noarch/repodata.json", (time.time() + 5,) * 2)
     assert reached(hetval("check", "base", "-c", f"{site.url}/site" if served else "www/site"))
+
+
+def test_a_slow_answer_from_a_folder(home):
+    assert Network().ask(lambda _: asyncio.sleep(0.5, "late")) == "late"
 
 
 def test_a_process_waits_for_the_thread_that_answered_it(site):

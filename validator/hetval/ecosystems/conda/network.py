@@ -71,7 +71,7 @@ class Network:
         def state() -> object:
             """An index grows in its folder while it arrives, and solving keeps a core busy."""
             with suppress(OSError), os.scandir(folder) as entries:
-                return max(e.stat().st_mtime_ns for e in entries), int(time.process_time())
+                return sorted(e.stat().st_mtime_ns for e in entries), int(time.process_time())
             return None
 
         try:
