@@ -9,8 +9,9 @@ import pytest
 
 from hetval.runs import slurm
 from tests.support.cluster import running_cluster
-from tests.support.packages import make_package
+from tests.support.packages import index_channel, make_package
 from tests.support.project import PINS, assert_nothing_left, finish, reasons, statuses, wait_until
+from tests.support.server import PASSWORD
 
 SLURM = ("--executor", "slurm")
 ONE = (*SLURM, "--select", "id=leaf-cpu-nompi")
@@ -44,6 +45,21 @@ def test_variants_are_built_in_jobs(project, cluster):
     assert (result.err.count("Slurm job"), project.ran()) == (2, ["leaf nompi", "stem nompi"])
     assert project.hetval("publish", "run", "--to", "channel").status == 0
     assert (project.validate().status, project.ran()) == (0, [])
+
+
+def test_a_job_gets_the_login_and_no_file_does(project, cluster, serve, cache):
+    make_package(project.upstream, "base")
+    site = serve(index_channel(project.upstream))
+    site.login, project.upstream = "basic", f"http://ci:{PASSWORD}@{site.host}"
+    project.edit("recipes/leaf/recipe.yaml", "requirements:\n", "requirements:\n  host: [base]\n")
+    project.hold()
+    process = project.start(*project.arguments(*ONE))
+    project.wait_for_build()
+    files = [file for file in cache.glob("work/slurm-*/*") if file.is_file()]
+    assert {".sh", ".pkl"} <= {file.suffix for file in files}
+    assert not [file for file in files if PASSWORD.encode() in file.read_bytes()]
+    project.release()
+    assert finish(process)[0] == 0
 
 
 def test_cuda_variants_get_gpus_in_the_partition(project, cluster, monkeypatch):
