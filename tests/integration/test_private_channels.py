@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote_plus
 
 import pytest
+import rattler.index
 
 import hetval as api
 from hetval import logins
@@ -309,6 +310,17 @@ def test_a_transfer_that_never_works_ends(hetval, site, fault, faulty, why, monk
     site.fault, site.faulty, site.times = fault, faulty, 99
     started, result = time.monotonic(), hetval("check", "base", "-c", f"{site.url}/site")
     assert result.status == 3 and why in reasons(result.json) and time.monotonic() - started < 60
+
+
+@pytest.mark.parametrize("way", ["url", "token"])
+def test_a_sharded_channel_is_asked_again(builders, hetval, site, log_in, way, tmp_path):
+    asyncio.run(rattler.index.index_fs(tmp_path / "www/site", write_shards=True, force=True))
+    for more in ([], [], ["--offline"]):
+        assert reached(hetval("check", "base", "-c", log_in(way), *more))
+    assert any("/shards/" in path for path in site.asked) == (way == "url")
+    write(tmp_path / "recipe", {"recipe.yaml": RECIPES["recipe.yaml"]})
+    assert hetval("validate", "recipe", "-c", log_in(way)).status == 0
+    assert not leaks(tmp_path / "cache")
 
 
 def test_offline_takes_only_what_is_cached(hetval, site):

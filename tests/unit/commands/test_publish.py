@@ -6,6 +6,7 @@ import shutil
 import sys
 
 import pytest
+import zstandard
 
 from hetval.ecosystems.conda import channel as conda_channel
 from hetval.ecosystems.conda.artifacts import artifact_for
@@ -63,10 +64,13 @@ def test_the_channel_keeps_its_packages_and_lists_no_stray_file(project, run):
     index_channel(channel)
     make_package(channel, "stray")
     make_package(run / "packages/leaf-cpu-nompi", "smuggled")
-    (channel / PLATFORM / "repodata.json.zst").write_text("stale")
+    for name in ("repodata.json.zst", "repodata_shards.msgpack.zst"):
+        (channel / PLATFORM / name).write_text("stale")
     assert publish(project).status == 0
     assert listed(channel).keys() == {"older-1.0-0.conda", *checked(run)}
-    assert not (channel / PLATFORM / "repodata.json.zst").exists()
+    packed = zstandard.decompress((channel / PLATFORM / "repodata.json.zst").read_bytes())
+    assert json.loads(packed) == json.loads((channel / PLATFORM / "repodata.json").read_bytes())
+    assert not (channel / PLATFORM / "repodata_shards.msgpack.zst").exists()
 
 
 def test_a_conda_run_is_not_published_as_if_it_were_signed(project, run):

@@ -19,6 +19,7 @@ _NOT_THE_RECIPE = re.compile(
     "No space left on device|Disk quota exceeded|CondaHTTPError|Could not download"
     "|error sending request|Could not resolve host|All fetchers failed"
     r"|Request failed after \d+ retries|HTTP status (client error \(40[137]|server error)"
+    r"|received unexpected status code"
 )
 # What conda-build and rattler-build print after any script that failed.
 _BUILDERS_EPILOGUE = re.compile(

@@ -1,15 +1,17 @@
 """Add packages to a channel folder, so that it is installable at every moment."""
 
+import bz2
 import itertools
 import json
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import zstandard
 
 from hetval.ecosystems.conda.index import add_entry, index_entry, listed_entry, repodata
 from hetval.ecosystems.conda.package import record_for
@@ -21,14 +23,17 @@ from hetval.rules.matrix.filename_collision import FILENAME_COLLISION
 
 # Other tools' copies of the index. Clients prefer them, so a stale one would hide new packages.
 _DERIVED = (
-    "repodata.json.zst",
-    "repodata.json.bz2",
     "repodata.jlap",
     "current_repodata.json",
     "current_repodata.json.zst",
     "current_repodata.json.bz2",
     "repodata_shards.msgpack.zst",
 )
+# These are kept up: for two weeks, rattler takes one that has gone for an empty index.
+_COMPRESSED: dict[str, Callable[[bytes], bytes]] = {
+    "repodata.json.zst": zstandard.compress,
+    "repodata.json.bz2": bz2.compress,
+}
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -108,9 +113,18 @@ def _write(packages: Sequence[_Package], indexes: dict[Path, dict[str, Any]]) ->
         for _, entry, file, _ in new:
             add_entry(index, file.name, entry | {"indexed_timestamp": time.time_ns() // 10**6})
         if new:
-            for name in _DERIVED:
-                (folder / name).unlink(missing_ok=True)
-            write_json(folder / "repodata.json", index)
+            _replace_index(folder, index)
+
+
+def _replace_index(folder: Path, index: dict[str, Any]) -> None:
+    """repodata.json comes last, so that a publish that was cut off does it all again."""
+    for name in _DERIVED:
+        (folder / name).unlink(missing_ok=True)
+    for name, compress in _COMPRESSED.items():
+        if (folder / name).exists():
+            with replacing(folder / name) as partial:
+                partial.write_bytes(compress(json.dumps(index).encode()))
+    write_json(folder / "repodata.json", index)
 
 
 def _read_index(folder: Path) -> dict[str, Any]:

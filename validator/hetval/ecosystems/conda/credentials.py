@@ -65,6 +65,12 @@ def auth_file(config: rattler.Config) -> str:
     return json.dumps(_stored(config) | typed) if typed or _from_netrc() else ""
 
 
+def with_tokens() -> dict[str, str]:
+    """The channels that have a token, and their URLs with it."""
+    urls = {plain: u.replace(f"{logins.user_of(u)}@", "", 1) for plain, u in logins.known().items()}
+    return {plain: url for plain, url in urls.items() if url != plain}
+
+
 def with_login(url: str, config: rattler.Config) -> str:
     """The URL for conda, which knows nothing of rattler's stores and mirrors."""
     for source, (mirror, *_) in sorted(config.mirrors.items(), reverse=True):
@@ -93,9 +99,8 @@ def _as_toml(settings: Settings) -> str:
         for kind, url in proxies.items():
             lines.append(f"{kind} = {json.dumps(url if '://' in url else f'http://{url}')}")
     lines.append("[mirrors]")
-    for plain, url in logins.known().items():
-        if (full := url.replace(f"{logins.user_of(url)}@", "", 1)) != plain:
-            lines.append(f"{json.dumps(f'{plain}/')} = {json.dumps([f'{full}/'])}")
+    for plain, full in with_tokens().items():
+        lines.append(f"{json.dumps(f'{plain}/')} = {json.dumps([f'{full}/'])}")
     return "\n".join(lines)
 
 

@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TypeVar
@@ -29,6 +30,8 @@ from hetval.progress import activity
 _Result = TypeVar("_Result")
 _AT_ONCE = 8
 _CUT_OFF = re.compile("error decoding response body|end of file before|connection (reset|closed)")
+# rattler takes a server's "not modified" for an error if it comes without an ETag.
+_UNCHANGED = re.compile(r"\(304 Not Modified\) when fetching (\S+)/[^/]+/repodata_shards")
 _LOGIN_HINT = "; give its login in the URL, in netrc or with `rattler-build auth login`"
 
 
@@ -43,6 +46,7 @@ class Network:
     def __init__(self) -> None:
         self.settings = condarc.settings()
         self._received = 0
+        self._without_etag: set[str] = set()
         self._gateway: rattler.Gateway | None = None
 
     @cached_property
@@ -63,9 +67,7 @@ class Network:
         folder = cache_dir("repodata")
 
         def attempt() -> Awaitable[_Result]:
-            config = rattler.SourceConfig()
-            config.cache_action = "force-cache-only" if self.settings.offline else "cache-or-fetch"
-            self._gateway = self._gateway or rattler.Gateway(folder, config, client=self.client)
+            self._gateway = self._gateway or self._new_gateway(folder)
             return question(self._gateway)
 
         def state() -> object:
@@ -78,7 +80,11 @@ class Network:
             with activity("reading the channels"):
                 return self._retried(attempt, state)
         except (rattler.exceptions.GatewayError, StalledError) as error:
-            raise self.unavailable("a channel could not be read", error) from error
+            found = _UNCHANGED.search(logins.redact(str(error)))
+            if not found or found[1] in self._without_etag:
+                raise self.unavailable("a channel could not be read", error) from error
+            self._without_etag.add(found[1])
+        return self.ask(question)
 
     def glimpse(self, request: Callable[[rattler.Client], Awaitable[_Result]]) -> _Result | None:
         """The answer to a small request, or nothing; the caller then takes the whole file."""
@@ -129,6 +135,14 @@ class Network:
         hint = _LOGIN_HINT if re.search(r"\b40[137] [A-Z]", reason) else ""
         hint = "; run it once without --offline" if self.settings.offline else hint
         return UnavailableError(f"{what}: {reason}{hint}")
+
+    def _new_gateway(self, folder: Path) -> rattler.Gateway:
+        usual = rattler.SourceConfig()
+        usual.cache_action = "force-cache-only" if self.settings.offline else "cache-or-fetch"
+        special = dict.fromkeys(self._without_etag, rattler.SourceConfig(cache_action="no-cache"))
+        whole = replace(usual, sharded_enabled=False)  # an index of shards is cached with its URL
+        special |= dict.fromkeys(credentials.with_tokens(), whole)
+        return rattler.Gateway(folder, usual, special, client=self.client)
 
     def _retried(
         self, attempt: Callable[[], Awaitable[_Result]], state: Callable[[], object]

@@ -7,8 +7,7 @@ import math
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -124,6 +123,8 @@ class RattlerBuild:
             **supply.pretend,
             **credentials.proxy_variables(config),
         }
+        if credentials.with_tokens():  # an index of shards is cached with its URL
+            env["RATTLER_SHARDED"] = "false"
         with (
             # It leaves a failed test's environment in TMPDIR, which MPI's sockets need short.
             tempfile.TemporaryDirectory(prefix="hv", ignore_cleanup_errors=True) as scratch,
@@ -143,10 +144,7 @@ class RattlerBuild:
                 files=(config_file, auth_file),
                 idle_seconds=settings.remote_read_timeout_secs,  # its downloads have no such limit
             )
-            for _ in range(settings.attempts - 1):
-                with suppress(StalledError):
-                    return run()
-            return run()
+            _retrying(run, settings.attempts, step.log)
 
     def _outputs(self, recipe: Recipe, configs: Sequence[Path]) -> list[Output]:
         with tempfile.TemporaryDirectory(prefix="hetval-") as scratch:
@@ -161,6 +159,21 @@ class RattlerBuild:
                 raise ToolError("\n".join(last_lines(log, 20))) from error
             items = json.loads(answer.read_bytes() or b"[]")
             return [output for item in items for output in _with_staging(item, recipe)]
+
+
+def _retrying(run: Callable[[], None], attempts: int, log: Path) -> None:
+    """Start again after a stall, or after it refused a "not modified" that had no ETag."""
+    for _ in range(attempts - 1):
+        try:
+            return run()
+        except StalledError:
+            pass
+        except ToolError:
+            if "unexpected status code (304" not in " ".join(last_lines(log, 12)):
+                raise
+            for index in cache_dir("rattler-build").glob("repodata/*.shards-cache*"):
+                index.unlink(missing_ok=True)
+    return run()
 
 
 def _as_rattler_reads(channel: str) -> str:
