@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given, strategies
 from rattler import Version, VersionSpec
 
+from hetval.cache import cache_dir
+from hetval.ecosystems.spack import tool
 from hetval.ecosystems.spack.backend import untested
 from hetval.ecosystems.spack.defaults import check_defaults
 from hetval.ecosystems.spack.externals import conda_externals, conda_range
@@ -146,6 +148,19 @@ def test_the_scope_replaces_the_users_store_and_modules(tmp_path):
     assert "  install_tree::\n    root: /a store\n" in (tmp_path / "config.yaml").read_text()
     assert (tmp_path / "upstreams.yaml").read_text() == "upstreams:: {}\n"
     assert "enable:: []" in (tmp_path / "modules.yaml").read_text()
+
+
+def test_the_base_of_a_branch_keeps_out_of_the_users_indexes(own_cache, tmp_path, monkeypatch):
+    def scopes(folder):
+        tool.run_spack(["find"], {}, tmp_path / "log", minutes=1, manifest=folder / "spack.yaml")
+        return "".join(file.read_text() for word in ran[-1] for file in Path(word).glob("c*.yaml"))
+
+    ran = []
+    monkeypatch.setattr(tool, "find_spack", lambda: "spack")
+    monkeypatch.setattr(tool, "run_logged", lambda command, *_, **__: ran.append(command))
+    assert "misc_cache" not in scopes(tmp_path)
+    base = cache_dir("work", "base").resolve()
+    assert f"misc_cache: {base}/" in scopes(base)
 
 
 def test_our_matrix_has_36_specs():

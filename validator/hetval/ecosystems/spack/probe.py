@@ -9,12 +9,14 @@ import contextlib
 import importlib.util
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 import spack
 import spack.bootstrap
+import spack.caches
 import spack.cmd
 import spack.compilers.config
 import spack.concretize
@@ -282,6 +284,14 @@ def sign(request: dict[str, Any]) -> None:
     _write(request["answer"], {"key": keys[0]})
 
 
+def copy_indexes(request: dict[str, Any]) -> None:
+    """Start another cache with the indexes of `builtin`, which take minutes to make."""
+    for file in Path(spack.caches.misc_cache_location()).glob("*/builtin-*.json"):
+        folder = Path(request["folder"], file.parent.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, folder)
+
+
 def _configured(name: str, data: dict[str, Any]) -> Any:
     return spack.config.override(spack.config.InternalConfigScope(f"hetval-{name}", data))
 
@@ -293,7 +303,13 @@ def _write(path: str, data: dict[str, Any]) -> None:
     os.replace(partial, path)
 
 
-QUESTIONS = {"list": list_roots, "reach": reach, "solve": solve, "sign": sign}
+QUESTIONS = {
+    "list": list_roots,
+    "reach": reach,
+    "solve": solve,
+    "sign": sign,
+    "indexes": copy_indexes,
+}
 
 if __name__ == "__main__":
     with open(sys.argv[2], encoding="utf-8") as request_file:

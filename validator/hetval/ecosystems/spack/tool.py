@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hetval.cache import cache_dir
+from hetval.cache import cache_dir, cache_root
 from hetval.errors import InputError, ToolError
 from hetval.processes import last_lines, run_logged
 
 _PROBE = Path(__file__).with_name("probe.py")
+_COPY_MINUTES = 5
 
 Config = dict[str, Any]  # by section; a key that ends in `:` replaces the user's value
 
@@ -70,12 +71,25 @@ def run_spack(
     """Run a Spack command under `config`, over that of the spack.yaml `manifest`."""
     with tempfile.TemporaryDirectory(prefix="hetval-spack-") as scope:
         scopes = [manifest.parent] if manifest else []
+        if manifest and manifest.is_relative_to(cache_root().resolve() / "work"):
+            scopes.append(_own_indexes(manifest.with_name(".hetval-indexes")))
         scopes.append(write_scope(Path(scope), config))
         options = [word for folder in scopes for word in ("-C", folder)]
         # With no environment active, Spack takes `$env` in a path from the process's variables.
         variables = {"env": str(manifest.parent)} if manifest else {}
         command = [find_spack(), "--color=never", "--no-env", *options, *words]
         run_logged(command, log, minutes=minutes, cwd=cwd, env=variables)
+
+
+def _own_indexes(folder: Path) -> Path:
+    """A scope for a copy of the recipes, such as the base of a branch.
+
+    Spack knows a repository's index by namespace and time, so the copy's would replace the user's.
+    """
+    if not folder.is_dir():
+        ask("indexes", {"folder": str(folder / "cache")}, minutes=_COPY_MINUTES)
+        write_scope(folder, {"config": {"misc_cache": str(folder / "cache")}})
+    return folder
 
 
 def ask(
