@@ -255,6 +255,25 @@ def test_a_change_in_any_of_the_repositories_selects_its_dependants(hetval, tmp_
         file.write("    variant('more', default=True, description='')\n")
     assert selected() == ["app"]
 
+    # A provider comes and goes, and leaf imports from a recipe that it doesn't depend on.
+    commit()
+    fast, leaf = other / "packages/fast/package.py", recipes / PACKAGES / "leaf/package.py"
+    plain = f'{HEADER}\nLEVEL = 1\nclass Fast(Package):\n    version("1")\n'
+    offer = '    provides("solver")\n'
+    write(other / "packages", {"fast/package.py": plain})
+    write(other / "packages", {"slow/package.py": plain.replace("Fast", "Slow") + offer})
+    (recipes / PACKAGES / "app/package.py").write_text(f'{APP}    depends_on("solver")\n')
+    commit()
+    fast.write_text(plain + offer)
+    assert selected() == ["app"]
+    commit()
+    shutil.rmtree(other / "packages/slow")
+    assert selected() == ["app"]
+    leaf.write_text(f"from spack_repo.other.packages.fast.package import LEVEL\n{leaf.read_text()}")
+    commit()
+    fast.write_text(fast.read_text().replace("LEVEL = 1", "LEVEL = 2"))
+    assert selected() == ["app", "leaf"]
+
     # A recipe that hid another is removed.
     shutil.copytree(other / "packages/mesh", recipes / PACKAGES / "mesh")
     commit()

@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 from rattler import Version, VersionSpec
 
 from hetval.cache import cache_dir
-from hetval.ecosystems.spack import tool
+from hetval.ecosystems.spack import environment, tool
 from hetval.ecosystems.spack.backend import untested
 from hetval.ecosystems.spack.defaults import check_defaults
 from hetval.ecosystems.spack.externals import conda_externals, conda_range
@@ -161,6 +161,41 @@ def test_the_base_of_a_branch_keeps_out_of_the_users_indexes(own_cache, tmp_path
     assert "misc_cache" not in scopes(tmp_path)
     base = cache_dir("work", "base").resolve()
     assert f"misc_cache: {base}/" in scopes(base)
+
+
+@pytest.fixture
+def listed(own_cache, monkeypatch):
+    """An environment of one root, for which Spack would have answered so."""
+
+    def make(**changes):
+        answer = {"spack": "1.2", "host": "linux", "config": {}, "repos": {}, "develop": []}
+        answer |= {"autopush": {}, "roots": [vars(ROOTS[0])], "plain": {}, "sources": []}
+        answer |= {"pinned": {"a": "", "b": ""}, "providers": {ROOTS[0].spec: ["fast"]}}
+        monkeypatch.setattr(environment, "ask", lambda *_, **__: answer | changes)
+        return environment.Environment(RECIPES / "spack.yaml", with_conda=False)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"pinned": {"b": "", "a": ""}},
+        {"pinned": {"a": "v2", "b": ""}},
+        {"providers": {ROOTS[0].spec: []}},
+    ],
+)
+def test_a_change_that_touches_none_of_its_recipes_counts(listed, change):
+    assert listed().choices(ROOTS[0]) == listed().choices(ROOTS[0])
+    assert listed().choices(ROOTS[0]) != listed(**change).choices(ROOTS[0])
+
+
+def test_a_solution_is_not_reused_when_a_module_of_the_repository_changes(listed, tmp_path):
+    def key(text):
+        (tmp_path / "common.py").write_text(text)
+        return listed(sources=[str(tmp_path / "common.py")])._job(ROOTS[0])["answer"]
+
+    assert key("V = 1") == key("V = 1") != key("V = 2")
 
 
 def test_our_matrix_has_36_specs():

@@ -70,8 +70,9 @@ class SpackBackend(Backend):
         folder = Path(variant.recipe).parent
         links = [path.resolve() for path in sorted(folder.iterdir()) if path.is_symlink()]
         shared = [path for path in [folder.parents[1] / "build_systems"] if path.is_dir()]
-        pins = digest(self._roots[variant.id].spec, self._environment.settings)
-        return Inputs((folder, *links, *shared), pins, digest(self._environment.solver_settings))
+        root = self._roots[variant.id]
+        pins = digest(root.spec, self._environment.settings)
+        return Inputs((folder, *links, *shared), pins, digest(self._environment.choices(root)))
 
     def further_inputs(self, variant: Variant) -> Sequence[Path]:
         """The recipes of all that it may depend on, in each of the environment's repositories."""

@@ -33,6 +33,9 @@ class _Listing(msgspec.Struct):
     host: str
     config: dict[str, Any]
     repos: dict[str, str]  # folders by namespace
+    pinned: dict[str, str]  # their commits or tags, in the order that Spack searches them
+    providers: dict[str, list[str]]  # by root, the site's packages that it may get for a virtual
+    sources: list[str]  # what the site's recipes may import
     develop: list[str]
     autopush: dict[str, dict[str, Any]]  # the mirrors that have it
     roots: list[Root]
@@ -58,7 +61,6 @@ class Environment:
             raise InputError(f"Spack could not read {file}: {error}") from error
         self._listing = msgspec.convert(answer, _Listing)
         self.roots, self.plain = self._listing.roots, self._listing.plain
-        self.solver_settings = self._listing.config  # wherever they are set, `include:` too
         if not self.roots:
             raise InputError(f"{file} lists no specs")
         if developed := self._listing.develop:
@@ -72,6 +74,11 @@ class Environment:
         # A mirror with `autopush` would publish each build before it is checked.
         pushing = self._listing.autopush
         return {"mirrors": {name: mirror | {"autopush": False} for name, mirror in pushing.items()}}
+
+    def choices(self, root: Root) -> list[object]:
+        """What decides a solution besides the recipes, wherever it is set: `include:` too."""
+        listing = self._listing
+        return [listing.config, list(listing.pinned.items()), listing.providers[root.spec]]
 
     @cached_property
     def reach(self) -> dict[str, list[str]]:
@@ -98,10 +105,9 @@ class Environment:
         # The recipes that depend on this one have no say in its solution.
         above = [Path(other.file).parent.name for other in self.roots if root.name in other.depends]
         repos = [
-            tree_digest(Path(folder) / part, ignore=above)
+            tree_digest(Path(folder, "packages"), ignore=above)
             for name, folder in self._listing.repos.items()
             if name != "builtin"
-            for part in ("packages", "build_systems")
         ]
         key = digest(root.spec, packages, repos, self._with_tests, self._shared_key)
         answer = cache_dir("spack", "solutions") / f"{key}.json"
@@ -119,9 +125,9 @@ class Environment:
         files = sorted(Path(builtin).glob("**/*.py")) if builtin else []
         stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
         probe = sha256_file(Path(__file__).with_name("probe.py"))
-        return digest(
-            [self._listing.spack, self._listing.host, self._listing.config], stamps, probe
-        )
+        imported = [tree_digest(Path(path)) for path in self._listing.sources]
+        site = [self._listing.spack, self._listing.host, self._listing.config]
+        return digest(site, stamps, probe, imported)
 
     def _run(self, jobs: list[dict[str, Any]]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1

@@ -9,6 +9,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -32,6 +33,7 @@ import spack.util.gpg
 
 LANGUAGES = ("cxx", "c", "fortran")
 SOLVER_SECTIONS = ("packages", "concretizer", "toolchains", "config:deprecated")
+_IMPORTED = re.compile(r"(?:\bpackages\.|\bfrom \.\.|\bspack\.pkg\.\w+\.)(\w+)")
 
 
 def list_roots(request: dict[str, Any]) -> None:
@@ -48,6 +50,9 @@ def list_roots(request: dict[str, Any]) -> None:
         "host": str(spack.spec.Spec.default_arch().architecture),
         "config": {section: spack.config.get(section) for section in SOLVER_SECTIONS},
         "repos": {repo.namespace: repo.root for repo in spack.repo.PATH.repos},
+        "pinned": {repo.namespace: _pin(repo.namespace) for repo in spack.repo.PATH.repos},
+        "providers": _own_providers(roots),
+        "sources": [path for repo in _own_repos() for path in sorted(_shared_files(repo))],
         "develop": list(spack.config.get("develop") or ()),
         "autopush": {
             name: {key: value for key, value in mirror.items() if key in ("url", "fetch")}
@@ -64,6 +69,18 @@ def list_roots(request: dict[str, Any]) -> None:
     _write(request["answer"], answer)
 
 
+def _own_repos() -> list[Any]:
+    return [repo for repo in spack.repo.PATH.repos if repo.namespace != "builtin"]
+
+
+def _own_providers(roots: list[Any]) -> dict[str, list[str]]:
+    """Those that each root may use. No recipe names a provider, so only this shows one's loss."""
+    indexes = (repo.provider_index.providers for repo in _own_repos())
+    specs = (one for index in indexes for by_spec in index.values() for one in by_spec.values())
+    own = {spec.name for same in specs for spec in same}
+    return {str(root): sorted(own and own & _reachable(root)[0]) for root in roots}
+
+
 def _plain_specs(name: str) -> list[str]:
     has_cuda = "cuda" in spack.repo.PATH.get_pkg_class(name).variant_names()
     return [name, f"{name}+cuda"] if has_cuda else [name]
@@ -76,7 +93,7 @@ def reach(request: dict[str, Any]) -> None:
     repos = [
         repo
         for repo in spack.repo.PATH.repos
-        if (repo.namespace != "builtin" or "builtin" in named) and not _is_pinned(repo.namespace)
+        if (repo.namespace != "builtin" or "builtin" in named) and not _pin(repo.namespace)
     ]
     answer = {}
     for text in request["specs"]:
@@ -95,20 +112,25 @@ def _shared_files(repo: Any) -> set[str]:
     return {os.path.join(repo.root, name) for name in {*names, "repo.yaml", "build_systems"}}
 
 
-def _is_pinned(namespace: str) -> bool:
-    """Whether the configuration, which is compared by itself, fixes the repository's contents."""
+def _pin(namespace: str) -> str:
+    """The commit or tag, if the configuration fixes the repository's contents by one."""
     entry = spack.config.get("repos").get(namespace)
-    return isinstance(entry, dict) and bool(entry.get("commit") or entry.get("tag"))
+    return str(entry.get("commit") or entry.get("tag") or "") if isinstance(entry, dict) else ""
 
 
 def _inherited(name: str, repos: list[Any]) -> set[str]:
-    """The folders of the recipes that a package's class derives from."""
+    """The folders of the recipes that a package's class derives from, or that those import."""
     if not spack.repo.PATH.exists(name):
         return set()
     bases = spack.repo.PATH.get_pkg_class(name).__mro__
     files = (getattr(sys.modules.get(base.__module__), "__file__", None) or "" for base in bases)
     roots = tuple(os.path.join(repo.root, "") for repo in repos)
-    return {os.path.dirname(file) for file in files if file.startswith(roots)}
+    recipes = [Path(file) for file in files if file.startswith(roots)]
+    for recipe in recipes:
+        names = _IMPORTED.findall(recipe.read_text("utf-8", "replace"))
+        named = {Path(repo.packages_path, one, "package.py") for one in names for repo in repos}
+        recipes += [file for file in named.difference(recipes) if file.is_file()]
+    return {str(recipe.parent) for recipe in recipes}
 
 
 def _unacross_variants(entries: list[Any]) -> list[Any]:
