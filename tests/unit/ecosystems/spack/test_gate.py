@@ -253,6 +253,13 @@ def test_pin_words_its_advice_for_package_py(hetval, mesh, tmp_path):
         assert hetval("pin", spec, "-c", tmp_path).status == 2
 
 
+def test_a_branch_earns_no_splice_and_no_range(hetval, gate, mesh, tmp_path):
+    branch = mesh("develop", "grown")
+    assert "can_splice" not in str(gate(mesh("1.0.0"), mesh("1.1.0"), branch).summary)
+    advice = hetval("pin", "spack:mesh", "-c", branch.push(tmp_path / "published")).json
+    assert (advice["depends_on"], "develop" in str(advice)) == ('depends_on("mesh@1")', False)
+
+
 def saved_run(folder, spec):
     run = Run(folder)
     with run.writing():

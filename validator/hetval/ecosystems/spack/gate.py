@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hetval.ecosystems.base import LAST_ABI
-from hetval.ecosystems.spack import directives
+from hetval.ecosystems.spack import directives, versions
 from hetval.ecosystems.spack.builds import Build, folder_names
 from hetval.ecosystems.spack.comparisons import Comparer
 from hetval.ecosystems.spack.lineage import Predecessor, predecessor, telling_options
@@ -135,7 +135,7 @@ class Gate:
         proven = (
             len(lines) == 1 and len(steps) == len(variants) and all(map(is_proven_alike, steps))
         )
-        if proven and steps[0].old.version != version:
+        if proven and steps[0].old.version != version and not versions.is_branch(version):
             line = splice_line(name, [steps[0].old.version], version)
             lines.append(f"Their symbols and types allow this in package.py: {line}")
         why = "with Spack, only the libraries' ABI is held against the last release"

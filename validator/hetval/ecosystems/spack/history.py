@@ -11,6 +11,7 @@ from hetval.ecosystems.spack.lineage import comparable, likest
 from hetval.ecosystems.spack.names import own_stores
 from hetval.ecosystems.spack.places import published_in
 from hetval.ecosystems.spack.splices import Recipe, unsound_splices
+from hetval.ecosystems.spack.versions import is_branch
 from hetval.errors import InputError, UnavailableError
 from hetval.groups import distinct, group
 from hetval.model.release import Succession
@@ -72,7 +73,8 @@ def _matching(spec: str, builds: Sequence[Build], places: Sequence[str]) -> list
 
 
 def _one_variant(builds: Sequence[Build], releases: int) -> tuple[list[Build], Report]:
-    """Oldest first: the newest build, and the likest to it of each version before."""
+    """Oldest first: the newest release's build, and the likest to it of each version before."""
+    builds = [build for build in builds if not is_branch(build.version)] or builds
     newest, *rest = sorted(builds, key=lambda build: build.age, reverse=True)
     chosen, gaps = [newest], []
     for version, same in group(rest, lambda build: build.version).items():

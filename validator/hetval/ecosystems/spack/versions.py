@@ -25,6 +25,11 @@ def parse(text: str) -> Version:
     return Version(tuple(map(_component, words)), _FINAL)
 
 
+def is_branch(text: str) -> bool:
+    """Whether it is `develop`, `main` or the like, whose next build may be of other source."""
+    return any(word in _BRANCHES for word in re.findall(r"[a-zA-Z]+", text))
+
+
 def admits(ranges: str, version: str) -> bool:
     """Whether a version satisfies what follows an `@`, such as `1.2:1.4,=2.0`."""
     return any(_within(one.strip(), parse(version)) for one in ranges.split(","))
