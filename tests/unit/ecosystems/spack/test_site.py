@@ -28,6 +28,7 @@ MISSING = ("missing-library", "lib/libsolver.so")
         ("llvm", "lib/clang/19/include/stddef.h", "", "19", "19.1.7", "18.1.8"),
         ("glibc", "include/features.h", GLIBC, "2.36", "2.28", "2.39"),
         ("zlib", "lib64/pkgconfig/zlib.pc", "Version: 1.3.1\n", "1.3.1", "main", "1.2.13"),
+        ("openssl", "lib/pkgconfig/openssl.pc", "Version: 1.1.1w\n", "1.1.1w", "1.1.1", "1.1.1k"),
     ],
 )
 def test_versions_are_read_from_files(site, name, file, text, found, same, other):

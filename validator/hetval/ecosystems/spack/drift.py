@@ -11,6 +11,7 @@ from hetval.model.target import External
 
 _LIBRARY_FOLDERS = ("lib", "lib64", "lib/*-linux-gnu", "targets/*/lib", "*/*/lib", "*/*/lib64")
 _MOST_BYTES = 16 << 20
+_LETTERED = re.compile(r"[\d.]+([a-z]{1,2})(?![a-z\d])")  # as OpenSSL's 1.1.1w
 
 
 def external_of(node: Mapping[str, Any], spec: str) -> External:
@@ -68,7 +69,8 @@ def _agrees(name: str, recorded: str, found: str) -> bool:
     ours, theirs = (_numbers(version) for version in (recorded, found))
     if name == "glibc":  # Spack takes a later one for compatible
         return theirs >= ours
-    return all(a == b for a, b in zip(ours, theirs, strict=False))
+    letters = {match[1] for one in (recorded, found) if (match := _LETTERED.match(one))}
+    return len(letters) < 2 and all(a == b for a, b in zip(ours, theirs, strict=False))
 
 
 def _numbers(version: str) -> list[int]:
