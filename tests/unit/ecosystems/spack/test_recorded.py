@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 from rattler import Version, VersionSpec
 
 from hetval.cache import cache_dir
-from hetval.ecosystems.spack import environment, tool
+from hetval.ecosystems.spack import backend, environment, tool
 from hetval.ecosystems.spack.backend import untested
 from hetval.ecosystems.spack.defaults import check_defaults
 from hetval.ecosystems.spack.externals import conda_externals, conda_range
@@ -195,6 +195,17 @@ def test_a_solution_is_not_reused_when_a_module_of_the_repository_changes(listed
         (tmp_path / "common.py").write_text(text)
         return listed(sources=[str(tmp_path / "common.py")])._job(ROOTS[0])["answer"]
 
+    assert key("V = 1") == key("V = 1") != key("V = 2")
+
+
+def test_nor_is_a_build(listed, tmp_path, monkeypatch):
+    def key(text):
+        (tmp_path / "common.py").write_text(text)
+        listed(sources=[str(tmp_path / "common.py")])
+        return backend.SpackBackend(RECIPES).build_key(variants_of(ROOTS[:1])[0][0], [])
+
+    monkeypatch.setattr(backend, "find_spack", lambda: None)
+    monkeypatch.setattr(environment.Environment, "solve", lambda *_: [solution("open")])
     assert key("V = 1") == key("V = 1") != key("V = 2")
 
 

@@ -99,7 +99,8 @@ class SpackBackend(Backend):
 
     def build_key(self, variant: Variant, needs: Sequence[Variant]) -> str:
         """Spack's hash covers the recipe, the source, the options and every dependency."""
-        key = digest("spack", self._solution(variant).root["hash"], _checksums(needs))
+        own = self._solution(variant).root["hash"]
+        key = digest("spack", own, _checksums(needs), *self._environment.modules)
         # It leaves out the methods that only test.
         recipe = self.inputs(variant).paths if self._build_tests else ()
         return digest(key, [tree_digest(path, [FILE_NAME]) for path in recipe]) if recipe else key
@@ -109,8 +110,10 @@ class SpackBackend(Backend):
         solution = self._solution(variant)
         config = self._environment.config() | isolated(_build_store(), step.work, PADDING)
         install = ["install", "--verbose", "--use-buildcache=package:never,dependencies:auto"]
-        if self._build_tests:  # Spack tests only what it builds, and the store may have it
-            install += ["--test=root", "--overwrite", "--yes-to-all"]
+        install += ["--test=root"] * self._build_tests
+        # The store may have this hash untested, or built by other modules.
+        if self._build_tests or self._environment.modules:
+            install += ["--overwrite", "--yes-to-all"]
         self._spack([*install, _spec_file(solution, step.work)], config, step)
         brought = bundle.hashes(_bundles(needs))
         own = [node["hash"] for node in solution.closure() if "external" not in node]

@@ -81,6 +81,12 @@ class Environment:
         return [listing.config, list(listing.pinned.items()), listing.providers[root.spec]]
 
     @cached_property
+    def modules(self) -> list[str]:
+        """Digests of the site's build systems and other modules, which Spack's hash leaves out."""
+        paths = map(Path, self._listing.sources)
+        return [tree_digest(path) for path in paths if path.is_dir() or path.suffix == ".py"]
+
+    @cached_property
     def reach(self) -> dict[str, list[str]]:
         """For each root's spec, the recipes that can decide its solution, in any repository."""
         request = {"folder": str(self.file.parent), "specs": [root.spec for root in self.roots]}
@@ -125,9 +131,8 @@ class Environment:
         files = sorted(Path(builtin).glob("**/*.py")) if builtin else []
         stamps = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
         probe = sha256_file(Path(__file__).with_name("probe.py"))
-        imported = [tree_digest(Path(path)) for path in self._listing.sources]
         site = [self._listing.spack, self._listing.host, self._listing.config]
-        return digest(site, stamps, probe, imported)
+        return digest(site, stamps, probe, self.modules)
 
     def _run(self, jobs: list[dict[str, Any]]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
