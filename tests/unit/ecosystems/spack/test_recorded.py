@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given, strategies
 from rattler import Version, VersionSpec
 
+from hetval.cache import cache_dir
+from hetval.ecosystems.spack import backend, environment, tool
 from hetval.ecosystems.spack.backend import untested
 from hetval.ecosystems.spack.defaults import check_defaults
 from hetval.ecosystems.spack.externals import conda_externals, conda_range
@@ -146,6 +148,65 @@ def test_the_scope_replaces_the_users_store_and_modules(tmp_path):
     assert "  install_tree::\n    root: /a store\n" in (tmp_path / "config.yaml").read_text()
     assert (tmp_path / "upstreams.yaml").read_text() == "upstreams:: {}\n"
     assert "enable:: []" in (tmp_path / "modules.yaml").read_text()
+
+
+def test_the_base_of_a_branch_keeps_out_of_the_users_indexes(own_cache, tmp_path, monkeypatch):
+    def scopes(folder):
+        tool.run_spack(["find"], {}, tmp_path / "log", minutes=1, manifest=folder / "spack.yaml")
+        return "".join(file.read_text() for word in ran[-1] for file in Path(word).glob("c*.yaml"))
+
+    ran = []
+    monkeypatch.setattr(tool, "find_spack", lambda: "spack")
+    monkeypatch.setattr(tool, "run_logged", lambda command, *_, **__: ran.append(command))
+    assert "misc_cache" not in scopes(tmp_path)
+    base = cache_dir("work", "base").resolve()
+    assert f"misc_cache: {base}/" in scopes(base)
+
+
+@pytest.fixture
+def listed(own_cache, monkeypatch):
+    """An environment of one root, for which Spack would have answered so."""
+
+    def make(**changes):
+        answer = {"spack": "1.2", "host": "linux", "config": {}, "repos": {}, "develop": []}
+        answer |= {"autopush": {}, "roots": [vars(ROOTS[0])], "plain": {}, "sources": []}
+        answer |= {"pinned": {"a": "", "b": ""}, "providers": {ROOTS[0].spec: ["fast"]}}
+        monkeypatch.setattr(environment, "ask", lambda *_, **__: answer | changes)
+        return environment.Environment(RECIPES / "spack.yaml", with_conda=False)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"pinned": {"b": "", "a": ""}},
+        {"pinned": {"a": "v2", "b": ""}},
+        {"providers": {ROOTS[0].spec: []}},
+    ],
+)
+def test_a_change_that_touches_none_of_its_recipes_counts(listed, change):
+    assert listed().choices(ROOTS[0]) == listed().choices(ROOTS[0])
+    assert listed().choices(ROOTS[0]) != listed(**change).choices(ROOTS[0])
+
+
+def test_a_solution_is_not_reused_when_a_module_of_the_repository_changes(listed, tmp_path):
+    def key(text):
+        (tmp_path / "common.py").write_text(text)
+        return listed(sources=[str(tmp_path / "common.py")])._job(ROOTS[0])["answer"]
+
+    assert key("V = 1") == key("V = 1") != key("V = 2")
+
+
+def test_nor_is_a_build(listed, tmp_path, monkeypatch):
+    def key(text):
+        (tmp_path / "common.py").write_text(text)
+        listed(sources=[str(tmp_path / "common.py")])
+        return backend.SpackBackend(RECIPES).build_key(variants_of(ROOTS[:1])[0][0], [])
+
+    monkeypatch.setattr(backend, "find_spack", lambda: None)
+    monkeypatch.setattr(environment.Environment, "solve", lambda *_: [solution("open")])
+    assert key("V = 1") == key("V = 1") != key("V = 2")
 
 
 def test_our_matrix_has_36_specs():
