@@ -136,7 +136,7 @@ def test_other_bytes_in_the_channel_are_never_replaced(project, run):
 
 
 def test_a_damaged_index_is_left_alone(project, run):
-    for text in ("", "[]", '{"packages": []}', '{"packages.conda": {"a.conda": 1}}'):
+    for text in ("{", "[]", '{"packages": []}', '{"packages.conda": {"a.conda": 1}}'):
         project.write({"channel/noarch/repodata.json": text})
         result = publish(project)
         assert result.status in (2, 3)

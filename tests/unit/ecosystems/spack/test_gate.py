@@ -146,6 +146,13 @@ def test_a_dependant_that_admits_the_break_gets_its_range(gate, mesh, lines, war
         assert 'conflicts("^mesh@2.0.0:")' in fix
 
 
+@pytest.mark.parametrize(("version", "held"), [("1.0.1", "1.0.0"), ("1.1.0", "1.0")])
+def test_the_advised_range_leaves_the_break_out(gate, mesh, version, held):
+    app = Spec("app", "1.0", links=(mesh("1.0.0"),), recipe='depends_on("mesh")')
+    fixes = " ".join(finding.fix for finding in gate(app, mesh(version, "broken")).findings)
+    assert f'depends_on("mesh@{held}")' in fixes
+
+
 def test_a_dependant_that_was_rebuilt_is_not_named(gate, mesh):
     old, new = mesh("1.0.0"), mesh("2.0.0", "broken", 2)
     apps = [Spec("app", "1.0", links=(one,), recipe='depends_on("mesh")') for one in (old, new)]

@@ -52,7 +52,9 @@ def unsound_splice(step: Succession, directive: str, place: Place, *, certain: b
 def untried_dependant(step: Succession, name: str, directive: str, place: Place) -> Finding:
     """A published package was built against the old side, and its recipe admits the new one."""
     old, new = step.old, step.new
-    held = f"{old.package}@{series(old.version, pinned_parts(old.version))}"
+    widths = range(pinned_parts(old.version), old.version.count(".") + 2)
+    parts = next((n for n in widths if series(old.version, n) != series(new.version, n)), 0)
+    held = f"{old.package}@{series(old.version, parts)}"
     finding = PIN_TOO_LOOSE.finding(
         new.package,
         f"{name} was built against {old.version}, and its recipe admits {new.version}, which has "
