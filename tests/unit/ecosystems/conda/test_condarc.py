@@ -74,6 +74,11 @@ def test_a_mistake_is_named(home, text, said):
     assert "hunter2" not in str(caught.value)
 
 
+def test_defaults_counts_only_where_it_is_defined(home):
+    (home / ".condarc").write_text("channels: [defaults]")
+    assert condarc.default_channels() == ("conda-forge",)
+
+
 SCALARS = st.none() | st.booleans() | st.integers() | st.text("ab:/@$~.[ ", max_size=8)
 VALUES = SCALARS | st.lists(SCALARS, max_size=2) | st.dictionaries(SCALARS, SCALARS, max_size=2)
 

@@ -25,7 +25,6 @@ _FOLDERS = (  # conda's search path, weakest first
 )
 _ALIASES = {"verify_ssl": "ssl_verify", "channel": "channels"}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_ANACONDA = "https://repo.anaconda.com"
 
 
 class Settings(msgspec.Struct):
@@ -65,17 +64,16 @@ def settings() -> Settings:
 
 
 def default_channels() -> tuple[str, ...]:
-    """Those of .condarc, or else conda-forge."""
-    return tuple(c for c in settings().channels if c not in ("nodefaults", "local")) or (
-        CONDA_FORGE,
-    )
+    """Those of .condarc, or else conda-forge. `defaults` counts where .condarc defines it."""
+    own = settings()
+    undefined = {"defaults", "nodefaults", "local"} - _groups(own).keys()
+    return tuple(name for name in own.channels if name not in undefined) or (CONDA_FORGE,)
 
 
 def channel_urls(channels: Iterable[str]) -> list[str]:
     """Their URLs without logins, with each multichannel's members in its place."""
     own = settings()
-    defaults = own.default_channels or [f"{_ANACONDA}/pkgs/main", f"{_ANACONDA}/pkgs/r"]
-    groups = {"defaults": defaults, **own.custom_multichannels}
+    groups = _groups(own)
     urls = [
         _located(name, {} if channel in groups else own.custom_channels, own.channel_alias)
         for channel in channels
@@ -90,6 +88,11 @@ def channel_url(channel: str) -> str:
     if others or not first:
         raise InputError(f"{channel!r} is a group of channels; name one of them")
     return first
+
+
+def _groups(own: Settings) -> dict[str, list[str]]:
+    defaults = {"defaults": own.default_channels} if own.default_channels else {}
+    return defaults | own.custom_multichannels
 
 
 def _located(name: str, custom: dict[str, str], alias: str) -> str:
