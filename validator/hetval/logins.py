@@ -53,13 +53,16 @@ def redacted(value: _Value) -> _Value:
 def take(text: str) -> str:
     """A channel's URL, or a spec `URL::NAME`, without its login, which is remembered."""
     _users.update(filter(None, [user_of(text)]))
-    url = re.sub(
-        r"(/(noarch|(linux|osx|win)-\w*(32|64|le)))?/*(::[^/\]]*)?$", "", text.strip(), count=1
-    )
+    url = without_subdir(re.sub(r"/*(::[^/\]]*)?$", "", text.strip(), count=1))
     if (plain := redact(url)) != url:
         _known.pop(plain, None)  # the latest comes last
         _known[plain] = url
     return redact(text)
+
+
+def without_subdir(url: str) -> str:
+    """A channel may be named by one of its platforms' folders. Its login is for them all."""
+    return re.sub(r"(?<!/)/(noarch|(linux|osx|win)-(32|64|aarch64|ppc64le|arm64))/?$", "", url)
 
 
 def take_all(texts: Sequence[str]) -> tuple[str, ...]:

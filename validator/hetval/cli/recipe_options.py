@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from hetval import ecosystems
+from hetval.cli.targets import add_channel_argument
 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,14 +40,8 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     add("--changed-since", metavar="REF", help="only variants that differ from this git ref")
     add("--cover", choices=("pairs",), help="only a small set that has every pair of values")
     add("--shard", type=_shard, metavar="I/N", help="only part I of N")
-    add(
-        "-c",
-        "--channel",
-        action="append",
-        default=[],
-        dest="channels",
-        metavar="CHANNEL",
-        help="for dependencies, best first (default: the recipe's, .condarc's or conda-forge)",
+    add_channel_argument(
+        parser, "for dependencies, best first (default: the recipe's, .condarc's or conda-forge)"
     )
     add(
         "--conda-externals",

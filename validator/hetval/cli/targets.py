@@ -1,23 +1,10 @@
-"""The options of the commands that take a target or a run."""
+"""The options that say where a command's packages come from."""
 
 import argparse
 
 
-def add_login_argument(parser: argparse.ArgumentParser) -> None:
-    """For the commands that take a run, which keeps its channels without their logins."""
-    parser.add_argument(
-        "-c",
-        "--channel",
-        action="append",
-        default=[],
-        dest="channels",
-        metavar="URL",
-        help="a channel of the run again, with the login in its URL",
-    )
-
-
-def add_target_arguments(parser: argparse.ArgumentParser) -> None:
-    """The options that `open_target` takes."""
+def add_channel_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
+    """`-c`, which may be repeated."""
     parser.add_argument(
         "-c",
         "--channel",
@@ -25,7 +12,20 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="channels",
         metavar="CHANNEL",
-        help="for specs and dependencies, best first (default: .condarc's, or conda-forge); "
+        help=meaning,
+    )
+
+
+def add_login_argument(parser: argparse.ArgumentParser) -> None:
+    """For the commands that take a run, which keeps its channels without their logins."""
+    add_channel_argument(parser, "a channel of the run again, with the login in its URL")
+
+
+def add_target_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that `open_target` takes."""
+    add_channel_argument(
+        parser,
+        "for specs and dependencies, best first (default: .condarc's, or conda-forge); "
         "for Spack's, a store or build cache (default: what is installed)",
     )
     parser.add_argument("--platform", help="of a spec, such as osx-arm64 (default: this machine's)")

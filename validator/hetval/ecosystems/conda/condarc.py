@@ -97,7 +97,7 @@ def _groups(own: Settings) -> dict[str, list[str]]:
 
 def _located(name: str, custom: dict[str, str], alias: str) -> str:
     if not name.startswith(("/", ".", "~", "file:")) and not os.path.isdir(name):
-        name = re.sub(r"(?<!/)/(noarch|(linux|osx|win)-(32|64|aarch64|ppc64le|arm64))/?$", "", name)
+        name = logins.without_subdir(name)
     if "://" in name:
         return name
     if (Path(name) / "noarch").is_dir() or name.startswith(("/", ".", "~")):
