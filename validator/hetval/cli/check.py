@@ -53,6 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also load each public library and import each extension, which runs their code",
     )
+    parser.add_argument(
+        "--on",
+        action="append",
+        default=[],
+        metavar="MACHINE",
+        help="will it run there? here, a file from `hetval machine`, or pairs such as "
+        "gpu=h100,driver=535.104.05,cpu=zen2,glibc=2.28,page-size=64k; repeatable",
+    )
     claims = parser.add_argument_group("what the binaries are meant to be")
     claims.add_argument("--cuda", metavar="VERSION", help="such as 12.9, or none")
     claims.add_argument("--compiler", type=str.lower, choices=("gcc", "clang", "intel"))

@@ -18,6 +18,7 @@ from hetval.findings.labels import among_specs, labelled
 from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import unused_waivers, waive
 from hetval.knowledge.nvidia import parse_archs
+from hetval.model.machine import Machine
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Claims, Target
 from hetval.model.trial import REAL_LOADER
@@ -42,6 +43,7 @@ def check(
     gpu_arch: str | None = None,
     fortran: str | None = None,
     confirm: bool = False,
+    on: Paths = (),
 ) -> Report:
     """Check binaries, folders, prefixes, stores, packages or specs, each by itself.
 
@@ -49,6 +51,7 @@ def check(
     """
     targets, channels = texts([target, *more]), texts(channels)
     rules = _policy(policy, targets)
+    machines = _machines(texts(on))
     if cuda is not None and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
         raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
     archs = parse_archs(gpu_arch, bare="real") if gpu_arch is not None else None
@@ -70,6 +73,7 @@ def check(
                 promised = opened.claims.gpu_archs if archs is None else archs
                 claims = Claims(cuda and cuda.lower(), compiler, mpi, promised, fortran)
                 opened = replace(opened, claims=claims, library_path=searched, ignored_path=ignored)
+                opened = replace(opened, machines=machines)
                 part = _insisting(_judged(opened, rules, several, confirm, rest), asked)
                 if lower_bounds and not (rest or opened.unread):
                     part += ecosystems.named(opened.packager.name).lower_bounds(opened, channels)
@@ -83,6 +87,14 @@ def check(
     if rules.waivers:
         report = _waived(report, rules, targets)
     return report + Report.saying(f"Applied {rules.path}.") if rules.path else report
+
+
+def _machines(given: Sequence[str]) -> tuple[Machine, ...]:
+    if not given:
+        return ()
+    from hetval.machines.read import machine_from  # late: most checks name no machine
+
+    return tuple(map(machine_from, given))
 
 
 def _each_once(texts: Iterable[str]) -> list[str]:

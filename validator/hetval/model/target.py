@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hetval.model.gpu import Arch
+from hetval.model.machine import Machine
 from hetval.model.packager import Packager
 
 
@@ -71,6 +72,7 @@ class Target:
     # For loose files inside an environment: lists that environment's files.
     environment: Callable[[], Iterable[str]] | None = None
     externals: tuple[External, ...] = ()
+    machines: tuple[Machine, ...] = ()  # where it is to run
 
     @property
     def is_environment(self) -> bool:
