@@ -24,6 +24,9 @@ TOOLCHAINS = {
     "cuda12": (*GNU, *NVCC, "cuda-version 12.9.*", "openmpi 5.*"),
     "cuda13": (*GNU, *NVCC, "cuda-version 13.0.*", "mpich 4.*"),
     "llvm": ("clang 19.*", "clangxx 19.*", "lld 19.*", "llvm-tools 19.*"),
+    # These build for AMD's GPUs without ROCm. The newer is for tests marked slow.
+    "hip": ("clang 19.*", "clang-tools 19.*", "lld 19.*"),
+    "hip22": ("clang 22.*", "clang-tools 22.*", "lld 22.*"),
     # About 1 GB each: for tests marked slow.
     "icx": (*GNU, "dpcpp_impl_linux-64 2025.3.*"),
     "ifx": (*GNU, "ifx_impl_linux-64 2026.2.0.*"),

@@ -29,6 +29,8 @@ class Admitted(NamedTuple):
 
     def has(self, gpu: Arch) -> bool:
         """Whether the solver would install it on a machine with this GPU."""
+        if gpu.vendor != FUTURE.vendor:
+            return True
         return all(admits(spec, divmod(gpu.number, 10)) for spec in self.specs)
 
     def demanded(self, codes: Iterable[Arch]) -> list[Arch]:

@@ -11,4 +11,11 @@ MACHO = {
     b"\xfe\xed\xfa\xce": (">", False),
 }
 DEB, RPM = b"!<arch>\ndebian-binary", b"\xed\xab\xee\xdb"
+BUNDLE, PACKED_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 ALL = (ELF, ARCHIVE, THIN_ARCHIVE, FAT, FAT_64, *MACHO)
+
+
+def is_bundle(start: bytes) -> bool:
+    """Whether 24 bytes start an offload bundle. A packed one goes on with two small numbers."""
+    is_packed = start.startswith(PACKED_BUNDLE) and start[5:8] in (b"\0\0\0", b"\0\1\0")
+    return is_packed or start == BUNDLE

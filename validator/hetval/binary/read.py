@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hetval.binary import magic
 from hetval.binary.elf.read import read_elf
+from hetval.binary.gpu.bundle import read_bundle
 from hetval.model.binary import Binary, CorruptBinaryError
 
 LIBRARY_NAME = re.compile(r"/(?!\.)[^/]+\.(so(\.\d+)*|dylib)$")
@@ -79,7 +80,8 @@ def _real_folder(folder: str) -> str:
 
 def _read_real(name: str) -> tuple[Binary, ...]:
     with open(name, "rb", buffering=0) as file:
-        start = file.read(8)
+        head = file.read(len(magic.BUNDLE))
+    start = head[:8]
     if start.startswith(magic.ELF):
         return (read_elf(Path(name)),)
     if start[:4] in magic.MACHO:
@@ -92,6 +94,8 @@ def _read_real(name: str) -> tuple[Binary, ...]:
         from hetval.binary.archive import holds_objects, read_archive
 
         return tuple(filter(holds_objects, [read_archive(Path(name))]))
+    if magic.is_bundle(head):
+        return tuple(filter(None, [read_bundle(Path(name))]))
     # A library's name on text is a linker script. On anything else, it is a library's remains.
     cut_off = any(whole.startswith(start) for whole in magic.ALL)
     if (cut_off or b"\0" in start or b"\x7f" in start) and LIBRARY_NAME.search(name):

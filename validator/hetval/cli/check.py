@@ -65,7 +65,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     claims.add_argument("--cuda", metavar="VERSION", help="such as 12.9, or none")
     claims.add_argument("--compiler", type=str.lower, choices=("gcc", "clang", "intel"))
     claims.add_argument("--mpi", type=str.lower, choices=("openmpi", "mpich", "none"))
-    claims.add_argument("--gpu-arch", metavar="LIST", help="such as '80;90' or sm_80,compute_90")
+    claims.add_argument(
+        "--gpu-arch", metavar="LIST", help="such as '80;90', sm_80,compute_90 or gfx90a"
+    )
     claims.add_argument(
         "--fortran",
         type=str.lower,

@@ -17,7 +17,7 @@ from hetval.findings.check import check_target
 from hetval.findings.labels import among_specs, labelled
 from hetval.findings.ledger import across_variants
 from hetval.findings.waivers import unused_waivers, waive
-from hetval.knowledge.nvidia import parse_archs
+from hetval.knowledge.gpus import parse_archs
 from hetval.model.machine import Machine
 from hetval.model.report import Report, Unchecked
 from hetval.model.target import Claims, Target
@@ -54,7 +54,7 @@ def check(
     machines = _machines(texts(on))
     if cuda is not None and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
         raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
-    archs = parse_archs(gpu_arch, bare="real") if gpu_arch is not None else None
+    archs = parse_archs(gpu_arch) if gpu_arch is not None else None
     if gpu_arch and not archs and gpu_arch.lower() not in ("none", "off"):
         raise InputError(f"--gpu-arch {gpu_arch!r} names no architecture: list them, as in '80;90'")
     asked = {

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from hetval.analysis.excuses.dormant import FOREIGN, PROVEN, Dormancy
 from hetval.binary import devfiles, packed
-from hetval.binary.gpu import fatbin
+from hetval.binary.gpu import bundle
+from hetval.binary.gpu.read import kernels
 from hetval.binary.loader.ldso import THIS_MACHINE
-from hetval.binary.magic import THIN_ARCHIVE
-from hetval.binary.mapped import holds
 from hetval.binary.read import LIBRARY_NAME, Reader
 from hetval.facts.loading import TargetLoader
 from hetval.facts.nearby import nearby_files
@@ -22,7 +21,6 @@ from hetval.facts.python_packages import PythonPackages
 from hetval.knowledge.platforms import Platform, conda_platform
 from hetval.model.binary import Binary, CorruptBinaryError
 from hetval.model.devfiles import Packed
-from hetval.model.gpu import Fatbin
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Target
 
@@ -33,7 +31,7 @@ _DATA = re.compile(r"/share/(terminfo|zoneinfo|man|locale)/")
 
 def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
     """All that the rules need. What only some findings need is left to be read on demand."""
-    files, fatbins = _Files(), functools.cache(_fatbins)
+    files, fatbins = _Files(), functools.cache(kernels)
     loader = TargetLoader(target, files.read)
 
     def examine(binary: Binary) -> object:
@@ -66,6 +64,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
 
     live = [binary for binary in sound if not reasons[binary]]
     foreign = [b for b in found if reasons[b] == FOREIGN and not dormancy.of_path(b.path)]
+    loose = bundle.pooled(binary for binary in sound if binary.format == "gpu")
     processes = tuple(loader.in_context(loader.alone(live), neighbours, files.folders))
     scene = Scene(
         target,
@@ -78,12 +77,16 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         this_python=functools.cache(loader.this_python),
         python_package=PythonPackages(),
         promised=promised,
-        fatbins=fatbins,
+        fatbins=lambda binary: loose if binary.format == "gpu" else fatbins(binary),
         fortran_modules=tuple(devfiles.fortran_modules(target.files)),
         build_files=tuple(devfiles.build_files(target.files)),
         launchers=functools.cache(lambda: list(devfiles.launchers(target.files))),
         type_source=InstalledTypes(target),
-        shipped={binary: files.folders[binary] for binary in (*live, *foreign)},
+        shipped={
+            binary: files.folders[binary]
+            for binary in (*live, *foreign)
+            if binary.machine != "amdgcn"
+        },
         dormant={path: why for path, why in why_not.items() if why in PROVEN},
         doubts={path: why for path, why in why_not.items() if why and why not in PROVEN},
         dangling={link: end for link, end in dangling.items() if not why_not[link]},
@@ -190,13 +193,6 @@ class _Files:
 
 def _without_text(names: Iterable[str]) -> Iterator[str]:
     return (name for name in names if not name.endswith(_TEXT) and not _DATA.search(name))
-
-
-def _fatbins(binary: Binary) -> tuple[Fatbin, ...]:
-    # One search of an archive costs less than reading its thousands of members.
-    if binary.kind == "archive" and not holds(binary.path, b"fatbin\0", THIN_ARCHIVE):
-        return ()
-    return fatbin.loadable(binary)
 
 
 def _platform(target: Target) -> Platform:

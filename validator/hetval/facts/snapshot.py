@@ -11,7 +11,8 @@ from pathlib import Path
 from hetval.analysis.abi import names
 from hetval.analysis.excuses.private_type import SOURCE
 from hetval.binary.dwarf.read import Dwarf, open_dwarf
-from hetval.binary.gpu.fatbin import gpu_code, loadable
+from hetval.binary.gpu.fatbin import gpu_code
+from hetval.binary.gpu.read import kernels
 from hetval.binary.read import read_binaries
 from hetval.errors import InputError
 from hetval.facts.headers.catalog import is_header
@@ -43,9 +44,8 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         aliases = sorted({link.name for link in links[binary.path]} - {path.name})
         libraries[path, binary.machine] = _library(binary, subject, exports, aliases)
     unchecked += _add_interfaces(libraries, linkable, target, headers, types)
-    kernels = [
-        GpuCode(_subject(target, links[item.path][0]), gpu_code(loadable(item)))
-        for item in binaries
+    codes = [
+        GpuCode(_subject(target, links[item.path][0]), gpu_code(kernels(item))) for item in binaries
     ]
     others = {item.path for item in binaries if item.kind == "library" and not _is_extension(item)}
     others -= {item.path for item in linkable}
@@ -53,7 +53,7 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         label=target.label,
         libraries=tuple(libraries.values()),
         types=tuple(types),
-        gpu_code=tuple(code for code in kernels if code.archs),
+        gpu_code=tuple(code for code in codes if code.archs),
         unchecked=tuple(unchecked),
         package=target.package.name if target.package else "",
         version=target.package.version if target.package else "",

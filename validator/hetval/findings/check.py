@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from hetval.analysis.excuses import dormant
 from hetval.binary.gpu.fatbin import gpu_code
+from hetval.binary.gpu.read import kernels
 from hetval.facts.scene import gather
 from hetval.findings.labels import labelled
 from hetval.findings.ledger import as_faults, settle
@@ -63,6 +64,6 @@ def _examined(scene: Scene) -> tuple[Examined, ...]:
     examined = {}
     for binary in scene.binaries:
         loads = {link.name: found(link) for link in links.get(binary, ())}
-        code = gpu_code(scene.fatbins(binary))
+        code = gpu_code(kernels(binary) if binary.format == "gpu" else scene.fatbins(binary))
         examined[binary.path] = Examined(scene.subject(binary), loads, code)
     return tuple(examined.values())

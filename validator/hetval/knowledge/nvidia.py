@@ -137,8 +137,8 @@ def _named(name: str) -> Arch | None:
     return arch(int(match[2]), match[3], ptx=match[1] == "compute") if match else None
 
 
-def _runs_on(code: Arch, gpu: int) -> bool:
-    built, gpu = _RENAMED.get(code.number, code.number), _RENAMED.get(gpu, gpu)
+def _runs_on(code: Arch, device: Arch) -> bool:
+    built, gpu = (_RENAMED.get(one.number, one.number) for one in (code, device))
     if code.name.endswith("a"):
         return gpu == built
     if code.portable and not code.family:
@@ -148,7 +148,7 @@ def _runs_on(code: Arch, gpu: int) -> bool:
     return gpu >= built and gpu // 10 == built // 10
 
 
-NVIDIA = Vendor("nvidia", _named, arch, _runs_on, _KNOWN, future=9990)
+NVIDIA = Vendor("nvidia", "CUDA", _named, arch, _runs_on, _KNOWN, future=9990)
 
 
 def cuda_for_ptx(version: tuple[int, int]) -> tuple[int, int]:

@@ -14,8 +14,9 @@ from hetval.knowledge import blas
 
 # What a library is a part or an implementation of; for a compiler's runtime, its language.
 Family = Literal[
-    "cuda", "cudnn", "nccl", "mpi", "openmpi", "blas", "lapack", "scalapack", "c", "cxx", "fortran"
-]
+    "cuda", "cudnn", "nccl", "mpi", "openmpi", "blas", "lapack", "scalapack", "c", "cxx", "fortran",
+    "rocm",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Provider:
 def _cuda(name: str, library: str, symbols: str, *, driver: bool = False) -> Provider:
     libraries = f"{library}(_static)?"
     return Provider(name, f"-l{library}", "cuda", symbols, libraries, driver=driver)
+
+
+def _rocm(name: str, symbols: str, library: str = "") -> Provider:
+    library = library or name.lower()
+    return Provider(name, f"-l{library}", "rocm", symbols, rf"{library}(-[0-9a-f]{{8}})?")
 
 
 _CXX_ABI = (
@@ -136,7 +142,28 @@ PROVIDERS = (
         driver=True,
     ),
     Provider("cuDNN", "-lcudnn", "cudnn", r"cudnn[A-Z]\w+", "cudnn"),
-    Provider("NCCL", "-lnccl", "nccl", r"p?nccl[A-Z]\w+", "nccl"),
+    Provider("NCCL", "-lnccl", "nccl", r"p?nccl[A-Z]\w+", "[nr]ccl", advice="or -lrccl on ROCm"),
+    _rocm(
+        "the HIP runtime (amdhip64)",
+        r"__hip(?:(?:Un)?[Rr]egister\w+|(?:Push|Pop)CallConfiguration)|hip(?:Init|Api|Array|Bind"
+        r"|Choose|Configure|Create|Ctx|Destroy|Device|Driver|Drv|Event|Ext|Free|Func|GL|Get|Graph"
+        r"|HccModule|Host|Import|Ipc|Kernel|Launch|Library|Link|Malloc|Mem|Mipmapped|Module"
+        r"|Occupancy|Peek|Pointer|Profiler|Runtime|Set|Signal|Stream|Tex|Thread|Unbind|UserObject"
+        r"|Wait)\w*",
+        "amdhip64",
+    ),
+    _rocm("hipRTC", r"hiprtc[A-Z]\w+"),
+    _rocm("hipBLASLt", r"hipblasLt[A-Z]\w+"),
+    _rocm("hipBLAS", r"hipblas[A-Z]\w+"),
+    _rocm("hipSPARSE", r"hipsparse(?!Lt)[A-Z]\w+"),
+    _rocm("hipSOLVER", r"hipsolver[A-Z]\w+"),
+    _rocm("hipFFT", r"hipfft[A-Z]\w+"),
+    _rocm("hipRAND", r"hiprand[A-Z]\w+"),
+    *(
+        _rocm(name, rf"{name.lower()}_\w+")
+        for name in ("rocBLAS", "rocSPARSE", "rocSOLVER", "rocFFT", "rocRAND")
+    ),
+    _rocm("MIOpen", r"miopen[A-Z]\w+", "MIOpen"),
     LIBCXX,
     LIBSTDCXX,
     LIBGCC,

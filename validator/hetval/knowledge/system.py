@@ -39,6 +39,7 @@ _CUDA_MAJOR = re.compile(
     r"lib(?:cudart|cublas|cublasLt|nvrtc|nvJitLink|cupti|npp[a-z]+|nvjpeg)"
     r"(?:-[0-9a-f]{8})?\.so\.(\d+)"
 )
+_ROCM_MAJOR = re.compile(r"lib(?:amdhip64|hiprtc)(?:-[0-9a-f]{8})?\.so\.(\d+)")
 _OPENMP = re.compile(r"lib(gomp|omp|iomp5|nvomp)(?:-[0-9a-f]{8})?\.(?:so|dylib|\d)")
 
 
@@ -86,6 +87,12 @@ def is_other_libc(name: str) -> bool:
 def cuda_major(name: str) -> str | None:
     """The CUDA major that a library's name proves."""
     match = _CUDA_MAJOR.match(_base(name))
+    return match[1] if match else None
+
+
+def rocm_major(name: str) -> str | None:
+    """The same for ROCm, whose other libraries each count in their own way."""
+    match = _ROCM_MAJOR.match(_base(name))
     return match[1] if match else None
 
 

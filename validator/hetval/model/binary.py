@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from hetval.errors import InputError
 
-Format = Literal["elf", "macho", "archive"]
+Format = Literal["elf", "macho", "archive", "gpu"]  # the last is a file of GPU code alone
 # `library` includes plugins and Mach-O bundles. `debug` is a separate debug file.
 Kind = Literal["executable", "library", "object", "archive", "debug", "other"]
 SymbolKind = Literal["function", "object", "tls", "other"]

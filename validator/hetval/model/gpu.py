@@ -1,6 +1,6 @@
 """GPU architectures, and the code for them that a compiler embeds in a binary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 
@@ -13,7 +13,7 @@ class Arch(NamedTuple):
     vendor: str
     portable: bool  # the driver compiles it for the GPU that it finds, as it does PTX
     number: int
-    name: str  # such as sm_90a or compute_90
+    name: str  # such as sm_90a, compute_90 or gfx90a:xnack-
     family: bool = False  # it is meant for a whole family of GPUs
 
     def __str__(self) -> str:
@@ -24,11 +24,14 @@ class Vendor(NamedTuple):
     """One maker's table."""
 
     name: str
+    language: str  # what its source files are called after
     arch: Callable[[str], Arch | None]  # from its name, if that is this vendor's
     gpu: Callable[[int], Arch]  # from its number
-    runs_on: Callable[[Arch, int], bool]
+    runs_on: Callable[[Arch, Arch], bool]  # code, and a GPU
     known: tuple[int, ...]  # the GPUs that are asked about though no code names them
     future: int  # of a later generation than any code was compiled for
+    # A GPU in each of the settings that some of this code depends on.
+    modes: Callable[[Arch, Collection[Arch]], list[Arch]] = lambda gpu, codes: [gpu]
 
 
 class GpuImage(NamedTuple):

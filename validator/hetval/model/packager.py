@@ -7,15 +7,17 @@ from typing import Literal
 
 # What a fix may ask an ecosystem to put in its own terms. `$name` in a phrase is a value.
 Topic = Literal[
-    "add-architectures", "architecture-list", "claim", "declare", "depend",
+    "add-architectures", "add-gfx", "architecture-list", "claim", "declare", "depend",
     "find-library", "glibc-floor", "hash", "ilp64", "one-cuda", "one-mpi", "one-openmp",
     "older-cuda", "older-host", "optional", "other-host", "pair-host", "raise-bound",
-    "raise-glibc", "raise-runtime", "re-record", "require",
+    "one-rocm", "raise-glibc", "raise-runtime", "re-record", "require",
 ]  # fmt: skip
 
 _PLAIN: Mapping[Topic, str] = {
     "add-architectures": "Add `$cmake` to CMAKE_CUDA_ARCHITECTURES, or `$nvcc` to every nvcc "
     "command.",
+    "add-gfx": "Add `$cmake` to CMAKE_HIP_ARCHITECTURES or GPU_TARGETS, or `$hipcc` to every "
+    "hipcc command.",
     "architecture-list": "-gencode, -arch or CMAKE_CUDA_ARCHITECTURES",
     "find-library": "Install $library, and link with -Wl,-rpath and its folder.",
     "optional": "If it is optional, list the packages that have them under `run_constrained`; "

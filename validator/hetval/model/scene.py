@@ -87,7 +87,7 @@ class Scene:
     load_with: Callable[[Binary, tuple[str, ...]], Process] = lambda b, _: Process(b, (b,), ())
     # The symbols that hetval.yaml promises: a file pattern, and patterns of names.
     promised: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # A binary's CUDA source files that hold kernels.
+    # A binary's source files that hold kernels. Files of GPU code alone all answer together.
     fatbins: Callable[[Binary], Sequence[Fatbin]] = lambda binary: ()
     fortran_modules: tuple[FortranModule, ...] = ()  # the target's own
     build_files: tuple[BuildFile, ...] = ()  # the target's own .pc, CMake and wrapper files

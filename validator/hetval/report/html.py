@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,9 +47,7 @@ def render(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        digest=digest, graph=graph, coverage=_coverage, known_gpus=gpus.known_gpus()
-    )
+    environment.globals.update(digest=digest, graph=graph, coverage=_coverage)
     known = {variant.id for variant in report.variants}
     page = environment.get_template("page.html").render(
         report=report,
@@ -88,12 +86,16 @@ def _tail(variant: Variant, limit: int) -> str:
     return f"[The first {skipped:,} bytes are left out.]\n{text}" if skipped else text
 
 
-def _coverage(examined: Sequence[Examined]) -> list[_Coverage]:
-    return [
-        _Coverage(item.path, item.gpu_code, [_how(item.gpu_code, gpu) for gpu in gpus.known_gpus()])
-        for item in examined
-        if item.gpu_code
-    ]
+def _coverage(examined: Sequence[Examined]) -> Iterator[tuple[list[Arch], list[_Coverage]]]:
+    """A table for each vendor: its usual GPUs, and the binaries that have code for it."""
+    holders = defaultdict(list)
+    for item in examined:
+        for vendor in sorted({gpus.arch_named(name).vendor for name in item.gpu_code}):
+            holders[vendor].append(item)
+    for vendor, items in holders.items():
+        usual = gpus.known_gpus(vendor)
+        rows = [_Coverage(x.path, x.gpu_code, [_how(x.gpu_code, g) for g in usual]) for x in items]
+        yield usual, rows
 
 
 def _how(names: Sequence[str], gpu: Arch) -> str:

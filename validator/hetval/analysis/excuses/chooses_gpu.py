@@ -11,13 +11,14 @@ from hetval.model.rule import Excuse
 
 CHOOSES_GPU = Excuse(
     "chooses-gpu",
-    "Some of a binary's CUDA source files have no code for a promised GPU, and others do. If it "
+    "Some of a binary's GPU source files have no code for a promised GPU, and others do. If it "
     "asks which GPU it runs on, or those files were compiled for one GPU or family alone, it may "
     "never launch their kernels there. It remains a warning.",
 )
 
 # The runtime's and the driver's questions, and the wrappers that frameworks have for them.
 _ASKS = r"cudaGetDeviceProperties|cu(?:da)?(?:Device|Func)GetAttribute|cuDeviceComputeCapability"
+_HIP_ASKS = r"hipGetDeviceProperties|hip(?:Device|Func)GetAttribute"
 _WRAPPERS = (
     r"(?i:device_?prop|compute_?capabilit|(?:sm|cuda|gpu)_?(?:version|arch)|getdevice_?arch)"
 )
@@ -27,10 +28,10 @@ def reason_to_choose(binary: Binary, units: Sequence[Fatbin], lacking: Sequence[
     """Why it may avoid the files that don't serve these GPUs; empty if nothing says so."""
     codes = ([image.arch for image in unit.images] for unit in units)
     short = (own for own in codes if not all(gpus.serves(own, arch) for arch in lacking))
-    if all(code.name.endswith(("a", "f")) for own in short for code in own):
+    if all(re.fullmatch(r"\w+_\d+[af]", code.name) for own in short for code in own):
         return "those files are compiled for one GPU or family alone"
     for symbol in binary.imports:
-        if re.search(f"{_ASKS}|{_WRAPPERS}", symbol.name):
+        if re.search(f"{_ASKS}|{_HIP_ASKS}|{_WRAPPERS}", symbol.name):
             return f"it calls {symbol.name}"
     return _asks_inside(binary)
 

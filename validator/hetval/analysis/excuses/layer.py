@@ -21,12 +21,12 @@ LAYER = Excuse(
 
 
 def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
-    """All but CUDA's symbols, if it uses a layer of its set."""
+    """All but CUDA's and ROCm's symbols, if it uses a layer of its set."""
     prefix, underscore, _ = library.path.name.partition("_")
     layers = hosts.once(_layers, hosts, library.path.parent, f"{prefix}_") if underscore else []
     names = {symbol.name for symbol in library.imports}
     if any(not names.isdisjoint(layer.export_names) for layer in layers):
-        lent = tuple(symbol for symbol in symbols if family_of(symbol.name) != "cuda")
+        lent = tuple(symbol for symbol in symbols if family_of(symbol.name) not in ("cuda", "rocm"))
         nowhere = not_in(
             [*layers, *hosts.scene.c_library()], [s for s in lent if not _is_consumers(s.name)]
         )

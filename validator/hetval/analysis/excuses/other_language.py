@@ -7,7 +7,7 @@ from hetval.model.rule import Excuse
 
 OTHER_LANGUAGE = Excuse(
     "other-language",
-    "nvcc hands host code to GCC, and Fortran has a compiler of its own. So a binary that holds "
+    "nvcc hands host code to GCC; HIP and Fortran have compilers of their own. So a binary with "
     "GPU or Fortran code may carry another mark than that of the variant's compiler. Where only "
     "its names look like Fortran's, it remains a warning.",
     risk="it was not compiled by the variant's compiler, which is right only if it is Fortran",
@@ -16,7 +16,7 @@ OTHER_LANGUAGE = Excuse(
 
 def other_language(binary: Binary) -> tuple[str, bool] | None:
     """What speaks for CUDA or Fortran, and whether that is proof."""
-    if ".nv_fatbin" in binary.section_names:
+    if {".nv_fatbin", ".hip_fatbin"} & set(binary.section_names):
         return "holds GPU code", True
     languages = source_languages(binary)
     if "fortran" in languages or "libgfortran" in " ".join(binary.needed):

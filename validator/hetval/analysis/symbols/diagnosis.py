@@ -13,7 +13,7 @@ from hetval.knowledge.cuda_removals import Removal, removed_function
 from hetval.knowledge.providers import Provider, provider_of_symbol
 
 _CXX_RUNTIMES = {providers.LIBSTDCXX, providers.LIBCXX}
-_DEVICE_LINK = ("__cudaRegisterLinkedBinary", "__fatbinwrap_")
+_DEVICE_LINK = ("__cudaRegisterLinkedBinary", "__fatbinwrap_", "__hip_fatbin", "__hip_gpubin")
 
 
 _FORMS = {

@@ -16,14 +16,15 @@ from hetval.binary.elf.layout import (
     Layout,
 )
 from hetval.binary.elf.tables import DT_SYMTAB, ElfContents, Version
-from hetval.binary.mapped import c_string
+from hetval.binary.gpu.bundle import read_code_object
+from hetval.binary.mapped import c_string, mapped
 from hetval.model.binary import Binary, Kind, ThreadData
 
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_DEBUG, DT_BIND_NOW = 1, 14, 15, 21, 24
 DT_RUNPATH, DT_FLAGS, DT_FLAGS_1 = 29, 30, 0x6FFFFFFB
 DT_VERDEF, DT_VERNEED, DT_AUXILIARY, DT_FILTER = 0x6FFFFFFC, 0x6FFFFFFE, 0x7FFFFFFD, 0x7FFFFFFF
 DF_BIND_NOW, DF_1_NOW, DF_1_NOOPEN, DF_1_NODEFLIB, DF_1_PIE = 0x8, 0x1, 0x40, 0x800, 0x8000000
-PF_X = 1
+PF_X, EM_AMDGPU = 1, 224
 VER_FLG_BASE, VER_FLG_WEAK = 1, 2
 MAX_HEADER_NAMES = 20_000  # needed libraries and symbol versions together
 
@@ -32,6 +33,8 @@ def read_elf(path: Path, offset: int = 0, size: int | None = None, member: str =
     """The ELF image in a file, or in `size` bytes from `offset` of an archive."""
     layout = Layout(path, offset, size)
     with layout.opened():
+        if layout.machine == EM_AMDGPU and layout.wide:
+            return read_code_object(path, mapped(path, offset, size), member)
         return _binary(layout, member)
 
 

@@ -22,6 +22,7 @@ _PHRASES: Mapping[Topic, str] = {
     "one-mpi": "In meta.yaml, pin each MPI-aware dependency: `hdf5 * mpi_{{ mpi }}_*`.",
     "one-openmp": "In meta.yaml, require `_openmp_mutex * *_llvm` to make libgomp a link to "
     "libomp.",
+    "one-rocm": "In meta.yaml, pin one major of `hip-runtime-amd` under `host:`.",
     "older-cuda": "with `cuda-version <$major` under `host:`",
     "older-host": "Pin `c_compiler_version` and `cxx_compiler_version` to $newest for this CUDA, "
     "by putting them in one `zip_keys` group with `cuda_compiler_version`.",
@@ -51,6 +52,8 @@ _PACKAGES = {
     "cupti": "cuda-cupti-dev",
     "nvidia-ml": "cuda-nvml-dev",
     "cuda": "cuda-driver-dev",
+    "amdhip64": "hip-runtime-amd",
+    "hiprtc": "hip-runtime-amd",
     "open-pal": "openmpi",
     **{name: name for name in ("cudnn", "nccl", "scalapack")},
 }
@@ -76,6 +79,7 @@ class CondaPackager(Packager):
             )
         library = flag.removeprefix("-l")
         usual = f"lib{library.lower()}{'-dev' * (family == 'cuda')}"
+        usual = library if family == "rocm" else usual
         package = "{{ mpi }}" if family == "mpi" else _PACKAGES.get(library, usual)
         return self.also("depend", package=package)
 

@@ -8,6 +8,7 @@ from hetval.model.packager import Packager, Topic
 
 _PHRASES: Mapping[Topic, str] = {
     "add-architectures": "Pass `cuda_arch=$targets` on to the build, in package.py.",
+    "add-gfx": "Pass `amdgpu_target=$targets` on to the build, in package.py.",
     "architecture-list": "cuda_arch",
     "claim": "$package's spec",
     "declare": "In package.py, have depends_on() for $package.",
@@ -17,6 +18,7 @@ _PHRASES: Mapping[Topic, str] = {
     "one-cuda": 'In package.py, have depends_on("cuda") in each package that links it.',
     "one-mpi": 'In package.py, have depends_on("mpi") and compile with spec["mpi"].mpicc.',
     "one-openmp": "In spack.yaml, require one compiler for both packages.",
+    "one-rocm": 'In package.py, have depends_on("hip") in each package that links it.',
     "older-cuda": 'with depends_on("cuda@:$previous")',
     "older-host": "In spack.yaml, pair `^cuda@$cuda` with an older `%$package`, or list this pair "
     "under the matrix's `exclude:`.",
@@ -42,7 +44,9 @@ class SpackPackager(Packager):
 
     def asks_for(self, flag: str, family: str, runtime: bool) -> str:
         kind = ', type="build"' if runtime else ""
-        return f' In package.py, have depends_on("{family}"{kind}).'
+        package = flag.removeprefix("-l") if family == "rocm" else family
+        package = "hip" if package in ("amdhip64", "hiprtc") else package
+        return f' In package.py, have depends_on("{package}"{kind}).'
 
     def is_package_file(self, path: Path) -> bool:
         return re.search(r"-[a-z2-7]{32}/", str(path)) is not None

@@ -17,6 +17,7 @@ from hetval.ecosystems.spack.store import Record, records_in, stores_used_by
 from hetval.errors import InputError
 from hetval.files import files_under, paths_in
 from hetval.groups import distinct, reachable
+from hetval.knowledge import amd
 from hetval.knowledge.gpus import arch_named
 from hetval.knowledge.mpi import family_of_package
 from hetval.model.target import Claims, External, Package, Target
@@ -190,9 +191,11 @@ def _claims(node: Node, nodes: Mapping[str, Node]) -> Claims:
         if {"c", "cxx"} & set(edge.get("parameters", {}).get("virtuals", ()))
     } or {node.get("compiler", {}).get("name")}
     archs = variants.get("cuda_arch", ()) if variants.get("cuda") else ()
+    gfx = variants.get("amdgpu_target", ()) if variants.get("rocm", True) else ()
+    targets = filter(None, map(amd.named, [gfx] if isinstance(gfx, str) else gfx))
     return Claims(
         cuda=cuda,
         compiler=_COMPILERS.get(compilers.pop()) if len(compilers) == 1 else None,
         mpi=mpi,
-        gpu_archs=tuple(map(arch_named, gpu_archs(archs))),
+        gpu_archs=(*map(arch_named, gpu_archs(archs)), *targets),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hetval.analysis.abi.pairing import pair_by_name
 from hetval.analysis.admitted_gpus import FUTURE, Admitted
-from hetval.knowledge import gpus
+from hetval.knowledge import amd, gpus
 from hetval.model.abi import GpuCode, Snapshot
 from hetval.model.report import Finding
 from hetval.model.rule import Rule
@@ -17,8 +17,10 @@ GPU_ARCH_DROPPED = Rule(
     "so there every kernel launch fails with 'no kernel image is available'. Machine code also "
     "runs on later GPUs of its major architecture, and PTX on any later GPU, so replacing one "
     "with the other is not reported. A GPU that the new package shuts out by depending on "
-    "`__cuda_arch` or `cuda-arch` is a note.",
-    "Put the architecture back in CMAKE_CUDA_ARCHITECTURES or cuda_arch, or keep a variant that "
+    "`__cuda_arch` or `cuda-arch` is a note. AMD's code serves one processor, or the family of a "
+    "generic target, and losing one `xnack` or `sramecc` setting counts.",
+    "Put the architecture back in CMAKE_CUDA_ARCHITECTURES, CMAKE_HIP_ARCHITECTURES, cuda_arch or "
+    "amdgpu_target, or keep a variant that "
     "is built with a toolkit that still supports it, or release under a new major version.",
 )
 
@@ -44,11 +46,14 @@ def _finding(old: GpuCode, new: GpuCode, admitted: Admitted) -> Finding | None:
         return GPU_ARCH_DROPPED.finding(new.path, message, evidence=evidence, fix=fix)
     had_ptx, has_ptx = (any(map(gpus.runs_on_future_gpus, codes)) for codes in (was, now))
     if had_ptx and not has_ptx and admitted.has(FUTURE):
+        what, fix = "PTX", "Add PTX for the newest architecture: leave out its -real suffix."
+        if amd.SPIRV in was:
+            what, fix = "SPIR-V", f"Build for {amd.SPIRV} again."
         return GPU_ARCH_DROPPED.finding(
             new.path,
-            "It lost its PTX, so GPUs newer than its machine code won't run it.",
+            f"It lost its {what}, so GPUs newer than its machine code won't run it.",
             evidence=evidence,
-            fix="Add PTX for the newest architecture: leave out its -real suffix.",
+            fix=fix,
             severity="warning",
         )
     if gone:

@@ -1,9 +1,10 @@
-"""`cuda-mix`: two CUDA majors in one process."""
+"""`cuda-mix`: two CUDA majors, or two ROCm majors, in one process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from hetval.analysis.loading.mixes import Rivals, by_kind, file_of, mixes, who_needs
-from hetval.knowledge.system import cuda_major
+from hetval.knowledge.system import cuda_major, rocm_major
+from hetval.model.packager import Topic
 from hetval.model.report import Finding
 from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Process, Scene
@@ -11,25 +12,31 @@ from hetval.model.scene import Process, Scene
 CUDA_MIX = Rule(
     "cuda-mix",
     "package",
-    "Libraries of two CUDA majors are loaded in one process",
+    "Libraries of two CUDA majors, or two ROCm majors, are loaded in one process",
     "Each runtime keeps its own kernels, errors and handles, and structures such as "
     "`cudaDeviceProp` differ between them. The process needs both toolkits and the newer one's "
     "driver. Only libraries whose SONAME follows CUDA's major count: cuFFT's, cuSOLVER's, "
-    "cuSPARSE's and cuRAND's don't.",
-    "Build everything in the process with one CUDA major.",
+    "cuSPARSE's and cuRAND's don't. Of ROCm's, the HIP runtime and hipRTC count.",
+    "Build everything in the process with one major of CUDA or ROCm.",
 )
 
 
 def check(scene: Scene) -> Iterator[Fault]:
-    """Compare the CUDA libraries of each process."""
+    """Compare the CUDA libraries of each process, and its ROCm libraries."""
+    yield from _mixes(scene, "CUDA", cuda_major, "one-cuda")
+    yield from _mixes(scene, "ROCm", rocm_major, "one-rocm")
 
+
+def _mixes(
+    scene: Scene, toolkit: str, major: Callable[[str], str | None], topic: Topic
+) -> Iterator[Fault]:
     def describe(process: Process, rivals: Rivals) -> Finding:
+        fix = f"Build everything in the process with one {toolkit} major."
         return CUDA_MIX.finding(
             scene.subject(process.root),
-            f"libraries of CUDA {' and '.join(sorted(rivals, key=int))} are loaded together",
+            f"libraries of {toolkit} {' and '.join(sorted(rivals, key=int))} are loaded together",
             evidence=who_needs(scene, rivals.values()),
-            fix=CUDA_MIX.remedy + scene.target.packager.also("one-cuda"),
+            fix=fix + scene.target.packager.also(topic),
         )
 
-    majors = by_kind(lambda link: cuda_major(file_of(link)) or cuda_major(link.name))
-    return mixes(scene, majors, describe)
+    return mixes(scene, by_kind(lambda link: major(file_of(link)) or major(link.name)), describe)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hetval.analysis.admitted_gpus import FUTURE, Admitted
 from hetval.analysis.excuses.chooses_gpu import CHOOSES_GPU, reason_to_choose
 from hetval.groups import distinct, group
-from hetval.knowledge import gpus, nvidia
+from hetval.knowledge import amd, gpus, nvidia
 from hetval.model.binary import Binary
 from hetval.model.gpu import Arch, Fatbin, GpuImage
 from hetval.model.report import Finding, Severity, Unchecked
@@ -24,9 +24,13 @@ GPU_ARCH = Rule(
     "usable only if the driver is as new as the toolkit that wrote it. Each source file is judged "
     "by its own code: one file's PTX does not serve another's kernels. A conda package that "
     "bounds `__cuda_arch`, or depends on `cuda-arch`, promises the GPUs that it admits and no "
-    "others. A GPU that only the compiler's activation lists is a warning.",
+    "others. A GPU that only the compiler's activation lists is a warning. AMD's code serves one "
+    "processor, or the family of a generic target, and only with the `xnack` and `sramecc` "
+    "settings that it names. Lacking a setting that the promise leaves open is a warning, or for "
+    "`xnack+` a note.",
     "Add the architecture to `CMAKE_CUDA_ARCHITECTURES`, `-gencode` or `cuda_arch` for every "
-    "CUDA source file, or stop promising it.",
+    "CUDA source file (for HIP, `CMAKE_HIP_ARCHITECTURES`, `--offload-arch` or `amdgpu_target`), "
+    "or stop promising it.",
 )
 
 
@@ -35,13 +39,21 @@ def check(scene: Scene) -> Iterator[Fault | Unchecked]:
     claims = scene.target.claims
     holders = [binary for binary in scene.binaries if scene.fatbins(binary)]
     if not holders and claims.gpu_archs:
-        yield Unchecked(scene.target.label, "GPU architectures", "no binary holds a CUDA kernel")
+        why = f"no binary holds a {gpus.language_of(claims.gpu_archs[0])} kernel"
+        yield Unchecked(scene.target.label, "GPU architectures", why)
+    anywhere = {vendor for binary in holders for vendor in _vendors(scene, binary)}
     for package, binaries in group(holders, scene.owner).items():
         admitted = Admitted.by(package.depends, package.constrains) if package else Admitted(())
         promised = distinct(admitted.narrowed(claims.gpu_archs))
         for binary in binaries:
-            yield from _promised(scene, binary, promised)
-        codes = {b: [image.arch for image in _usable(scene, b)] for b in binaries}
+            # A vendor's GPUs are left to the binaries that have code for it, if any has.
+            for vendor in sorted({arch.vendor for arch in promised}):
+                if vendor in _vendors(scene, binary) or vendor not in anywhere:
+                    yield from _promised(scene, binary, [a for a in promised if a.vendor == vendor])
+        cuda = (binary for binary in binaries if FUTURE.vendor in _vendors(scene, binary))
+        codes = {
+            b: [x.arch for x in _usable(scene, b) if x.arch.vendor == FUTURE.vendor] for b in cuda
+        }
         if admitted.specs:
             yield from _admitted(scene, codes, admitted, promised)
         elif not promised:
@@ -49,7 +61,8 @@ def check(scene: Scene) -> Iterator[Fault | Unchecked]:
 
 
 def _promised(scene: Scene, binary: Binary, promised: Sequence[Arch]) -> Iterator[Fault]:
-    units, usable = scene.fatbins(binary), _usable(scene, binary)
+    units = [u for u in scene.fatbins(binary) if u.images[0].arch.vendor == promised[0].vendor]
+    usable = _usable(scene, binary)
     flags = frozenset(frozenset(unit.images) for unit in units)  # built alike: one cause
     for message, archs, severity, partly in _gaps(promised, usable, units):
         item = _finding(scene, binary, message, archs, severity)
@@ -105,6 +118,10 @@ def _images(scene: Scene, binary: Binary) -> set[GpuImage]:
     return {image for unit in scene.fatbins(binary) for image in unit.images}
 
 
+def _vendors(scene: Scene, binary: Binary) -> set[str]:
+    return {unit.images[0].arch.vendor for unit in scene.fatbins(binary)}
+
+
 def _usable(scene: Scene, binary: Binary) -> set[GpuImage]:
     """All but the PTX that no driver for the claimed CUDA, `12.9` or `12`, can compile."""
     driver = tuple(map(int, re.findall(r"\d+", scene.target.claims.cuda or "")[:2]))
@@ -119,25 +136,37 @@ def _gaps(
     promised: Sequence[Arch], usable: set[GpuImage], units: Sequence[Fatbin]
 ) -> Iterator[tuple[str, list[Arch], Severity, bool]]:
     """What is lacking, for which GPUs, how bad it is, and whether only some files lack it."""
-    if missing := _unserved(promised, usable):
+    is_amd = promised[0].vendor == amd.AMD.name
+    if (missing := _unserved(promised, usable)) and is_amd:
+        yield f"has no code for {_listed(missing)}", missing, "error", False
+    elif missing:
         what = ", ".join(f"{a} (PTX for later GPUs)" if a.portable else a.name for a in missing)
         yield f"has neither machine code nor usable PTX for {what}", missing, "error", False
 
     served = [arch for arch in promised if arch not in missing]
     gaps = [_unserved(served, usable.intersection(unit.images)) for unit in units]
     if partly := sorted(distinct(*gaps)):
-        count = f"{sum(map(bool, gaps))} of its {len(units)} CUDA source files"
+        count = (
+            f"{sum(map(bool, gaps))} of its {len(units)} {gpus.language_of(partly[0])} source files"
+        )
         yield f"has no code for {_listed(partly)} in {count}", partly, "error", True
 
+    whole = [arch for arch in served if not arch.portable and arch not in partly]
+    wanted = distinct(*map(gpus.promised_by, whole))
+    builds = {frozenset(image.arch for image in unit.images) for unit in units} if is_amd else ()
+    if modes := sorted(
+        {m for own in builds for gpu in wanted for m in gpus.unserved_modes(own, gpu)}
+    ):
+        rare = all("xnack+" in mode.name for mode in modes)  # it is off unless HSA_XNACK is set
+        message = f"has no code for a GPU that is set to {_listed(modes)}"
+        yield message, modes, "note" if rare else "warning", False
+
     ptx = {image for image in usable if image.arch.portable}
-    if late := _unserved([a for a in served if not a.portable and a not in partly], usable - ptx):
-        needs = nvidia.describe_driver(max(image.cuda for image in ptx))
-        yield (
-            f"serves {_listed(late)} only with PTX, compiled at first use by {needs}",
-            late,
-            "note",
-            False,
-        )
+    if late := _unserved(whole, usable - ptx):
+        driver = nvidia.describe_driver(max(image.cuda for image in ptx))
+        code, needs = ("SPIR-V", "the HIP runtime") if is_amd else ("PTX", driver)
+        message = f"serves {_listed(late)} only with {code}, compiled at first use by {needs}"
+        yield message, late, "note", False
 
 
 def _unserved(promised: Sequence[Arch], images: set[GpuImage]) -> list[Arch]:
@@ -149,6 +178,12 @@ def _listed(archs: Sequence[Arch]) -> str:
 
 
 def _fix(scene: Scene, archs: Sequence[Arch]) -> str:
+    if archs[0].vendor == amd.AMD.name:
+        names = gpus.names_of(archs)
+        hipcc = " ".join(f"--offload-arch={name}" for name in names)
+        return scene.target.packager.say(
+            "add-gfx", targets=",".join(names), cmake=";".join(names), hipcc=hipcc
+        )
     pairs = [(nvidia.target_of(arch), arch) for arch in archs]
     return scene.target.packager.say(
         "add-architectures",

@@ -125,7 +125,7 @@ def _majors(scene: Scene, binary: Binary, claim: _Claim) -> list[tuple[str, str]
         return linked
     # With a static cudart, only its kernels tell. Older ones may come from a static library.
     images = (image for unit in scene.fatbins(binary) for image in unit.images)
-    majors = [image.cuda[0] for image in images if image.arch.portable]
+    majors = [image.cuda[0] for image in images if image.arch.portable and image.cuda[0]]
     if section := binary.section(".nv_fatbin"):
         majors += map(int, re.findall(rb"tools, release (\d\d)\.", section.data[: 1 << 20]))
     newest = max(majors, default=0)

@@ -126,7 +126,14 @@ def linkage(link: Link, found: Mapping[str, Definition]) -> Finding:
 
 
 def not_device_linked(link: Link, names: Sequence[str]) -> Finding:
-    """The finding for the symbols that only nvcc's device link step defines."""
+    """The finding for the symbols that only a device link step defines."""
+    if names[0].startswith("__hip"):
+        return UNDEFINED_SYMBOL.finding(
+            link.subject,
+            "relocatable device code (-fgpu-rdc) was linked without a device link",
+            evidence=names,
+            fix="Link with hipcc, or with clang's --hip-link, and pass -fgpu-rdc there too.",
+        )
     return UNDEFINED_SYMBOL.finding(
         link.subject,
         "relocatable device code (-rdc=true or -dc) was linked without a complete device link",

@@ -1,0 +1,17 @@
+"""The GPU code of every vendor in a binary."""
+
+from hetval.binary import magic
+from hetval.binary.gpu import bundle, fatbin
+from hetval.binary.mapped import holds
+from hetval.model.binary import Binary
+from hetval.model.gpu import Fatbin
+
+_MARKS = (b"fatbin\0", b"amdgcn-amd-", magic.THIN_ARCHIVE)
+
+
+def kernels(binary: Binary) -> tuple[Fatbin, ...]:
+    """Each source file that kernels come from, with the images that a driver can choose from."""
+    # A search of an archive costs less than reading its thousands of members.
+    if binary.kind == "archive" and not holds(binary.path, *_MARKS):
+        return ()
+    return (*fatbin.loadable(binary), *bundle.loadable(binary))
