@@ -69,7 +69,7 @@ def _doubt(
 ) -> str | None:
     """Empty if a user will meet the file; nothing if it is kept for another platform's sake."""
     path = scene.subject(binary)
-    if _is_extension(binary, path):
+    if _is_extension(binary):
         return ""
     is_meant = platform.is_named_in(binary.path.name) or _is_for_one(package, platform)
     if _SEARCHED.intersection(f.removeprefix(f"{package.root}/") for f in scene.shipped[binary]):
@@ -78,7 +78,8 @@ def _doubt(
         return "a name or a dependency suggests that this is meant" if is_meant else ""
     if is_meant or platform.is_named_in(path) or platform.machine not in _USUAL:
         return None
-    if package.platform != "noarch" and not has_own and path.startswith(("lib/", "libexec/")):
+    is_library = package.site or path.startswith(("lib/", "libexec/"))
+    if package.platform != "noarch" and not has_own and is_library:
         return ""
     return "nothing searches its folder by default, so it may never be loaded"
 
@@ -89,9 +90,9 @@ def _is_for_one(package: Package, platform: Platform) -> bool:
     return says and package.platform == "noarch"
 
 
-def _is_extension(binary: Binary, path: str) -> bool:
+def _is_extension(binary: Binary) -> bool:
     with suppress(CorruptBinaryError):
-        if binary.kind == "library" and _PYTHONS.search(f"/{path}"):
+        if binary.kind == "library" and _PYTHONS.search(str(binary.path)):
             return roles.is_python_extension(binary)
     return False
 

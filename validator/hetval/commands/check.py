@@ -7,9 +7,12 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 from hetval import ecosystems
 from hetval.commands import Location, Paths, command, texts
+from hetval.ecosystems import indexes
+from hetval.ecosystems.indexes import IndexOptions
 from hetval.ecosystems.targets import Expanded, expand, open_target
 from hetval.errors import InputError, UnavailableError
 from hetval.files import refuse_misspelt
@@ -44,6 +47,7 @@ def check(
     fortran: str | None = None,
     confirm: bool = False,
     on: Paths = (),
+    **wheels: Unpack[IndexOptions],
 ) -> Report:
     """Check binaries, folders, prefixes, stores, packages or specs, each by itself.
 
@@ -81,7 +85,7 @@ def check(
         except UnavailableError as error:
             return Report.incomplete(label, "everything", error)
 
-    with ExitStack() as stack:
+    with indexes.using(**wheels), ExitStack() as stack:
         groups = [expand(text, channels, stack) for text in _each_once(targets)]
         report = _each(groups, judged, partial(open_target, channels=channels, platform=platform))
     if rules.waivers:

@@ -1,9 +1,12 @@
 """`hetval diff`."""
 
 from os import fspath
+from typing import Unpack
 
 from hetval.commands import Location, Paths, command, texts
 from hetval.commands.snapshot import snapshot_of, with_libraries
+from hetval.ecosystems import indexes
+from hetval.ecosystems.indexes import IndexOptions
 from hetval.ecosystems.targets import taken_for
 from hetval.findings.compare import compare_releases
 from hetval.findings.labels import labelled
@@ -19,13 +22,15 @@ def diff(
     channels: Paths = (),
     platform: str | None = None,
     headers: tuple[Location, Location] | None = None,
+    **wheels: Unpack[IndexOptions],
 ) -> Report:
     """Tell, in the report's `change`, whether programs built against `old` work with `new`."""
     old_headers, new_headers = headers or (None, None)
     channels = texts(channels)
-    with collecting_after(200_000):
-        before = with_libraries(snapshot_of(fspath(old), channels, platform, old_headers))
-        after = snapshot_of(fspath(new), channels, platform, new_headers)
+    both = [fspath(old), fspath(new)]
+    with indexes.using(**wheels), collecting_after(200_000):
+        before = with_libraries(snapshot_of(fspath(old), channels, platform, old_headers, both))
+        after = snapshot_of(fspath(new), channels, platform, new_headers, both)
         report = compare_releases(before, after)
     if before.spec or after.spec:
         names = (side.spec or side.label for side in (before, after))

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from hetval import ecosystems
 from hetval.commands import Paths, command, texts
+from hetval.ecosystems import indexes
 from hetval.ecosystems.base import Ecosystem
+from hetval.ecosystems.indexes import IndexOptions
 from hetval.errors import InputError
 from hetval.groups import distinct
 from hetval.model.release import Succession, doubts
@@ -23,13 +25,19 @@ _CAUSE_WIDTH = 64  # of the table in text; JSON has all of it
 
 @command
 def pin(
-    package: str, *, channels: Paths = (), platform: str | None = None, releases: int = 12
+    package: str,
+    *,
+    channels: Paths = (),
+    platform: str | None = None,
+    releases: int = 12,
+    **wheels: Unpack[IndexOptions],
 ) -> Report:
     """Show where a package's ABI broke in its last releases, and recommend its pin."""
     if releases < 2:
         raise InputError("--releases must be at least 2")
     ecosystem = ecosystems.claiming(package) or ecosystems.named(ecosystems.DEFAULT)
-    steps, gaps = ecosystem.history(package, texts(channels), platform, releases)
+    with indexes.using(**wheels):
+        steps, gaps = ecosystem.history(package, texts(channels), platform, releases)
     if not any(step.libraries for step in steps):
         why = "no two releases with a shared library could be compared"
         return gaps + Report.incomplete(package, "its pin", why)

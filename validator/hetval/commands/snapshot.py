@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from os import fspath
 from pathlib import Path
+from typing import Unpack
 
 from hetval import ecosystems
 from hetval.commands import Location, Paths, command, texts
+from hetval.ecosystems import indexes
 from hetval.ecosystems.base import Ecosystem
+from hetval.ecosystems.indexes import IndexOptions
 from hetval.ecosystems.targets import open_target, taken_for
 from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.facts.snapshot import snapshot_target
@@ -23,12 +26,14 @@ def snapshot(
     channels: Paths = (),
     platform: str | None = None,
     headers: Location | None = None,
+    **wheels: Unpack[IndexOptions],
 ) -> Report:
     """Save a release's ABI, for a later `diff`."""
     out = Path(out)
     if out.exists() and not _is_saved(fspath(out)) and out.stat().st_size:
         raise InputError(f"{out} exists and is not a snapshot, so it was left as it is")
-    taken = with_libraries(snapshot_of(fspath(target), texts(channels), platform, headers))
+    with indexes.using(**wheels):
+        taken = with_libraries(snapshot_of(fspath(target), texts(channels), platform, headers))
     save_snapshot(taken, out)
     why = "only symbols were saved: there is no debug information and no header for them"
     untyped = [
@@ -52,6 +57,7 @@ def snapshot_of(
     channels: Sequence[str] = (),
     platform: str | None = None,
     headers: Location | None = None,
+    among: Sequence[str] = (),
 ) -> Snapshot:
     """The ABI of what the user named: any target that `check` takes, or a saved snapshot."""
     if _is_saved(text):
@@ -61,9 +67,9 @@ def snapshot_of(
         return saved
     given = Path(headers) if headers else None
     # A package's dependencies, and so a channel, are needed only if its headers include theirs.
-    with (ecosystems.claiming(text) or Ecosystem()).unpack(text) as unpacked:
+    with (ecosystems.claiming(text) or Ecosystem()).unpack(text, platform, among) as unpacked:
         alone = snapshot_target(unpacked, given) if unpacked else None
-    if alone and not alone.unchecked:
+    if alone and (not alone.unchecked or Path(text).is_dir()):
         return alone
     try:
         with open_target(text, channels, platform) as target:

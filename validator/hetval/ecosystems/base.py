@@ -49,6 +49,10 @@ class Ecosystem:
         """The folder as a target, with each file's owner, if this installed it."""
         return None
 
+    def with_own_packages(self, target: Target) -> Target:
+        """Another's environment, with the packages that this one added to it."""
+        return target
+
     def environment_around(self, folder: Path) -> Callable[[], Iterable[str]] | None:
         """What lists the files of its environment, if the folder lies in one."""
         return None
@@ -84,13 +88,15 @@ class Ecosystem:
         """As `install`, where the `others` that are named with it may be its dependencies."""
         return self.install(text, channels, platform, partial)
 
-    def unpack(self, text: str) -> AbstractContextManager[Target | None]:
-        """What it `claims` by itself, if that takes no channel."""
+    def unpack(
+        self, text: str, platform: str | None = None, others: Sequence[str] = ()
+    ) -> AbstractContextManager[Target | None]:
+        """What it `claims` by itself, if that takes no solve. It is compared with the `others`."""
         return nullcontext()
 
     def lower_bounds(self, target: Target, channels: Sequence[str]) -> Report:
         """What an installed package loses beside its oldest admitted dependencies."""
-        why = "only a conda package or spec declares them"
+        why = "only a conda package, a wheel or the spec of one declares them"
         return Report.incomplete(target.label, LOWER_BOUNDS, why)
 
     def history(

@@ -90,12 +90,13 @@ def expand(text: str, channels: Sequence[str], stack: ExitStack) -> Expanded:
         if rest and not parts.openers:
             return Expanded(installed={text: lambda: rest}, summary=(parts.summary,))
         return Expanded((), parts.openers, rest, (parts.summary,))
-    for ecosystem in ecosystems.every() if os.path.isdir(text) else ():
-        packages, others = ecosystem.packages_in(Path(text))
-        if packages:
-            files = paths_in(root, (str(file.relative_to(text)) for file in others))
-            return Expanded(list(map(str, packages)), rest=_loose(text, root, files))
     if os.path.isdir(text):
+        listings = (ecosystem.packages_in(Path(text)) for ecosystem in ecosystems.every())
+        if found := [listing for listing in listings if listing[0]]:
+            others = set.intersection(*(set(others) for _, others in found))
+            files = paths_in(root, (str(file.relative_to(text)) for file in others))
+            names = [str(package) for packages, _ in found for package in packages]
+            return Expanded(names, rest=_loose(text, root, files))
         return Expanded(installed={text: lambda: _plain(root, text)})
     return Expanded([text], summary=taken_for(text))
 
@@ -113,7 +114,10 @@ def taken_for(text: str) -> tuple[str, ...]:
 
 def _installed_in(root: Path, label: str) -> Target | None:
     known = (ecosystem.installed_in(root, label) for ecosystem in ecosystems.every())
-    return next(filter(None, known), None)
+    target = next(filter(None, known), None)
+    for ecosystem in ecosystems.every():
+        target = target and ecosystem.with_own_packages(target)
+    return target
 
 
 def _parts_of(text: str, channels: Sequence[str]) -> AbstractContextManager[Parts] | None:

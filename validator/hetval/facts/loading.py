@@ -5,16 +5,21 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
 
-from hetval.analysis.excuses.search_path import SEARCH_PATH, Way, other_ways
+from hetval.analysis.excuses.preloaded import PRELOADED
+from hetval.analysis.excuses.search_path import Way, other_ways
 from hetval.analysis.loading.roles import is_python, opens_plugins
+from hetval.analysis.python.preloading import Preloading
 from hetval.binary.loader.ldso import Loader, Source
 from hetval.binary.read import Reader
 from hetval.groups import distinct
 from hetval.knowledge import mpi, system
+from hetval.knowledge.manylinux import is_everywhere
 from hetval.model.binary import Binary
+from hetval.model.devfiles import PythonPackage
 from hetval.model.report import Excused
-from hetval.model.scene import Process
+from hetval.model.scene import Link, Process
 from hetval.model.target import Target
 
 _USERS_TRIED = 3  # for a library that loads alone too
@@ -23,8 +28,10 @@ _USERS_TRIED = 3  # for a library that loads alone too
 class TargetLoader:
     """Chooses the loader, and what it may take from this machine."""
 
-    def __init__(self, target: Target, read: Reader):
-        self._target = target
+    def __init__(
+        self, target: Target, read: Reader, python_package: Callable[[Path], PythonPackage | None]
+    ):
+        self._target, self._python_package = target, python_package
         self._read = read
         self.excused: list[Excused] = []  # by `in_context`
         self._loader = Loader(read, self._source, target.library_path)
@@ -53,6 +60,7 @@ class TargetLoader:
         """
         any_broken = any(p.missing and p.root.kind == "library" for p in processes)
         everyone = [*processes, *(neighbours() if any_broken else ())]
+        preloading = Preloading(self._target, self._python_package, everyone)
         openers = (
             [p for p in everyone if opens_plugins(p.root) or is_python(p.root)]
             if any_broken
@@ -72,9 +80,10 @@ class TargetLoader:
             )
             if process.missing and root.format == "elf":
                 loaders = self._loader, self._lenient
-                ways = chain(
-                    ways, other_ways(process, self._target, openers, folders.get(root, ()), loaders)
-                )
+                others = other_ways(process, self._target, openers, folders.get(root, ()), loaders)
+                ways = chain(ways, self._preloaded(process, preloading), others)
+            elif self._target.packager.for_python and root.format == "elf":
+                ways = chain(ways, self._preloaded(process, preloading))
             yield self._best(process, ways)
 
     def load_with(self, binary: Binary, folders: tuple[str, ...]) -> Process:
@@ -92,6 +101,27 @@ class TargetLoader:
         """The running interpreter and its libraries."""
         programs = self._read(os.path.abspath(sys.executable))
         return [binary for program in programs for binary in self._lenient.load(program).loaded]
+
+    def _preloaded(self, alone: Process, preloading: Preloading) -> Iterator[Way]:
+        """With the environment's copies of what it lacks, or took from this machine."""
+        root, process = alone.root, alone
+        copies: dict[Binary, None] = {}
+        while True:
+            names = (link.name for link in process.links if link.missing or self._is_stand_in(link))
+            found = (preloading.copy_of(name, root) for name in names)
+            if not (more := [copy for copy in found if copy and copy not in copies]):
+                break
+            copies.update(dict.fromkeys(more))
+            process = self._loader.load(root, first=copies)
+        if preload := preloading.of(root, copies):
+            process = self._loader.load(root, first=preload.libraries)
+            yield Way(process, preload.how, preload.proven, PRELOADED)
+
+    def _is_stand_in(self, link: Link) -> bool:
+        """Whether this machine has a library that a wheel may bring too, as it has CUDA's."""
+        if not (link.found and self._target.packager.for_python) or system.is_glibc(link.name):
+            return False
+        return not (is_everywhere(link.name) or link.path.startswith(f"{self._target.root}/"))
 
     def _after_libc(self, process: Process) -> Process:
         """A library that brings a libc still gets the one that its process started with."""
@@ -123,10 +153,10 @@ class TargetLoader:
         if len(best.process.missing) < len(alone.missing):
             left = {link.name for link in best.process.missing}
             names = distinct(link.name for link in alone.missing if link.name not in left)
-            subject = str(alone.root.path).removeprefix(f"{self._target.root}/")
+            subject = self._target.subject(alone.root.path)
             why = f"{alone.root.name} finds {', '.join(names) or 'more'} {best.how}"
             self.excused.append(
-                SEARCH_PATH.grant(subject, "missing-library", why, proven=best.proven)
+                best.excuse.grant(subject, "missing-library", why, proven=best.proven)
             )
         return best.process
 
@@ -140,7 +170,7 @@ class TargetLoader:
     def _source(self, name: str, needer: Binary) -> Source:
         if not self._target.packager.self_contained or system.is_driver(name):
             return _from_machine(name, needer)
-        if system.is_glibc(name):
+        if system.is_glibc(name) or self._target.packager.system_has(name):
             return "any system"
         return "assumed" if mpi.family_of_library(name) in self._site_mpi else "nowhere"
 

@@ -13,11 +13,11 @@ _DEEPEST = 3  # folders below `libexec` or `lib` in which a program is looked fo
 
 def nearby_files(target: Target) -> Iterator[str]:
     """The files around a target. Some may be its own."""
-    if target.packager.owns_files:
+    if target.environment:
+        yield from target.environment()
+    elif target.packager.owns_files:
         for package in target.packages if target.package else ():
             yield from (f"{package.root}/{name}" for name in package.files)
-    elif target.environment:
-        yield from target.environment()
     else:
         yield from _in_prefix(target.root)
 

@@ -32,7 +32,8 @@ _DATA = re.compile(r"/share/(terminfo|zoneinfo|man|locale)/")
 def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
     """All that the rules need. What only some findings need is left to be read on demand."""
     files, fatbins = _Files(), functools.cache(kernels)
-    loader = TargetLoader(target, files.read)
+    python_package = functools.cache(PythonPackages(target))
+    loader = TargetLoader(target, files.read, python_package)
 
     def examine(binary: Binary) -> object:
         if binary.kind != "archive":
@@ -75,7 +76,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         c_library=functools.cache(loader.c_library),
         load_with=loader.load_with,
         this_python=functools.cache(loader.this_python),
-        python_package=PythonPackages(),
+        python_package=python_package,
         promised=promised,
         fatbins=lambda binary: loose if binary.format == "gpu" else fatbins(binary),
         fortran_modules=tuple(devfiles.fortran_modules(target.files)),

@@ -212,4 +212,4 @@ def _subject(target: Target, path: Path) -> str:
         name = str(path).removeprefix(f"{package.root}/")
         if package.spec and name != str(path) and name in package.files:
             return f"{package.spec}/{name}"
-    return str(path).removeprefix(f"{target.root}/")
+    return target.subject(path)

@@ -17,9 +17,8 @@ _OPTION = "check with --ld-library-path"
 
 def with_site(scene: Scene, results: Iterable[Result]) -> Iterator[Result]:
     """The same results. Only a library that comes with a module changes a severity."""
-    processes = {scene.subject(process.root): process for process in scene.processes}
     for item in results:
-        if isinstance(item, Fault) and (process := processes.get(item.finding.subject)):
+        if isinstance(item, Fault) and (process := scene.by_subject.get(item.finding.subject)):
             if item.finding.rule == MISSING_LIBRARY.name:
                 yield _missing(scene, process, item)
                 continue

@@ -22,10 +22,18 @@ class BuildFile(NamedTuple):
 
 
 class PythonPackage(NamedTuple):
-    """A top-level package, or a folder of plain modules. Its tests are left out."""
+    """The Python code around a binary, without its tests."""
 
-    folder: Path
-    sources: Mapping[Path, bytes]
+    folder: Path  # the top-level package that holds the binary, or else the binary's folder
+    sources: Mapping[Path, bytes]  # that folder's, or all of a wheel's; read on first use
+    site: Path  # where `import` finds them
+    is_whole: bool = False  # they are all of a wheel's
+
+    def module(self, path: Path) -> str:
+        """The name by which one of its files is imported."""
+        folder = str(path.parent).removeprefix(str(self.site)).strip("/")
+        name = f"{folder.replace('/', '.')}.{path.name.partition('.')[0]}"
+        return name.removeprefix(".").removesuffix(".__init__")
 
 
 class Packed(NamedTuple):

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from hetval.model.report import Finding
+    from hetval.model.scene import Scene
 
 # What a fix may ask an ecosystem to put in its own terms. `$name` in a phrase is a value.
 Topic = Literal[
@@ -36,6 +40,7 @@ class Packager:
     self_contained = False
     adds_runtimes = False  # it gives a package its compilers' runtimes unasked
     claims_bind = False  # a package's `claims` decided its build, and are not just its name
+    for_python = False  # its packages meet in one interpreter, and are used only as that loads them
     phrases: Mapping[Topic, str] = {}
 
     def say(self, topic: Topic, **values: object) -> str:
@@ -50,6 +55,14 @@ class Packager:
     def asks_for(self, flag: str, family: str, runtime: bool) -> str:
         """A sentence, to follow other text, on how a recipe asks for a well-known library."""
         return ""
+
+    def advise(self, scene: "Scene", finding: "Finding") -> "Finding":
+        """The same finding, with a fix that takes more than a phrase to put in its terms."""
+        return finding
+
+    def system_has(self, library: str) -> bool:
+        """Whether its packages may take this library from the system, as they take glibc."""
+        return False
 
     def is_package_file(self, path: Path) -> bool:
         """Whether a file that is outside the target's packages is in another of its packages."""

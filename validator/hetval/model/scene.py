@@ -1,6 +1,5 @@
 """Everything that the package rules know about a target."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -110,13 +109,11 @@ class Scene:
 
     def subject(self, file: Binary | Path) -> str:
         """How a finding names a file: relative to the target's root when it is inside."""
-        path = file if isinstance(file, Path) else file.path
-        return str(path).removeprefix(f"{self.target.root}/")
+        return self.target.subject(file if isinstance(file, Path) else file.path)
 
     def owner(self, file: Binary | Path | str) -> Package | None:
         """The installed package that holds a file."""
-        name = str(file.path if isinstance(file, Binary) else file)
-        return self._owners.get(os.path.normpath(name) if "/." in name else name)
+        return self.target.owner(file.path if isinstance(file, Binary) else file)
 
     def fault(self, binary: Binary, finding: Finding, excused: Excused | None = None) -> Fault:
         """A fault that is one cause with those of its package that say the same."""
@@ -132,9 +129,6 @@ class Scene:
         return frozenset(process.root for process in self.processes)
 
     @cached_property
-    def _owners(self) -> dict[str, Package]:
-        return {
-            f"{package.root}/{name}": package
-            for package in self.target.packages
-            for name in package.files
-        }
+    def by_subject(self) -> Mapping[str, Process]:
+        """Each process, by the name that a finding gives its root."""
+        return {self.subject(process.root): process for process in self.processes}

@@ -1,8 +1,11 @@
 """Files on disk, ready to be judged."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from hetval.model.gpu import Arch
 from hetval.model.machine import Machine
@@ -37,6 +40,19 @@ class Package:
     claims: Claims = Claims()  # what its build string or Spack spec says for certain
     spec: str = ""  # what tells it from other builds to its packager, such as zlib@1.3.1/abcdefg
     is_absent: bool = False  # it should be installed, and was not found
+    packager: Packager | None = None  # that installed it, in the environment of another
+    site: Path | None = None  # of a wheel: where `import` finds its modules
+    tags: tuple[str, ...] = ()  # that it promises to keep, such as cp312-abi3-manylinux_2_28_x86_64
+    extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # not asked for, by name
+
+
+class Clobber(NamedTuple):
+    """A file that several packages wrote with different contents, or a library that is gone."""
+
+    path: Path
+    writers: tuple[Package, ...]
+    kept: tuple[Package, ...]  # those whose file is there now
+    is_gone: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,10 +85,27 @@ class Target:
     unread: str = ""  # why none of its files is here, if that is so
     library_path: tuple[str, ...] = ()  # searched as LD_LIBRARY_PATH would be
     ignored_path: tuple[str, ...] = ()  # the LD_LIBRARY_PATH that is set, and is not searched
-    # For loose files inside an environment: lists that environment's files.
+    # Lists the files of its environment, where its packages don't.
     environment: Callable[[], Iterable[str]] | None = None
     externals: tuple[External, ...] = ()
+    clobbers: tuple[Clobber, ...] = ()
+    python: Path | None = None  # the interpreter that imports its extensions, if that is known
+    site: Path | None = None  # subjects in this folder are shown relative to it instead
     machines: tuple[Machine, ...] = ()  # where it is to run
+
+    def subject(self, path: Path) -> str:
+        """How a finding names a file: relative to the root when it is inside."""
+        name = str(path).removeprefix(f"{self.site}/") if self.site else str(path)
+        return name.removeprefix(f"{self.root}/")
+
+    def owner(self, file: Path | str) -> Package | None:
+        """The installed package that holds a file."""
+        name = str(file)
+        return self._owners.get(os.path.normpath(name) if "/." in name else name)
+
+    @cached_property
+    def _owners(self) -> dict[str, Package]:
+        return {f"{one.root}/{name}": one for one in self.packages for name in one.files}
 
     @property
     def is_environment(self) -> bool:

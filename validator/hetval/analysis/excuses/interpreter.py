@@ -80,6 +80,8 @@ def _is_for_another_python(extension: Binary) -> bool:
 
 
 def _python_of(hosts: Hosts, library: Binary) -> Process | None:
+    if python := hosts.scene.target.python:
+        return hosts.once(_programs, hosts).get(str(python))
     match = _PYTHON_FOLDER.match(str(library.path))
     if not match or not hosts.scene.target.packager.owns_files:
         return None

@@ -17,7 +17,8 @@ OPTIONAL_PLUGIN = Excuse(
     "A plugin that is opened on demand lacks a library that its package lists as optional, which "
     "is proof and leaves a note; or one for a GPU or an interconnect that nothing promised, which "
     "remains a warning, as does whatever else it lacks. It may also load such a library "
-    "undeclared, or use CUDA in a CPU variant.",
+    "undeclared, or use CUDA in a CPU variant. In a wheel it is a warning for a library or a "
+    "program that lacks one, and that nothing there links or names.",
     risk="what looks like an optional plugin uses a library that its package doesn't declare",
     fix="Declare the library, as a dependency or as optional.",
 )
@@ -26,6 +27,8 @@ OPTIONAL_PLUGIN = Excuse(
 def may_lack(plugins: Plugins, plugin: Binary, needed: str) -> Basis | None:
     """On what basis it is opened on demand, and this library is one that it can do without."""
     scene, owner = plugins.scene, plugins.scene.owner(plugin)
+    if scene.target.packager.for_python:  # `spare_file` judges those
+        return None
     if plugin.kind != "library" or not plugins.serves_only_plugins(plugin):
         return None
     is_listed = _is_listed(owner, needed)

@@ -1,56 +1,51 @@
 """A Python package loads a library before the extension that needs it."""
 
-import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from hetval.analysis.loading import roles
 from hetval.analysis.loading.bindings import defined_in
 from hetval.analysis.loading.hosts import Hosts, Loan
+from hetval.analysis.python.preloading import is_part
+from hetval.analysis.python.startup import imported_by, names_library, opens_libraries
 from hetval.knowledge.providers import library_stem
 from hetval.model.binary import Binary, Symbols
 from hetval.model.devfiles import PythonPackage
 from hetval.model.rule import Excuse
-from hetval.model.scene import Process, Scene
+from hetval.model.scene import Scene
 
 PRELOADED = Excuse(
     "preloaded",
-    "A library in a Python package lacks another that the package may load first: its source opens "
-    "libraries, and that one is here or named there; or it imports what loads it; or it or a "
-    "package that it imports uses `RTLD_GLOBAL`, and some library here has the symbols. It remains "
-    "a warning, which `--confirm` settles.",
-    risk="it can be imported only if its package first loads a library with RTLD_GLOBAL",
-    fix="Link the library that defines them, or run with --confirm to try the import.",
+    "A file in a Python package lacks a library that is loaded before it, and is then judged with "
+    "that library. It is proven if the package is sure to import first an extension that loads the "
+    "library, as `import torch` does. It remains a warning, which `--confirm` settles, if the "
+    "source that runs first opens libraries, through ctypes or cuda-pathfinder, or imports what "
+    "may; or if it uses `RTLD_GLOBAL`, and some library here has the missing symbols.",
+    risk="it loads only if its package first loads another library, as its source suggests",
+    fix="Nothing, if it does; --confirm tries the import. Otherwise link that library, and give "
+    "the file an RPATH to it.",
 )
 
-_OPENS = re.compile(rb"\b(CDLL|PyDLL|cdll|pydll|load_library|dlopen|load_nvidia_dynamic_lib)\b")
 
-
-def loaded_first(scene: Scene, process: Process, needed: str, copies: Sequence[Binary]) -> str:
-    """How the package around a file may get a library that it lacks; empty if it can't."""
-    package = scene.python_package(process.root.path) if process.root.kind == "library" else None
-    if not package or not _is_part(package, process.root):
+def opened_from_elsewhere(scene: Scene, library: Binary, needed: str) -> str:
+    """How the package around a file may get a library that is not here; empty if it can't."""
+    package = scene.python_package(library.path) if library.kind == "library" else None
+    if not package or not is_part(package, library):
         return ""
-    opening = [text for text in package.sources.values() if _OPENS.search(text)]
-    stem = re.compile(
-        rb"(?<![a-z])(lib)?%s(?![a-z])" % re.escape(os.fsencode(library_stem(needed)))
-    )
-    if opening and (copies or any(map(stem.search, opening))):
+    if any(names_library(t, needed) and opens_libraries(t) for t in package.sources.values()):
         return "it can be imported only if its package opens that first, as it may"
-    first = next(_bringers(scene, process, package, copies), "")
-    return first and f"it can be imported only after {first}"
+    is_named = not package.is_whole and library_stem(needed) in _others(package)
+    return f"it can be imported only after {library_stem(needed)}" * is_named
 
 
 def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """What any library here defines, if the package makes some library's symbols global."""
     package = hosts.scene.python_package(library.path)
-    if not package or not _is_part(package, library):
+    if not package or not is_part(package, library):
         return
     for lender in hosts.lenders(symbols):
         theirs = hosts.scene.python_package(lender.path)
-        is_imported = theirs and theirs.folder.name in _imported(package)
+        is_imported = theirs and theirs.module(lender.path).partition(".")[0] in _others(package)
         if _makes_global(package) or (theirs and is_imported and _makes_global(theirs)):
-            why = f"its package may first load {lender.name}, which defines"
+            why = f"its package may first load {lender.name} with RTLD_GLOBAL, which defines"
             yield Loan(PRELOADED, defined_in([lender], symbols), why)
 
 
@@ -58,29 +53,5 @@ def _makes_global(package: PythonPackage) -> bool:
     return any(b"RTLD_GLOBAL" in text for text in package.sources.values())
 
 
-def _imported(package: PythonPackage) -> set[str]:
-    """The other top-level packages that it imports."""
-    return {
-        os.fsdecode(name)
-        for text in package.sources.values()
-        for name in re.findall(rb"(?m)^[ \t]*(?:import|from)[ \t]+(\w+)", text)
-    } - {package.folder.name}
-
-
-def _is_part(package: PythonPackage, library: Binary) -> bool:
-    return package.folder / "__init__.py" in package.sources or roles.is_python_extension(library)
-
-
-def _bringers(
-    scene: Scene, process: Process, package: PythonPackage, copies: Sequence[Binary]
-) -> Iterator[str]:
-    """The modules that load a copy, and the packages that hold one or are named like one."""
-    imported = _imported(package)
-    for other in (*scene.processes, *scene.neighbours()) if copies else ():
-        if not other.missing and not other.members.isdisjoint(copies):
-            is_module = roles.is_python_extension(other.root)
-            if is_module and other.root.path.is_relative_to(package.folder):
-                yield other.root.name
-            elif other.root.path.is_relative_to(site := package.folder.parent):
-                yield from imported.intersection(other.root.path.relative_to(site).parts[:1])
-    yield from sorted(imported.intersection(library_stem(link.name) for link in process.missing))
+def _others(package: PythonPackage) -> set[str]:
+    return imported_by(package) - {package.folder.name}

@@ -33,6 +33,7 @@ class Way(NamedTuple):
     process: Process
     how: str
     proven: bool = False
+    excuse: Excuse = SEARCH_PATH
 
 
 def other_ways(
@@ -67,7 +68,9 @@ def other_ways(
 def _is_its_host(opener: Binary, plugin: Binary, target: Target) -> bool:
     """It is the extension's Python, or a plugin needs it and no linker would find that plugin."""
     if roles.is_python(opener):
-        return plugin.path.is_relative_to(opener.path.parent.parent / "lib" / opener.path.name)
+        return opener.path == target.python or plugin.path.is_relative_to(
+            opener.path.parent.parent / "lib" / opener.path.name
+        )
     return opener.soname in plugin.needed and roles.is_private(plugin, target)
 
 

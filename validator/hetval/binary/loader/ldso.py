@@ -61,13 +61,20 @@ class Loader:
         self._search = cache(self._search_needed)
 
     def load(
-        self, root: Binary, host: Process | None = None, origin: str = "", rpath: Sequence[str] = ()
+        self,
+        root: Binary,
+        host: Process | None = None,
+        origin: str = "",
+        rpath: Sequence[str] = (),
+        first: Iterable[Binary] = (),
     ) -> Process:
         """Load a binary breadth first: by itself, or as `host` would with dlopen.
 
         `origin` is the folder that it is opened in, and `rpath` is that of an unknown program.
+        The libraries `first` have been opened already.
         """
-        by_name = self._loaded_first(root, host)
+        by_name = {one.soname: Link(root, one.soname, one, str(one.path)) for one in first}
+        by_name |= self._loaded_first(root, host)
         inherited = tuple(rpath)
         if host:
             inherited += self._rpath(host.root, str(host.root.path.parent))

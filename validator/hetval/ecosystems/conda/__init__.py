@@ -83,7 +83,9 @@ class Conda(Ecosystem):
         beside = [Path(one) for one in others if os.path.isfile(one) and one.endswith(_SUFFIXES)]
         return package_target(text, channels, platform, partial, beside)
 
-    def unpack(self, text: str) -> AbstractContextManager[Target | None]:
+    def unpack(
+        self, text: str, platform: str | None = None, others: Sequence[str] = ()
+    ) -> AbstractContextManager[Target | None]:
         from hetval.ecosystems.conda.targets import unpacked_target
 
         return unpacked_target(Path(text)) if os.path.isfile(text) else nullcontext()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hetval.analysis.excuses.optional_module import GUARDED, OPTIONAL_MODULE, spare_modules
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
-from hetval.analysis.excuses.preloaded import PRELOADED, loaded_first
+from hetval.analysis.excuses.preloaded import PRELOADED, opened_from_elsewhere
 from hetval.analysis.excuses.search_path import SEARCH_PATH, supplied_by_host
 from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
 from hetval.analysis.loading import roles
@@ -105,7 +105,9 @@ class _Case:
         copies = [
             b for b in self._libraries.get(library_stem(link.name), ()) if b.name == link.name
         ]
-        if why := loaded_first(self.scene, process, link.name, copies):
+        if not (copies or self.scene.target.packager.for_python) and (
+            why := opened_from_elsewhere(self.scene, process.root, link.name)
+        ):
             return PRELOADED, why
         return SEARCH_PATH, supplied_by_host(self.plugins, process.root, copies)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
+from hetval.analysis.excuses.preloaded import PRELOADED
 from hetval.analysis.excuses.recipe_output import RECIPE_OUTPUT, wholes_of
 from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
 from hetval.analysis.loading.plugins import Plugins
@@ -35,7 +36,11 @@ _LIBCS = ("glibc", "musl")
 def check(scene: Scene) -> Iterator[Result]:
     """Look at who owns each library that a package's binaries need."""
     case = _Case(scene)
+    # What a package looks for by itself, as mpi4py does for any MPI, is the user's to supply.
+    chosen = {x.subject for x in scene.excused if (x.excuse, x.basis) == (PRELOADED.name, "guess")}
     for process in scene.processes:
+        if scene.target.is_environment and scene.subject(process.root) in chosen:
+            continue
         if user := scene.owner(process.root):
             for link in process.direct:
                 if link.found and (result := case.judge(user, link, link.found)):
@@ -77,9 +82,11 @@ class _Case:
             target.packager.adds_runtimes and _is_runtime(link.name)
         ):
             return True
+        if owners and user.site and not any(owner.site for owner in owners):
+            return True  # a wheel can't require another manager's package
         if owners:
             return any(_also_ships(package, link.path) for package in declared)
-        if system.is_glibc(link.name):
+        if system.is_glibc(link.name) or target.packager.system_has(link.name):
             return True
         # Every spec has the C library as an external, whose prefix is the whole system.
         externals = (p.root for p in self.reachable(user) if p.external and p.name not in _LIBCS)
@@ -92,9 +99,11 @@ class _Case:
         how = "depends on only through other packages" if is_there else "doesn't depend on"
         # In a whole environment, what works and will go on working is not worth a warning each.
         if_there: Severity = "warning" if self.scene.target.package else "note"
+        # pip leaves in place what nothing requires, so an environment that works goes on working.
+        if_not: Severity = "warning" if user.site and not self.scene.target.package else "error"
         message = f"it loads a library of {owners[0].name}, which {user.name} {how}"
         fault = self._fault(
-            link, library, message, owners[0].name, if_there if is_there else "error"
+            link, library, message, owners[0].name, if_there if is_there else if_not
         )
         is_usual = _is_runtime(link.name) or system.is_desktop(link.name)
         return _nearly_everywhere(fault, link, if_there) if is_usual and not is_there else fault
@@ -133,8 +142,8 @@ class _Case:
             )
             return is_part or is_mutex or is_exact(spec) or not self.has_libraries(package)
 
-        optional = (self.by_name.get(spec_name(spec)) for spec in user.constrains)
-        return self._closure(user, passes_on) | {package for package in optional if package}
+        optional = filter(None, (self.by_name.get(spec_name(spec)) for spec in user.constrains))
+        return frozenset().union(*(self._closure(one, passes_on) for one in (user, *optional)))
 
     def _closure(self, user: Package, follow: Callable[[Package, str], bool]) -> frozenset[Package]:
         def followed(package: Package) -> Iterator[Package]:

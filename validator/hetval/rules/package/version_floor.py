@@ -25,7 +25,8 @@ VERSION_FLOOR = Rule(
     "the library that is loaded. In a conda package, those of glibc, libstdc++, libgcc and "
     "libgfortran are also held against the oldest release that its dependencies admit. Needing a "
     "glibc after 2.17 with no `__glibc` bound at all is a warning. The libraries that a package "
-    "loads from its dependencies count too, if nothing in its environment declares their glibc.",
+    "loads from its dependencies count too, if nothing in its environment declares their glibc. "
+    "A wheel is held against its manylinux tag, which is a warning below glibc 2.17.",
     "Build against the oldest release that you support, or raise the dependency's lower bound.",
 )
 
@@ -33,7 +34,7 @@ VERSION_FLOOR = Rule(
 def check(scene: Scene) -> Iterator[Fault]:
     """Hold each needed version against the library found, then against the metadata."""
     yield from _against_providers(scene)
-    if scene.target.packager.self_contained:
+    if scene.target.packager.self_contained and not scene.target.packager.for_python:
         yield from _against_metadata(scene)
         yield from _of_dependencies(scene)
 
@@ -47,12 +48,12 @@ def _against_providers(scene: Scene) -> Iterator[Fault]:
         if key in seen or not link.found:
             continue
         seen.add(key)
-        if (
-            scene.target.packager.self_contained
-            and system.is_glibc(link.name)
-            and scene.owner(link.needer)
-        ):
-            continue  # the user's glibc counts, not this machine's
+        packager = scene.target.packager
+        is_systems = system.is_glibc(link.name) or (
+            packager.system_has(link.name) and not scene.owner(link.found)
+        )
+        if packager.self_contained and is_systems and scene.owner(link.needer):
+            continue  # the user's counts, not this machine's
         lacking = set(link.needer.versions_needed.get(link.name, ())) - link.found.versions_defined
         if lacking:
             finding = _too_old(scene, root, link, link.found, lacking)
@@ -84,7 +85,7 @@ def _too_old(scene: Scene, root: Binary, link: Link, found: Binary, lacking: set
         f"it needs {newest}, but {scene.subject(found)} {has}",
         evidence=[*through, *_symbols(link.needer, lacking)],
         fix=fix,
-        names=[symbol.name for symbol in _using(link.needer, lacking)],
+        names=[symbol.name for symbol in symbols_of(link.needer, lacking)],
         # Of a library that defines no versions the loader complains, but goes on. If that library
         # needs none either, it has no version table, and the loader aborts at the first use.
         severity="warning" if found.versions_needed and not found.versions_defined else "error",
@@ -134,7 +135,7 @@ def _of_dependencies(scene: Scene) -> Iterator[Fault]:
             fix=f"Have {owner.name} declare that glibc, or pin a build of it for an older one."
             + scene.target.packager.also("require", package="__glibc", release=dotted(newest)),
             severity="error" if declared else "warning",
-            names=[symbol.name for symbol in _using(library, {version})],
+            names=[symbol.name for symbol in symbols_of(library, {version})],
         )
         yield Fault(finding)
 
@@ -175,17 +176,18 @@ def _bound_too_low(
             evidence=_symbols(file, versions) if file is binary else (),
             fix=fix,
             severity="error" if declared else "warning",
-            names=[symbol.name for symbol in _using(file, versions)],
+            names=[symbol.name for symbol in symbols_of(file, versions)],
         )
         yield Fault(finding, (owner, name))
 
 
-def _using(binary: Binary, versions: Collection[str]) -> list[Symbol]:
+def symbols_of(binary: Binary, versions: Collection[str]) -> list[Symbol]:
+    """Its imports of these versions."""
     return [symbol for symbol in binary.imports if symbol.version in versions]
 
 
 def _symbols(binary: Binary, versions: Collection[str]) -> list[str]:
-    return sorted(f"{demangle(s.name)}@{s.version}" for s in _using(binary, versions))[:50]
+    return sorted(f"{demangle(s.name)}@{s.version}" for s in symbols_of(binary, versions))[:50]
 
 
 def _natural(version: str) -> list[int]:

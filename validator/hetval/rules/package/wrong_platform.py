@@ -25,7 +25,10 @@ _NOT_NOARCH = "Take `noarch` out of the recipe, or the binary out of the package
 def check(scene: Scene) -> Iterator[Fault]:
     """Hold each binary against its package's subdir."""
     for binary, package, built_for, doubt in misfits(scene):
-        message = f"it is built for {built_for}, but {package.name} is a {package.platform} package"
+        kind = (
+            f"is tagged {package.tags[0]}" if package.tags else f"is a {package.platform} package"
+        )
+        message = f"it is built for {built_for}, but {package.name} {kind}"
         finding = WRONG_PLATFORM.finding(
             scene.subject(binary),
             message,

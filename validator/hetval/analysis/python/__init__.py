@@ -1,0 +1,1 @@
+"""How Python packages load, as far as their import statements tell."""

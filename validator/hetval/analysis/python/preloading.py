@@ -1,0 +1,250 @@
+"""How a file in a Python package gets a library that no RPATH of its own leads to."""
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from hetval.analysis.loading import roles
+from hetval.analysis.loading.specs import spec_name
+from hetval.analysis.python.startup import (
+    Modules,
+    entries,
+    imported_by,
+    is_importable,
+    opens_libraries,
+    quotes_library,
+)
+from hetval.analysis.python.statements import SURE
+from hetval.groups import distinct, group, reachable
+from hetval.model.binary import Binary
+from hetval.model.devfiles import PythonPackage
+from hetval.model.scene import Process
+from hetval.model.target import Package, Target
+
+
+class Preload(NamedTuple):
+    """Libraries that are, or may be, in the process before a file is loaded."""
+
+    libraries: Sequence[Binary]
+    how: str
+    proven: bool = False
+
+
+class _Start(NamedTuple):
+    """What happens between the user's import and the loading of one file."""
+
+    brought: dict[str, Process]  # the extensions that are sure to be imported by then
+    is_reached: bool  # the file is sure to be imported, so that `before` is all that can help it
+    before: set[str]  # the modules that are, or may be, imported by then
+
+
+class Preloading:
+    """For one environment, in which each binary has been loaded by itself."""
+
+    def __init__(
+        self,
+        target: Target,
+        package_of: Callable[[Path], PythonPackage | None],
+        everyone: Sequence[Process],
+    ):
+        self._target, self._package_of, self._everyone = target, package_of, everyone
+        self._needs = functools.cache(self._needed_wheels)
+        self._answers: dict[tuple[str, int], set[str] | bool] = {}
+        self._modules: dict[frozenset[int], Modules] = {}
+
+    def copy_of(self, name: str, user: Binary) -> Binary | None:
+        """The library that would answer to a needed name: its own package's, or a dependency's."""
+        owner = self._target.owner(user.path)
+        copies = [b for b in self._by_soname.get(name, ()) if b.machine == user.machine]
+        near = self._needs(owner) if owner and copies[1:] else []
+
+        def distance(copy: Binary) -> int:
+            theirs = self._target.owner(copy.path)
+            return near.index(theirs) if theirs and theirs in near else len(near)
+
+        return min(copies, key=distance, default=None)
+
+    def of(self, root: Binary, copies: Collection[Binary]) -> Preload | None:
+        """How these may be loaded before `root`; nothing if they can't be."""
+        package = self._package_of(root.path) if root.kind == "library" and copies else None
+        if not package or not is_part(package, root):
+            return None
+        bringers = self._bringers(root, copies)
+        starts = [
+            self._start(root, package, entry, bringers, copies) for entry in entries(package, root)
+        ]
+        for start in starts:
+            loaded = distinct(*(process.loaded for process in start.brought.values()))
+            if set(loaded).issuperset(copies):
+                return Preload(
+                    loaded, f"after {next(iter(start.brought))}, which is imported first", True
+                )
+        reached = [start for start in starts if start.is_reached]
+        before = reached[0].before if reached and len(reached) == len(starts) else None
+        how = self._guess(root, package, copies, bringers, before)
+        return Preload(list(copies), how) if how else None
+
+    def _start(
+        self,
+        root: Binary,
+        package: PythonPackage,
+        entry: str,
+        bringers: dict[str, Process],
+        copies: Collection[Binary],
+    ) -> _Start:
+        theirs = (self._package_of(process.root.path) for process in bringers.values())
+        modules = self._modules_of([package, *filter(None, theirs)])
+        name = package.module(root.path) if roles.is_python_extension(root) else ""
+        brought: dict[str, Process] = {}
+        lacking, before = set(copies), set[str]()
+        for kind, module, file in modules.importing(entry):
+            text = package.sources[file] if file and file in package.sources else b""
+            if kind == "call":
+                if (not bringers or not name) and self._has_opener(text):
+                    break  # it may be opening the file, or what that needs
+            elif module == name and kind != "function":
+                return _Start(brought, kind in SURE and is_importable(root), before)
+            elif kind in SURE and module in bringers:
+                brought[module] = bringers[module]
+                if not (lacking := lacking - bringers[module].members):
+                    break
+            before.add(module)
+        return _Start(brought, False, before)
+
+    def _guess(
+        self,
+        root: Binary,
+        package: PythonPackage,
+        copies: Collection[Binary],
+        bringers: dict[str, Process],
+        before: set[str] | None,
+    ) -> str:
+        """`before` are the only modules that count, if that is known."""
+        if before is None:
+            imported, opens = self._imported(package), self._opens(package)
+        else:
+            modules = self._modules_of([package])
+            names = reachable(before, lambda name: (step.module for step in modules.steps(name)))
+            started = (text for path, text in _pth_files(package))
+            opens = any(map(self._has_opener, map(modules.text, names))) or any(started)
+            opens = opens or (
+                self._opens(package) and not self._extensions.keys().isdisjoint(names)
+            )
+            imported = {name.partition(".")[0] for name in names} | bringers.keys() & set(names)
+        if opens:
+            return "if its package opens that first, as it may"
+        own = package.module(root.path).partition(".")[0]
+        for name in bringers:
+            top = name.partition(".")[0]
+            is_bare = not package.sources and self._is_required(bringers[name].root, root)
+            if is_bare or name in imported or (top in imported if top != own else before is None):
+                return f"after {name if top == own else top} is imported"
+        helpers = sorted(self._helpers(root, copies, imported - {own}, bringers.values()))
+        return f"if {helpers[0]} loads that first, as it may" if helpers else ""
+
+    def _helpers(
+        self,
+        root: Binary,
+        copies: Iterable[Binary],
+        imported: set[str],
+        bringers: Iterable[Process],
+    ) -> Iterable[str]:
+        """The other packages that it imports, or that use it, and that could load a copy."""
+        owner = self._target.owner(root.path)
+        holders = {self._target.owner(copy.path) for copy in copies}
+        brings = {self._target.owner(process.root.path) for process in bringers} - {None}
+        for copy in copies:
+            if (theirs := self._package_of(copy.path)) and theirs.folder.name in imported:
+                yield from [theirs.folder.name] if self._opens(theirs) else ()
+        for wheel, tops in self._tops.items():
+            needs = self._needs(wheel)
+            is_user = owner in needs and not roles.is_python_extension(root)
+            if wheel is owner or holders.isdisjoint(needs) or not (is_user or tops & imported):
+                continue
+            theirs = self._package_of(wheel.root / wheel.files[0])
+            if theirs and is_user and not tops & imported:
+                texts = filter(self._has_opener, theirs.sources.values())
+                yield from [wheel.name] * any(quotes_library(text, root.name) for text in texts)
+            elif not brings.isdisjoint(set(needs) - {wheel}) or (theirs and self._opens(theirs)):
+                yield wheel.name
+
+    def _bringers(self, root: Binary, copies: Collection[Binary]) -> dict[str, Process]:
+        """By module, the extensions that work by themselves and load a copy."""
+        return {
+            name: process
+            for name, process in self._extensions.items()
+            if process.root is not root and not process.members.isdisjoint(copies)
+        }
+
+    def _is_required(self, binary: Binary, user: Binary) -> bool:
+        owner = self._target.owner(user.path)
+        return bool(owner) and self._target.owner(binary.path) in self._needs(owner)
+
+    def _needed_wheels(self, wheel: Package) -> list[Package]:
+        """Itself and all that it requires or can use, the nearest first."""
+
+        def following(one: Package) -> Iterable[Package]:
+            specs = (*one.depends, *(one.constrains if one is wheel else ()))
+            return filter(None, (self._by_name.get(spec_name(spec)) for spec in specs))
+
+        return reachable([wheel], following)
+
+    def _modules_of(self, packages: Sequence[PythonPackage]) -> Modules:
+        key = frozenset(id(package.sources) for package in packages)
+        if key not in self._modules:
+            self._modules[key] = Modules(packages)
+        return self._modules[key]
+
+    def _opens(self, package: PythonPackage) -> bool:
+        if (key := ("opens", id(package.sources))) not in self._answers:
+            self._answers[key] = any(map(self._has_opener, package.sources.values()))
+        return bool(self._answers[key])
+
+    def _imported(self, package: PythonPackage) -> set[str]:
+        if (key := ("imports", id(package.sources))) not in self._answers:
+            self._answers[key] = imported_by(package)
+        found = self._answers[key]
+        assert isinstance(found, set)
+        return found
+
+    @cached_property
+    def _has_opener(self) -> Callable[[bytes], bool]:
+        return functools.cache(opens_libraries)
+
+    @cached_property
+    def _by_soname(self) -> dict[str, list[Binary]]:
+        libraries = (p.root for p in self._everyone if p.root.kind == "library")
+        return group((b for b in libraries if "/stubs/" not in str(b.path)), lambda b: b.soname)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Package]:
+        return {package.name: package for package in self._target.packages}
+
+    @cached_property
+    def _tops(self) -> dict[Package, set[str]]:
+        """The top-level names of each wheel that has Python code."""
+        found = {}
+        for wheel in self._target.packages:
+            start = f"{wheel.site}/".removeprefix(f"{wheel.root}/")
+            names = (n.removeprefix(start) for n in wheel.files if wheel.site and n.endswith(".py"))
+            if tops := {name.partition("/")[0].removesuffix(".py") for name in names}:
+                found[wheel] = tops
+        return found
+
+    @cached_property
+    def _extensions(self) -> dict[str, Process]:
+        whole = (p for p in self._everyone if not p.missing and is_importable(p.root))
+        found = ((self._package_of(process.root.path), process) for process in whole)
+        return {package.module(p.root.path): p for package, p in found if package}
+
+
+def is_part(package: PythonPackage, library: Binary) -> bool:
+    """Whether the code around a library is there to load it."""
+    is_package = package.is_whole or package.folder / "__init__.py" in package.sources
+    return is_package or roles.is_python_extension(library)
+
+
+def _pth_files(package: PythonPackage) -> Iterable[tuple[Path, bytes]]:
+    return ((path, package.sources[path]) for path in package.sources if path.suffix == ".pth")

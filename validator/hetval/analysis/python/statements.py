@@ -1,0 +1,107 @@
+"""A module's import statements, in order, and whether each is sure to be run."""
+
+import ast
+import builtins
+import functools
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+# plain: its failure is the file's. refused: the file catches that, to fail in its own words.
+# guarded: the file goes on without it. conditional, and function: it may never be run.
+# call: no import, but a statement that calls something as the file is imported.
+Kind = Literal["plain", "refused", "guarded", "conditional", "function", "call"]
+SURE = ("plain", "refused")
+
+_CATCHES = {"ImportError", "Exception", "BaseException"}
+
+
+class Step(NamedTuple):
+    """`from a import b` gives one for `a` and one for `a.b`, which may be no module."""
+
+    kind: Kind
+    module: str = ""
+
+
+@functools.lru_cache(maxsize=4096)
+def steps_of(text: bytes, package: str) -> tuple[Step, ...] | None:
+    """Those of a file in this package; nothing if it can't be parsed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(text).body
+        return tuple(_steps(body, "plain", package.split(".") if package else []))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _steps(nodes: Iterable[ast.AST], kind: Kind, home: list[str]) -> Iterator[Step]:
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (Step(kind, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = home[: len(home) + 1 - node.level] if node.level else ()
+            module = ".".join((*base, *filter(None, [node.module])))
+            yield Step(kind, module)
+            yield from (Step(kind, f"{module}.{alias.name}") for alias in node.names)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from _steps(node.body, "function", home)
+        elif isinstance(node, ast.Try) and (outcome := _on_failure(node)) != "plain":
+            is_weaker = kind == "plain" or outcome == "guarded"
+            yield from _steps(node.body, outcome if is_weaker else kind, home)
+            yield from _steps((*node.handlers, *node.orelse), _maybe(kind, always=True), home)
+            yield from _steps(node.finalbody, kind, home)
+        elif isinstance(node, ast.With) and _suppresses(node):
+            yield from _steps(node.body, "guarded", home)
+        elif isinstance(node, ast.If):
+            yield from _branches(node, kind, home)
+        elif isinstance(node, ast.Match):
+            yield from _steps(node.cases, _maybe(kind), home)
+        elif not isinstance(node, ast.expr):
+            yield from _steps(ast.iter_child_nodes(node), kind, home)
+        elif isinstance(node, ast.Call) and kind != "function":
+            yield Step("call")
+
+
+def _maybe(kind: Kind, always: bool = False) -> Kind:
+    return "conditional" if kind == "plain" or (always and kind != "function") else kind
+
+
+def _branches(node: ast.If, kind: Kind, home: list[str]) -> Iterator[Step]:
+    """What both branches import is imported either way."""
+    one, other = (list(_steps(body, kind, home)) for body in (node.body, node.orelse))
+    both = set(one).intersection(other)
+    for step in (*one, *other):
+        yield step if step in both else step._replace(kind=_maybe(step.kind))
+
+
+def _suppresses(node: ast.With) -> bool:
+    words = set(re.findall(r"\w+", ast.unparse(node.items[0])))
+    return "suppress" in words and not _CATCHES.isdisjoint(words)
+
+
+def _on_failure(node: ast.Try) -> Kind:
+    """What becomes of the file's own import if one in the `try` fails."""
+    for handler in node.handlers:
+        caught = {n.id for n in ast.walk(handler.type or ast.Pass()) if isinstance(n, ast.Name)}
+        is_sure = not handler.type or not _CATCHES.isdisjoint(caught)
+        if not is_sure and all(hasattr(builtins, name) for name in caught):
+            continue
+        if is_sure and any(map(_gives_up, handler.body)):
+            return "refused"
+        retries = _imported(handler.body) & _imported(node.body)
+        doubtful = retries or any(map(_gives_up, ast.walk(handler)))
+        return "guarded" if is_sure and not doubtful else "conditional"
+    return "plain"
+
+
+def _gives_up(node: ast.AST) -> bool:
+    exits = isinstance(node, ast.Expr) and re.match(r"(\w+\.)?_?exit\(", ast.unparse(node))
+    return isinstance(node, ast.Raise) or bool(exits)
+
+
+def _imported(body: list[ast.stmt]) -> set[str]:
+    """The names that `import` takes, where no module stands after a `from`."""
+    imports = (n for n in body if isinstance(n, ast.Import | ast.ImportFrom))
+    bare = (n for n in imports if not getattr(n, "module", None))
+    return {alias.name.rpartition(".")[2] for node in bare for alias in node.names}
