@@ -39,7 +39,8 @@ def snapshot(
     untyped = [
         Unchecked(library.path, "types", why)
         for library in taken.libraries
-        if not any(export.debug_type or export.header_type for export in library.exports)
+        if not library.is_module
+        and not any(export.debug_type or export.header_type for export in library.exports)
     ]
     symbols = sum(len(library.exports) for library in taken.libraries)
     return Report(

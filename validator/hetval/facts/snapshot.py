@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hetval.analysis.abi import names
 from hetval.analysis.excuses.private_type import SOURCE
+from hetval.analysis.loading import roles
 from hetval.binary.dwarf.read import Dwarf, open_dwarf
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.binary.gpu.read import kernels
@@ -32,7 +33,12 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
     links = group((p for p in target.files if not _is_interface(p) and p.is_file()), Path.resolve)
     binaries = [binary for path in sorted(links) for binary in read_binaries(path)]
     libraries = {}
-    linkable = _linkable(binaries, lone=len(target.files) == 1)
+    is_wheel = target.packager.for_python
+    modules = [item for item in binaries if is_wheel and roles.is_python_extension(item)]
+    public = [
+        item for item in binaries if not (is_wheel and (item in modules or _is_bundled(item)))
+    ]
+    linkable = _linkable(public, lone=len(target.files) == 1)
     for binary in linkable:
         path = min(links[binary.path], key=Path.is_symlink)
         subject = _subject(target, path)
@@ -47,11 +53,11 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
     codes = [
         GpuCode(_subject(target, links[item.path][0]), gpu_code(kernels(item))) for item in binaries
     ]
-    others = {item.path for item in binaries if item.kind == "library" and not _is_extension(item)}
+    others = {item.path for item in public if item.kind == "library" and not _is_extension(item)}
     others -= {item.path for item in linkable}
     return Snapshot(
         label=target.label,
-        libraries=tuple(libraries.values()),
+        libraries=(*libraries.values(), *(_module(item, target) for item in modules)),
         types=tuple(types),
         gpu_code=tuple(code for code in codes if code.archs),
         unchecked=tuple(unchecked),
@@ -98,6 +104,20 @@ def _linkable(binaries: list[Binary], lone: bool) -> list[Binary]:
     named = [item for item in shared if item.path.name.startswith("lib")]
     others = [item for item in shared if item.name in needed or ".so." in item.soname]
     return list(distinct(named, others)) if named else shared
+
+
+def _is_bundled(binary: Binary) -> bool:
+    """A wheel's repair gives its copy of another project's library a new name in each release."""
+    return binary.path.parent.name.endswith((".libs", ".dylibs"))
+
+
+def _module(extension: Binary, target: Target) -> Library:
+    """All that a Python extension promises is to be there."""
+    subject, name = _subject(target, extension.path), extension.path.name.partition(".")[0]
+    inside = subject.rpartition("site-packages/")[2]
+    entry = Export(f"PyInit_{name}", "", "function", 0, False, True)
+    is_private = any(part.startswith("_") for part in inside.split("/"))
+    return Library(subject, name, "", extension.machine, (entry,), plugin=is_private)
 
 
 def _is_extension(binary: Binary) -> bool:

@@ -1,8 +1,10 @@
 """Judge a target by every package rule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from hetval.analysis.excuses import dormant
+from hetval.analysis.excuses.spare_file import lower_spares
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.binary.gpu.read import kernels
 from hetval.facts.scene import gather
@@ -11,7 +13,7 @@ from hetval.findings.ledger import as_faults, settle
 from hetval.findings.site import with_site
 from hetval.memory import collecting_after
 from hetval.model.report import Examined, Report, Unchecked
-from hetval.model.rule import Result
+from hetval.model.rule import Fault, Result
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Target
 from hetval.policy import Policy
@@ -33,12 +35,36 @@ def check_target(
     A target without binaries is `incomplete`, unless it `may_be_empty`, as a package of headers.
     With `confirm`, its libraries are loaded and its extensions imported.
     """
+    if guests := _guests(target):
+        own = set(guests.files)
+        files = tuple(file for file in target.files if file not in own)
+        hosts = replace(target, files=files, environment=guests.environment)
+        report = _judged(guests, None, True, confirm)
+        report = report if report.binaries else replace(report, unchecked=())
+        return _judged(hosts, policy, may_be_empty or report.binaries > 0, confirm) + report
+    return _judged(target, policy, may_be_empty, confirm)
+
+
+def _guests(target: Target) -> Target | None:
+    """The files that another package manager put into an environment, to be judged its way."""
+    guests = [package for package in target.packages if package.packager]
+    if not guests or not guests[0].packager:
+        return None
+    files = tuple(file for file in target.files if target.owner(file) in guests)
+    return replace(
+        target, packager=guests[0].packager, files=files, environment=lambda: map(str, target.files)
+    )
+
+
+def _judged(target: Target, policy: Policy | None, may_be_empty: bool, confirm: bool) -> Report:
     with collecting_after(0), activity(f"checking {target.label}"):
         scene = gather(target, policy.exports if policy else {})
         results = [*with_site(scene, check_scene(scene)), *scene.excused]
         if aside := scene.aside:
             results += dormant.lower(aside, as_faults([*check_scene(aside), *aside.excused]))
-        report = settle(_confirmed(scene, results) if confirm else results)
+        if target.packager.for_python:
+            results = list(lower_spares(scene, as_faults(results)))
+        report = settle(_advised(scene, _confirmed(scene, results) if confirm else results))
     if not (scene.binaries or scene.dormant or scene.damaged or scene.aside):
         why = "it holds no ELF or Mach-O binary and no static archive"
         report += Report.of([Unchecked(target.label, "everything", why, not may_be_empty)])
@@ -46,6 +72,14 @@ def check_target(
         report = labelled(report, target.package.spec, first=True)
     examined = _examined(scene) + (_examined(scene.aside) if scene.aside else ())
     return report + Report(binaries=len(examined), examined=examined)
+
+
+def _advised(scene: Scene, results: Iterable[Result]) -> Iterator[Result]:
+    """The packager's last word on each fix. One that an excuse has worded stays."""
+    for item in as_faults(results):
+        if isinstance(item, Fault) and not item.excused and item.finding.confirmed is not False:
+            item = item._replace(finding=scene.target.packager.advise(scene, item.finding))
+        yield item
 
 
 def _confirmed(scene: Scene, results: Iterable[Result]) -> Iterable[Result]:

@@ -96,6 +96,8 @@ def _gaps(pair: LibraryPair, before: Library, after: Library) -> Iterator[Unchec
             "headers, or build with -femit-class-debug-always (GCC) or -fstandalone-debug (Clang)"
         )
         yield Unchecked(after.path, "layouts", why)
+    if before.is_module:
+        return
     if not pair.typed:
         described = (any(e.debug_type or e.header_type for e in x.exports) for x in (before, after))
         if any(pair.untyped()) or not all(described):

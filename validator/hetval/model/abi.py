@@ -58,6 +58,11 @@ class Library(NamedTuple):
     plugin: bool = False  # it is below the libraries that the headers describe, and not in them
     loose_types: tuple[int, ...] = ()  # its headers' other types, which may travel as void * or int
 
+    @property
+    def is_module(self) -> bool:
+        """Whether it stands for a Python extension, of which only the entry point is kept."""
+        return [export.name for export in self.exports] == [f"PyInit_{self.name}"]
+
 
 class GpuCode(NamedTuple):
     """The GPU architectures in one binary of any kind."""

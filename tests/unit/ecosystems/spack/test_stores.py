@@ -210,7 +210,9 @@ def test_diff_and_snapshot_take_specs_and_environments(site, hetval):
 
 
 def test_a_bare_name_is_said_to_be_condas(site, hetval):
-    said = "Took 'zlib-ng>=2' for a conda package; Spack's is spack:zlib-ng."
+    said = (
+        "Took 'zlib-ng>=2' for a conda package; Spack's is spack:zlib-ng; PyPI's is pypi:zlib-ng."
+    )
     assert taken_for("zlib-ng>=2") == (said,)
     assert not any(map(taken_for, ["spack:zlib", "spack::zlib", "lib/libz.so", str(site.root)]))
     site.shop.write("channel/noarch/repodata.json", "{}")

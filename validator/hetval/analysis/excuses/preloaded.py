@@ -19,7 +19,7 @@ PRELOADED = Excuse(
     "library, as `import torch` does. It remains a warning, which `--confirm` settles, if the "
     "source that runs first opens libraries, through ctypes or cuda-pathfinder, or imports what "
     "may; or if it uses `RTLD_GLOBAL`, and some library here has the missing symbols.",
-    risk="it loads only if its package first loads another library, as its source suggests",
+    risk="it loads only after another library, which its package or its user may load first",
     fix="Nothing, if it does; --confirm tries the import. Otherwise link that library, and give "
     "the file an RPATH to it.",
 )

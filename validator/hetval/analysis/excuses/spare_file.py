@@ -11,6 +11,7 @@ from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN
 from hetval.analysis.excuses.preloaded import PRELOADED, opened_from_elsewhere
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.plugins import Plugins
+from hetval.analysis.loading.specs import spec_name
 from hetval.analysis.python.uses import Uses
 from hetval.groups import group
 from hetval.knowledge import system
@@ -84,9 +85,12 @@ class _Case:
         excuse, why = reasons[0]
         names = [part.name for part in item.parts]
         is_library = bool(self._absent(fault))
-        line = f"{names[0]} is not found" if is_library else f"{item.subject}: {item.message}"
+        line = f"{names[0]} is not found" if is_library else item.message
         fix = excuse.fix if excuse is OTHER_BUILD else scene.target.packager.say("optional")
         message = why if excuse is OTHER_BUILD else _LACKS + why
+        if (owner := scene.owner(binary)) and owner.extras and excuse is not OTHER_BUILD:
+            how = "Check it with" if scene.target.package else "If you use it, install"
+            fix = f"{how} the extra that has them: {_offers(owner)}."
         finding = replace(item, message=message, evidence=(line,), fix=fix)
         return fault._replace(
             finding=finding, excused=excuse.grant(item.subject, item.rule, f"{line}; {why}")
@@ -120,11 +124,10 @@ class _Case:
             return (
                 (OPTIONAL_PLUGIN, "it is a program among its package's files") if is_tool else None
             )
-        if why := opened_from_elsewhere(self._scene, binary, absent):
-            return PRELOADED, why
         if owner.extras:
-            excuse = OPTIONAL_MODULE if is_extension else OPTIONAL_PLUGIN
-            return excuse, f"an extra may bring them: {_likeliest(owner, absent)}"
+            return OPTIONAL_MODULE if is_extension else OPTIONAL_PLUGIN, "an extra may bring them"
+        if opened_from_elsewhere(self._scene, binary, absent):
+            return PRELOADED, "its package may open them from the user's system"
         if is_extension:
             return None
         has_opener = any(b is not binary and roles.opens_plugins(b) for b in own)
@@ -152,15 +155,27 @@ class _Case:
             return False
         if any(scene.owner(other) not in (None, owner) for other in loaded):
             return False
-        working = (b for b in self._by_owner[owner] if scene.subject(b) not in self._broken)
+        working = filter(self._works, self._by_owner[owner])
         return any(map(roles.is_python_extension, working)) and not self._uses.is_mentioned(binary)
 
     def _other_build_works(self, binary: Binary) -> bool:
-        scene, key = self._scene, _family(self._scene, binary)
-        working = (
-            b for b in self._by_owner[scene.owner(binary)] if scene.subject(b) not in self._broken
+        scene, (family, build) = self._scene, _family(self._scene, binary)
+        for other in self._by_owner[scene.owner(binary)]:
+            theirs = _family(scene, other)
+            if (
+                theirs[0] == family
+                and theirs[1] != build
+                and self._works(other)
+                and _is_alike(other, binary)
+            ):
+                return True
+        return False
+
+    def _works(self, binary: Binary) -> bool:
+        process = self._scene.by_subject[self._scene.subject(binary)]
+        return not process.missing and self._broken.isdisjoint(
+            map(self._scene.subject, process.loaded)
         )
-        return any(_family(scene, other) == key and _is_alike(other, binary) for other in working)
 
     @cached_property
     def _by_owner(self) -> dict[Package | None, list[Binary]]:
@@ -172,29 +187,37 @@ class _Case:
         return {binary.name for binary in nearby if binary.kind == "library"}
 
 
-def _family(scene: Scene, binary: Binary) -> str:
-    """What the paths of one file's builds have in common."""
+def _family(scene: Scene, binary: Binary) -> tuple[str, list[str]]:
+    """What the paths of one file's builds have in common, and what tells this one apart."""
     folder, _, name = scene.subject(binary).rpartition("/")
-    name = name.partition(".")[0] if roles.is_python_extension(binary) else library_stem(name)
-    return re.sub(r"[\W_]+", "", _VARIANT.sub("", f"{folder}/{name}"))
+    stem, _, ending = (
+        name.partition(".") if roles.is_python_extension(binary) else (library_stem(name), "", "")
+    )
+    path = f"{folder}/{stem}"
+    return re.sub(r"[\W_]+", "", _VARIANT.sub("", path)), [
+        ending,
+        *(m[0] for m in _VARIANT.finditer(path)),
+    ]
 
 
 def _is_alike(one: Binary, other: Binary) -> bool:
     """Modules that differ only in a number, as `_fft2` and `_fft3` do, are not builds of one."""
     if roles.is_python_extension(one) != roles.is_python_extension(other):
         return False
-    if not roles.is_python_extension(one):
-        return not one.export_names.isdisjoint(
-            other.export_names - {"_init", "_fini", "_end", "_edata", "__bss_start"}
-        )
     names = [binary.path.name.partition(".")[0] for binary in (one, other)]
-    return names[0] == names[1] or any(
-        not match[0].isdigit() for n in names for match in _VARIANT.finditer(n)
+    words = (match[0] for name in names for match in _VARIANT.finditer(name))
+    if names[0] == names[1] or not all(map(str.isdigit, words)):
+        return True
+    shared = one.export_names & other.export_names
+    return any(not name.startswith("_") or name.startswith("_Z") for name in shared)
+
+
+def _offers(owner: Package) -> str:
+    """Its extras as a user would ask for them, those that sound like libraries first."""
+    extras = sorted(
+        owner.extras,
+        key=lambda extra: (
+            not _VARIANT.search(" ".join([extra, *map(spec_name, owner.extras[extra])]))
+        ),
     )
-
-
-def _likeliest(owner: Package, library: str) -> str:
-    """The extras that name the library, or else the first few, as a user would ask for them."""
-    stem = re.sub(r"lt$", "", library_stem(library).lower())
-    naming = [extra for extra, texts in owner.extras.items() if stem in " ".join(texts).lower()]
-    return " or ".join(f"{owner.name}[{extra}]" for extra in (naming or list(owner.extras))[:3])
+    return ", ".join(f"{owner.name}[{extra}]" for extra in extras[:4])

@@ -1,5 +1,6 @@
 """The user's system supplies a library, which can't be read here."""
 
+import re
 from collections.abc import Sequence
 
 from hetval.analysis.loading.bindings import defined_in, without
@@ -7,6 +8,7 @@ from hetval.analysis.loading.hosts import Loan, unknown
 from hetval.analysis.symbols.evidence import Definitions
 from hetval.groups import distinct
 from hetval.knowledge import system
+from hetval.knowledge.manylinux import is_everywhere
 from hetval.knowledge.providers import LIBCXX, LIBSTDCXX, provider_of_library, provider_of_symbol
 from hetval.model.binary import Binary, Symbol, Symbols
 from hetval.model.rule import Excuse
@@ -72,4 +74,7 @@ def _may_define(unread: str, symbol: Symbol) -> bool:
         return provider is known or (provider is None and is_cuda)
     if system.is_glibc(unread):  # the linker would have given its names a version
         return False
+    if is_everywhere(unread):
+        known = provider_of_library(unread)
+        return provider is known and not re.match(r"_?Py[A-Z_]", symbol.name)
     return provider is None or provider.family == "mpi"

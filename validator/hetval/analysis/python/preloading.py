@@ -1,7 +1,8 @@
 """How a file in a Python package gets a library that no RPATH of its own leads to."""
 
 import functools
-from collections.abc import Callable, Collection, Iterable, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +19,13 @@ from hetval.analysis.python.startup import (
 )
 from hetval.analysis.python.statements import SURE
 from hetval.groups import distinct, group, reachable
+from hetval.knowledge.providers import library_stem
 from hetval.model.binary import Binary
 from hetval.model.devfiles import PythonPackage
 from hetval.model.scene import Process
 from hetval.model.target import Package, Target
+
+_SEARCHES = (b"glob", b"listdir", b"scandir", b"iterdir", b"walk(", b"pathfinder", b"metadata")
 
 
 class Preload(NamedTuple):
@@ -51,7 +55,8 @@ class Preloading:
     ):
         self._target, self._package_of, self._everyone = target, package_of, everyone
         self._needs = functools.cache(self._needed_wheels)
-        self._answers: dict[tuple[str, int], set[str] | bool] = {}
+        self._has_opener = functools.cache(opens_libraries)
+        self._imports: dict[int, set[str]] = {}
         self._modules: dict[frozenset[int], Modules] = {}
 
     def copy_of(self, name: str, user: Binary) -> Binary | None:
@@ -122,18 +127,18 @@ class Preloading:
         before: set[str] | None,
     ) -> str:
         """`before` are the only modules that count, if that is known."""
+        texts: Iterable[bytes] = package.sources.values()
         if before is None:
-            imported, opens = self._imported(package), self._opens(package)
+            imported = self._imported(package)
         else:
             modules = self._modules_of([package])
             names = reachable(before, lambda name: (step.module for step in modules.steps(name)))
-            started = (text for path, text in _pth_files(package))
-            opens = any(map(self._has_opener, map(modules.text, names))) or any(started)
-            opens = opens or (
-                self._opens(package) and not self._extensions.keys().isdisjoint(names)
-            )
             imported = {name.partition(".")[0] for name in names} | bringers.keys() & set(names)
-        if opens:
+            if any(path.suffix == ".pth" for path in package.sources):
+                return "if its .pth file opens that first, as it may"
+            if self._extensions.keys().isdisjoint(names):  # which could run any of its code
+                texts = list(map(modules.text, names))
+        if any(map(self._has_opener, texts)) and self._may_mean(package, texts, copies):
             return "if its package opens that first, as it may"
         own = package.module(root.path).partition(".")[0]
         for name in bringers:
@@ -141,34 +146,39 @@ class Preloading:
             is_bare = not package.sources and self._is_required(bringers[name].root, root)
             if is_bare or name in imported or (top in imported if top != own else before is None):
                 return f"after {name if top == own else top} is imported"
-        helpers = sorted(self._helpers(root, copies, imported - {own}, bringers.values()))
-        return f"if {helpers[0]} loads that first, as it may" if helpers else ""
+        helpers = sorted(self._helpers(copies, imported - {own}, bringers.values()))
+        if helpers:
+            return f"if {helpers[0]} loads that first, as it may"
+        is_named = (quotes_library(text, root.path.name) for text in package.sources.values())
+        is_offered = package.is_whole and not roles.is_python_extension(root) and not any(is_named)
+        return "if whoever opens it has loaded that first" * is_offered
+
+    def _may_mean(
+        self, package: PythonPackage, texts: Iterable[bytes], copies: Iterable[Binary]
+    ) -> bool:
+        """Whether a wheel's source names one of the libraries or its folder, or searches."""
+        words = {library_stem(copy.name).partition(".")[0].partition("-")[0] for copy in copies}
+        words |= {copy.path.parent.name for copy in copies} - {"lib", "lib64"}
+        folders = (theirs.folder for copy in copies if (theirs := self._package_of(copy.path)))
+        words |= {folder.name for folder in folders} - {package.folder.name, "lib", "lib64"}
+        signs = [*map(os.fsencode, words), *_SEARCHES]
+        return not package.is_whole or any(sign in text for text in texts for sign in signs)
 
     def _helpers(
-        self,
-        root: Binary,
-        copies: Iterable[Binary],
-        imported: set[str],
-        bringers: Iterable[Process],
-    ) -> Iterable[str]:
-        """The other packages that it imports, or that use it, and that could load a copy."""
-        owner = self._target.owner(root.path)
+        self, copies: Iterable[Binary], imported: set[str], bringers: Iterable[Process]
+    ) -> Iterator[str]:
+        """The other packages that it imports, and that could load a copy."""
         holders = {self._target.owner(copy.path) for copy in copies}
         brings = {self._target.owner(process.root.path) for process in bringers} - {None}
         for copy in copies:
-            if (theirs := self._package_of(copy.path)) and theirs.folder.name in imported:
-                yield from [theirs.folder.name] if self._opens(theirs) else ()
+            theirs = self._package_of(copy.path)
+            if theirs and theirs.folder.name in imported and self._opens(theirs):
+                yield theirs.folder.name
         for wheel, tops in self._tops.items():
-            needs = self._needs(wheel)
-            is_user = owner in needs and not roles.is_python_extension(root)
-            if wheel is owner or holders.isdisjoint(needs) or not (is_user or tops & imported):
-                continue
-            theirs = self._package_of(wheel.root / wheel.files[0])
-            if theirs and is_user and not tops & imported:
-                texts = filter(self._has_opener, theirs.sources.values())
-                yield from [wheel.name] * any(quotes_library(text, root.name) for text in texts)
-            elif not brings.isdisjoint(set(needs) - {wheel}) or (theirs and self._opens(theirs)):
-                yield wheel.name
+            if tops & imported and not holders.isdisjoint(needs := self._needs(wheel)):
+                theirs = self._package_of(wheel.root / wheel.files[0])
+                if not brings.isdisjoint(needs[1:]) or (theirs and self._opens(theirs)):
+                    yield wheel.name
 
     def _bringers(self, root: Binary, copies: Collection[Binary]) -> dict[str, Process]:
         """By module, the extensions that work by themselves and load a copy."""
@@ -198,20 +208,12 @@ class Preloading:
         return self._modules[key]
 
     def _opens(self, package: PythonPackage) -> bool:
-        if (key := ("opens", id(package.sources))) not in self._answers:
-            self._answers[key] = any(map(self._has_opener, package.sources.values()))
-        return bool(self._answers[key])
+        return any(map(self._has_opener, package.sources.values()))
 
     def _imported(self, package: PythonPackage) -> set[str]:
-        if (key := ("imports", id(package.sources))) not in self._answers:
-            self._answers[key] = imported_by(package)
-        found = self._answers[key]
-        assert isinstance(found, set)
-        return found
-
-    @cached_property
-    def _has_opener(self) -> Callable[[bytes], bool]:
-        return functools.cache(opens_libraries)
+        if id(package.sources) not in self._imports:
+            self._imports[id(package.sources)] = imported_by(package)
+        return self._imports[id(package.sources)]
 
     @cached_property
     def _by_soname(self) -> dict[str, list[Binary]]:
@@ -244,7 +246,3 @@ def is_part(package: PythonPackage, library: Binary) -> bool:
     """Whether the code around a library is there to load it."""
     is_package = package.is_whole or package.folder / "__init__.py" in package.sources
     return is_package or roles.is_python_extension(library)
-
-
-def _pth_files(package: PythonPackage) -> Iterable[tuple[Path, bytes]]:
-    return ((path, package.sources[path]) for path in package.sources if path.suffix == ".pth")

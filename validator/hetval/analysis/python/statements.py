@@ -6,7 +6,10 @@ import functools
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
+
+from hetval.groups import reachable
 
 # plain: its failure is the file's. refused: the file catches that, to fail in its own words.
 # guarded: the file goes on without it. conditional, and function: it may never be run.
@@ -14,6 +17,7 @@ from typing import Literal, NamedTuple
 Kind = Literal["plain", "refused", "guarded", "conditional", "function", "call"]
 SURE = ("plain", "refused")
 
+_UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _CATCHES = {"ImportError", "Exception", "BaseException"}
 
 
@@ -28,11 +32,35 @@ class Step(NamedTuple):
 def steps_of(text: bytes, package: str) -> tuple[Step, ...] | None:
     """Those of a file in this package; nothing if it can't be parsed."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(text).body
-        return tuple(_steps(body, "plain", package.split(".") if package else []))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return tuple(_steps(_parse(text), "plain", package.split(".") if package else []))
+    except _UNREADABLE:
         return None
+
+
+def run_at_import(texts: Iterable[bytes]) -> bytes:
+    """The names and quoted strings of top-level code, and of the functions that it leads to."""
+    defined: dict[str, list[ast.AST]] = {"": []}
+    for text in texts:
+        with suppress(*_UNREADABLE):
+            for node in _parse(text):
+                is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
+                defined.setdefault(getattr(node, "name", "") if is_definition else "", []).append(
+                    node
+                )
+
+    def words(name: str) -> Iterator[str]:
+        for node in (inner for outer in defined.get(name, ()) for inner in ast.walk(outer)):
+            if isinstance(node, ast.Name | ast.Attribute):
+                yield node.id if isinstance(node, ast.Name) else node.attr
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield f'"{node.value}"'
+
+    return "\n".join(reachable([""], words)).encode(errors="replace")
+
+
+def _parse(text: bytes) -> list[ast.stmt]:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text).body
 
 
 def _steps(nodes: Iterable[ast.AST], kind: Kind, home: list[str]) -> Iterator[Step]:

@@ -4,7 +4,6 @@ import functools
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from hetval.analysis.loading import roles
 from hetval.analysis.python.startup import (
@@ -14,16 +13,10 @@ from hetval.analysis.python.startup import (
     opens_libraries,
     quotes_library,
 )
-from hetval.analysis.python.statements import SURE
+from hetval.analysis.python.statements import SURE, run_at_import
 from hetval.model.binary import Binary
 from hetval.model.devfiles import PythonPackage
 from hetval.model.scene import Scene
-
-
-class _Start(NamedTuple):
-    modules: frozenset[str]  # that are sure to be imported
-    texts: tuple[bytes, ...]  # their sources
-    opens: bool  # one of them has a word for opening a library, and calls something
 
 
 class Uses:
@@ -31,7 +24,8 @@ class Uses:
 
     def __init__(self, scene: Scene):
         self._scene = scene
-        self._starts: dict[tuple[Path, int], _Start] = {}
+        self._starts: dict[tuple[Path, int], dict[str, bytes]] = {}
+        self._run = functools.cache(run_at_import)
         self.is_named = functools.cache(self._is_named)
 
     def is_imported_at_start(self, binary: Binary) -> bool:
@@ -40,22 +34,25 @@ class Uses:
         if not package or not is_importable(binary):
             return False
         name = package.module(binary.path)
-        return name in self._start(package, binary).modules or not package.sources
+        return name in self._modules(package, binary) or not package.sources
 
     def is_opened_at_start(self, binary: Binary) -> bool:
         """Whether it is a library that the code which runs then names, and may open."""
         package = self._scene.python_package(binary.path)
         if not package or roles.is_python_extension(binary) or not self.is_named(binary):
             return False
-        start = self._start(package, binary)
-        return start.opens and any(quotes_library(text, binary.path.name) for text in start.texts)
+        texts = self._modules(package, binary).values()
+        if not any(quotes_library(text, binary.path.name) for text in texts):
+            return False
+        words = self._run(tuple(texts))
+        return opens_libraries(words) and quotes_library(words, binary.path.name)
 
     def imports_at_start(self, binary: Binary, other: Binary) -> bool:
         """Whether importing the one's package is sure to import the other's."""
         ours, theirs = (self._scene.python_package(item.path) for item in (binary, other))
         if not (ours and theirs):
             return False
-        return not self._start(ours, binary).modules.isdisjoint(entries(theirs, other))
+        return not self._modules(ours, binary).keys().isdisjoint(entries(theirs, other))
 
     def is_mentioned(self, module: Binary) -> bool:
         """Whether any source of its package has an extension's name."""
@@ -68,12 +65,10 @@ class Uses:
         texts = package.sources.values() if package else ()
         return any(quotes_library(text, library.path.name) for text in texts)
 
-    def _start(self, package: PythonPackage, binary: Binary) -> _Start:
+    def _modules(self, package: PythonPackage, binary: Binary) -> dict[str, bytes]:
+        """Those that are sure to be imported with its package, and their sources."""
         if (key := (package.folder, id(package.sources))) not in self._starts:
             modules = Modules([package])
-            events = [e for entry in entries(package, binary) for e in modules.importing(entry)]
-            sure = frozenset(event.module for event in events if event.kind in SURE)
-            texts = tuple(filter(None, map(modules.text, sure)))
-            calls = any(event.kind == "call" for event in events)
-            self._starts[key] = _Start(sure, texts, calls and any(map(opens_libraries, texts)))
+            events = (e for entry in entries(package, binary) for e in modules.importing(entry))
+            self._starts[key] = {e.module: modules.text(e.module) for e in events if e.kind in SURE}
         return self._starts[key]

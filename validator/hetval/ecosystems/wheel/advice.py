@@ -156,8 +156,12 @@ class _Case:
 
 
 def _to_declare(library: str, wheel: str, user: Package) -> str:
-    what = f'"{wheel}"' if wheel else f"the wheel that has {library}"
-    fix = f"In pyproject.toml, add {what} to `dependencies`, or bundle it with `auditwheel repair`."
+    if not wheel:
+        return (
+            f"Bundle {library} with `auditwheel repair`, or add a wheel that has it to "
+            "`dependencies` in pyproject.toml."
+        )
+    fix = f'In pyproject.toml, add "{wheel}" to `dependencies`.'
     for extra, texts in user.extras.items():
         if any(canonicalize_name(Requirement(text).name) == wheel for text in texts):
             return f"{fix} Now only the extra `{extra}` brings it."

@@ -65,6 +65,6 @@ def _pythons(extension: Path, name: str, target: Target) -> Iterator[str]:
         roots = (*extension.parents[:-1], *(package.root for package in target.packages))
         inside = (root for root in dict.fromkeys(roots) if os.path.isdir(f"{root}/lib/{name}"))
         yield from (f"{root}/bin/{name}" for root in inside)
-    if not target.packager.self_contained or not name:
+    if not target.packager.self_contained or target.packager.for_python or not name:
         own = f"python3.{sys.version_info.minor}{sys.abiflags}"
         yield sys.executable if name in ("", own) else shutil.which(name) or ""

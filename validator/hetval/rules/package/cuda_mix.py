@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from hetval.analysis.loading.mixes import Rivals, by_kind, file_of, mixes, who_needs
+from hetval.analysis.python.mixes import across_packages
 from hetval.knowledge.system import cuda_major, rocm_major
 from hetval.model.packager import Topic
 from hetval.model.report import Finding
@@ -39,4 +40,6 @@ def _mixes(
             fix=fix + scene.target.packager.also(topic),
         )
 
-    return mixes(scene, by_kind(lambda link: major(file_of(link)) or major(link.name)), describe)
+    majors = by_kind(lambda link: major(file_of(link)) or major(link.name))
+    yield from mixes(scene, majors, describe)
+    yield from across_packages(scene, majors, describe)

@@ -131,7 +131,8 @@ class _Case:
         """
         provider = provider_of_library(link.name)
         promised = self.scene.target.claims.cuda not in (None, "none")
-        if provider and (provider.runtime or (promised and provider.family == "cuda")):
+        is_runtime = provider and provider.runtime and not self.scene.target.packager.for_python
+        if provider and (is_runtime or (promised and provider.family == "cuda")):
             return False
         here = self._libraries.get(library_stem(link.name), [])
         beside = (p for p in self.scene.processes if p.root.path.parent == module.path.parent)

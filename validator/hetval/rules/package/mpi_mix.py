@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from hetval.analysis.loading.mixes import Rivals, by_kind, mixes, who_needs
 from hetval.analysis.loading.mpi import Kind, callers_in, family_of_link, header_of, kind_of
+from hetval.analysis.python.mixes import across_packages
 from hetval.knowledge.mpi import TITLES, Family, family_of_symbol
 from hetval.model.report import Finding
 from hetval.model.rule import Fault, Rule
@@ -44,9 +45,11 @@ def check(scene: Scene) -> Iterator[Fault]:
         )
 
     def rivals_in(process: Process) -> Rivals:
-        return {str(family): link for family, link in loaded.get(process, {}).items()}
+        families = loaded.get(process) or (_families(process, kinds) if named(process) else {})
+        return {str(family): link for family, link in families.items()}
 
     yield from mixes(scene, rivals_in, describe)
+    yield from across_packages(scene, rivals_in, describe)
     yield from _wrong_headers(scene, {p: found for p, found in loaded.items() if len(found) == 1})
 
 

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from hetval.analysis.loading.mixes import Rivals, by_kind, file_of, mixes, who_needs
+from hetval.analysis.python.mixes import across_packages
 from hetval.knowledge.system import openmp_runtime
-from hetval.model.report import Finding
+from hetval.model.report import Finding, Severity
 from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Link, Process, Scene
 
@@ -46,7 +47,14 @@ def check(scene: Scene) -> Iterator[Fault]:
         return {**mkl, **runtimes} if list(map(openmp_runtime, runtimes)) == ["gomp"] else {}
 
     yield from mixes(scene, runtimes_in, describe)
+    yield from across_packages(scene, runtimes_in, describe, _if_imported)
     yield from mixes(scene, mkl_and_gomp, functools.partial(_beside_mkl, scene))
+
+
+def _if_imported(rivals: Rivals) -> Severity | None:
+    """Many wheels bundle a libgomp, and those don't meet. LLVM's and Intel's abort if they do."""
+    others = [name for name in rivals if openmp_runtime(name) != "gomp"]
+    return "error" if others[1:] else "warning" if others else None
 
 
 def _runtime(link: Link) -> str | None:
