@@ -1,5 +1,7 @@
 """The ways in which a command can stop short. Each message is written for the user."""
 
+from collections.abc import Collection
+
 
 class InputError(Exception):
     """Wrong usage or unreadable input: exit 2."""
@@ -19,3 +21,16 @@ class UnsolvableError(Exception):
 
 class ToolError(Exception):
     """A build or test command failed or met its time limit. Its log tells why."""
+
+
+def canonical(name: str) -> str:
+    """A key or rule name as the manual spells it."""
+    return name.strip().lower().replace("_", "-")
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    """The nearest known name as a question, or else all of them."""
+    import difflib  # only a mistake needs it
+
+    close = difflib.get_close_matches(canonical(name)[:100], known, n=1)
+    return f"did you mean '{close[0]}'?" if close else f"expected one of: {', '.join(known)}"

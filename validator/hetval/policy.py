@@ -1,13 +1,15 @@
 """hetval.yaml: what a package promises, which findings are accepted, and its time limits."""
 
+import copy
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hetval.errors import InputError
+from hetval.errors import InputError, canonical, suggestion
+from hetval.model.machine import Machine
 from hetval.model.variant import labels_of
 
 FILE_NAME = "hetval.yaml"
@@ -28,6 +30,13 @@ class Waiver:
     match: tuple[str, ...] = ()  # globs of symbols or types
 
 
+class Promise(NamedTuple):
+    """A machine that the package must run on."""
+
+    machine: Machine
+    variant: tuple[str, ...] = ()  # as a waiver's
+
+
 @dataclass(frozen=True)
 class Policy:
     """One hetval.yaml. `Policy()` stands for a package that has none."""
@@ -42,6 +51,7 @@ class Policy:
     waivers: tuple[Waiver, ...] = ()
     # Such as lines["same-abi"], lines["exports", "libx.so*"] and lines["default", "with-driver"].
     lines: Mapping[str | tuple[str, str], int] = field(default_factory=dict)
+    machines: tuple[Promise, ...] = ()
 
 
 def load_policy(path: Path, rules: Collection[str] | None = None) -> Policy:
@@ -55,19 +65,6 @@ def load_policy(path: Path, rules: Collection[str] | None = None) -> Policy:
     policy = reader.policy(_Entry(FILE_NAME, yamlfile.load(path, strings=True), 1))
     reader.finish()
     return policy
-
-
-def canonical(name: str) -> str:
-    """A key or rule name as the manual spells it."""
-    return name.strip().lower().replace("_", "-")
-
-
-def suggestion(name: str, known: Collection[str]) -> str:
-    """The nearest known name as a question, or else all of them."""
-    import difflib  # only a mistake needs it
-
-    close = difflib.get_close_matches(canonical(name)[:100], known, n=1)
-    return f"did you mean '{close[0]}'?" if close else f"expected one of: {', '.join(known)}"
 
 
 class _Entry(NamedTuple):
@@ -100,6 +97,7 @@ class _Reader:
             "same-abi": self.same_abi,
             "limits": self.limits,
             "waivers": self.waivers,
+            "machines": self.machines,
         }
         settings: dict[str, Any] = {}
         for key, entry in self.fields(document, readers).items():
@@ -145,6 +143,35 @@ class _Reader:
                 self.complain(entry, f"'{key}' must be a number above 0 and at most {MAX_MINUTES}")
             limits[key.replace("-", "_")] = minutes
         return limits
+
+    def machines(self, section: _Entry) -> dict[str, Any]:
+        """A list of them, or each under its name."""
+        promises = []
+        is_named = isinstance(section.value, dict)
+        for entry in (self.entries if is_named or section.empty else self.one_or_more)(section):
+            try:
+                promises += self.promises(entry, entry.name if is_named else "")
+            except InputError as error:
+                own = re.fullmatch(r":(\d+): (.*)", str(error), re.DOTALL)
+                place = entry._replace(line=int(own[1])) if own else entry
+                self.complain(place, own[2] if own else str(error).removeprefix(": "))
+        return {"machines": tuple(promises)}
+
+    def promises(self, entry: _Entry, name: str) -> list[Promise]:
+        from hetval.machines import read  # late: most packages promise none
+
+        if canonical(name) in read.KEYS:
+            raise InputError(f"'{name}' is a key of one machine: start each machine with '- '")
+        if not isinstance(entry.value, dict):
+            found = read.machines_from(text, self.path.parent) if (text := self.text(entry)) else []
+            return [Promise(replace(m, name=name) if name and not found[1:] else m) for m in found]
+        keys = {canonical(key.name): key for key in self.entries(entry)}
+        variant = self.narrowing(keys.get("variant"), self.selector)
+        own = copy.copy(entry.value)  # with its lines
+        if "variant" in keys:
+            del own[keys["variant"].name]
+        name = name or f"{self.path.name}:{entry.line}"
+        return [Promise(read.described(own, name, ""), variant)]
 
     def waivers(self, section: _Entry) -> dict[str, Any]:
         return {"waivers": tuple(filter(None, map(self.waiver, self.items(section))))}

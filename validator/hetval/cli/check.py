@@ -15,6 +15,7 @@ EXAMPLES = (
     "hetval check 'spack:hdf5+mpi'",
     "hetval check /opt/spack/opt/spack",
     "hetval check install/ --confirm",
+    "hetval check install/ --on here --on gpu=a100,driver=535.104.05,cpu=zen2,glibc=2.28",
     "hetval check libopenblas --platform osx-arm64",
     "hetval check install/ --cuda 12.9 --gpu-arch '80;90' --mpi openmpi",
 )

@@ -32,6 +32,7 @@ COMMANDS = {
     "validate": "Resolve, build, install, check and test every variant",
     "publish": "Publish what a passing run checked",
     "check": "Check a binary, a directory or prefix, a conda package or a conda spec",
+    "machine": "Describe this machine, for `check --on`",
     "diff": "Tell whether programs built against one release work with another",
     "snapshot": "Save a release's ABI for a later diff",
     "pin": "Show where a package's ABI broke, and recommend its pin",
@@ -42,8 +43,8 @@ COMMANDS = {
     "cache": "Show or clear the cache",
 }
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
-_WITHOUT_POLICY = ("diff", "explain", "pin")
-_WITHOUT_CHANNELS = ("explain", "report", "rules", "cache")
+_WITHOUT_POLICY = ("diff", "explain", "pin", "machine")
+_WITHOUT_CHANNELS = ("explain", "report", "rules", "cache", "machine")
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

@@ -6,10 +6,9 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from hetval.errors import InputError
+from hetval.errors import InputError, canonical, suggestion
 from hetval.model.report import Report
 from hetval.model.rule import Excuse, Rule
-from hetval.policy import canonical, suggestion
 from hetval.report.json import to_data
 from hetval.report.text import WIDTH, table
 from hetval.rules.catalog import all_excuses, all_rules

@@ -16,7 +16,7 @@ from hetval.files import refuse_misspelt
 from hetval.findings.check import check_target
 from hetval.findings.labels import among_specs, labelled
 from hetval.findings.ledger import across_variants
-from hetval.findings.waivers import unused_waivers, waive
+from hetval.findings.waivers import promised_machines, unused_waivers, waive
 from hetval.knowledge.gpus import parse_archs
 from hetval.model.machine import Machine
 from hetval.model.report import Report, Unchecked
@@ -47,11 +47,11 @@ def check(
 ) -> Report:
     """Check binaries, folders, prefixes, stores, packages or specs, each by itself.
 
-    Only `confirm` runs their code.
+    Only `confirm` runs their code. `on` names the machines that they are to run on.
     """
     targets, channels = texts([target, *more]), texts(channels)
     rules = _policy(policy, targets)
-    machines = _machines(texts(on))
+    machines, promises = _machines(texts(on), rules)
     if cuda is not None and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
         raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
     archs = parse_archs(gpu_arch) if gpu_arch is not None else None
@@ -74,7 +74,7 @@ def check(
                 claims = Claims(cuda and cuda.lower(), compiler, mpi, promised, fortran)
                 opened = replace(opened, claims=claims, library_path=searched, ignored_path=ignored)
                 opened = replace(opened, machines=machines)
-                part = _insisting(_judged(opened, rules, several, confirm, rest), asked)
+                part = _insisting(_judged(opened, rules, several, confirm, rest, promises), asked)
                 if lower_bounds and not (rest or opened.unread):
                     part += ecosystems.named(opened.packager.name).lower_bounds(opened, channels)
                 return _attributed(part, opened, several)
@@ -89,12 +89,16 @@ def check(
     return report + Report.saying(f"Applied {rules.path}.") if rules.path else report
 
 
-def _machines(given: Sequence[str]) -> tuple[Machine, ...]:
-    if not given:
-        return ()
-    from hetval.machines.read import machine_from  # late: most checks name no machine
+def _machines(on: Sequence[str], policy: Policy) -> tuple[tuple[Machine, ...], tuple[Machine, ...]]:
+    """Those that were asked about, and the others that are promised."""
+    if not (on or policy.machines):
+        return (), ()
+    from hetval.facts.machine import resolved  # late: most checks name no machine
+    from hetval.machines.read import machines_from
 
-    return tuple(map(machine_from, given))
+    given = [machine for text in on for machine in machines_from(text)]
+    every, asked = resolved([*given, *promised_machines(policy)]), {one.name for one in given}
+    return every[: len(asked)], every[len(asked) :]
 
 
 def _each_once(texts: Iterable[str]) -> list[str]:
@@ -128,13 +132,22 @@ def _lasting(opener: Callable[[], Target]) -> _Opening:
     return lambda: nullcontext(opener())
 
 
-def _judged(target: Target, policy: Policy, several: bool, confirm: bool, rest: bool) -> Report:
+def _judged(
+    target: Target,
+    policy: Policy,
+    several: bool,
+    confirm: bool,
+    rest: bool,
+    machines: Sequence[Machine],
+) -> Report:
     """Among several packages, some hold only headers or only dependencies."""
     if target.unread:
         return Report.of([Unchecked(target.label, "everything", target.unread)])
     may_be_empty = rest or (several and target.package is not None)
     promises = None if rest or not target.files else policy
-    report = check_target(target, promises, may_be_empty=may_be_empty, confirm=confirm)
+    report = check_target(
+        target, promises, may_be_empty=may_be_empty, confirm=confirm, promised=machines
+    )
     is_idle = rest and not (report.binaries or report.findings) and report.verdict == "pass"
     return Report() if is_idle else report
 

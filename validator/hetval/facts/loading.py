@@ -8,7 +8,7 @@ from itertools import chain
 
 from hetval.analysis.excuses.search_path import SEARCH_PATH, Way, other_ways
 from hetval.analysis.loading.roles import is_python, opens_plugins
-from hetval.binary.loader.ldso import Loader, Source
+from hetval.binary.loader.ldso import THIS_MACHINE, Loader, Source
 from hetval.binary.read import Reader
 from hetval.groups import distinct
 from hetval.knowledge import mpi, system
@@ -137,7 +137,19 @@ class TargetLoader:
         direct = sum(link.needer is process.root for link in process.missing)
         return len(process.missing), direct, sum(not system.is_glibc(b.name) for b in outside)
 
+    def _is_only_there(self, name: str, needer: Binary) -> bool:
+        """Whether the machines that were asked about have what this one can't stand in for."""
+        machines = self._target.machines
+        if not machines or needer.machine != THIS_MACHINE:
+            return bool(machines)
+        if not all(system.is_on(machine, name) for machine in machines):
+            return False
+        needed = set(needer.versions_needed.get(name, ()))
+        return not any(needed <= own.versions_defined for own in self._lenient.installed(name))
+
     def _source(self, name: str, needer: Binary) -> Source:
+        if not self._target.packager.self_contained and self._is_only_there(name, needer):
+            return "assumed"
         if not self._target.packager.self_contained or system.is_driver(name):
             return _from_machine(name, needer)
         if system.is_glibc(name):

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from hetval.facts.loading import TargetLoader
 from hetval.facts.nearby import nearby_files
 from hetval.facts.prototypes import InstalledTypes
 from hetval.facts.python_packages import PythonPackages
-from hetval.knowledge.platforms import Platform, conda_platform
+from hetval.knowledge.platforms import NAMES, Platform, conda_platform
 from hetval.model.binary import Binary, CorruptBinaryError
 from hetval.model.devfiles import Packed
 from hetval.model.scene import Process, Scene
@@ -40,7 +40,8 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         return fatbins(binary), target.is_environment or binary.members
 
     found = files.of(target)
-    dormancy = Dormancy(target.root, found, _platform(target))
+    platform = _platform(target, found)
+    dormancy = Dormancy(target.root, found, platform)
     reasons = {binary: dormancy.of(binary) for binary in found}
     if all(reasons.values()) and not target.package:  # then they are what was asked about
         reasons = {binary: why if why in PROVEN else "" for binary, why in reasons.items()}
@@ -54,7 +55,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
     def surroundings() -> list[Binary]:
         known = set(found)
         nearby = [b for b in files.binaries(_without_text(nearby_files(target))) if b not in known]
-        dormancy = Dormancy(target.root, nearby, _platform(target))
+        dormancy = Dormancy(target.root, nearby, platform)
         return files.sound((b for b in nearby if not dormancy.of(b)), lambda b: b.export_names)
 
     @functools.cache
@@ -195,7 +196,13 @@ def _without_text(names: Iterable[str]) -> Iterator[str]:
     return (name for name in names if not name.endswith(_TEXT) and not _DATA.search(name))
 
 
-def _platform(target: Target) -> Platform:
+def _platform(target: Target, found: Sequence[Binary]) -> Platform:
     """The format that runs there, if only one does, and the machine."""
     platforms = {package.platform for package in target.packages} - {"", "noarch"}
-    return conda_platform(*platforms) if len(platforms) == 1 else Platform(None, THIS_MACHINE)
+    if len(platforms) == 1:
+        return conda_platform(*platforms)
+    # Asked about other machines, it is for the processor that most of its files are for.
+    counts = Counter(b.machine for b in found if target.machines and b.format == "elf")
+    asked = {machine.processor or THIS_MACHINE for machine in target.machines}
+    known = (name for name in counts if name in NAMES)
+    return Platform(None, max(known, key=lambda n: (counts[n], n in asked), default=THIS_MACHINE))

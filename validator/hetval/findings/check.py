@@ -1,6 +1,7 @@
 """Judge a target by every package rule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from hetval.analysis.excuses import dormant
 from hetval.binary.gpu.fatbin import gpu_code
@@ -10,6 +11,7 @@ from hetval.findings.labels import labelled
 from hetval.findings.ledger import as_faults, settle
 from hetval.findings.site import with_site
 from hetval.memory import collecting_after
+from hetval.model.machine import Machine
 from hetval.model.report import Examined, Report, Unchecked
 from hetval.model.rule import Result
 from hetval.model.scene import Link, Scene
@@ -27,14 +29,17 @@ def check_target(
     *,
     may_be_empty: bool = False,
     confirm: bool = False,
+    promised: Sequence[Machine] = (),
 ) -> Report:
     """The findings for a target. The caller applies the policy's waivers.
 
     A target without binaries is `incomplete`, unless it `may_be_empty`, as a package of headers.
-    With `confirm`, its libraries are loaded and its extensions imported.
+    With `confirm`, its libraries are loaded and its extensions imported. It is held against its
+    own machines and those `promised`.
     """
+    target = replace(target, machines=(*target.machines, *promised))
     with collecting_after(0), activity(f"checking {target.label}"):
-        scene = gather(target, policy.exports if policy else {})
+        scene, held = _held(gather(target, policy.exports if policy else {}), promised)
         results = [*with_site(scene, check_scene(scene)), *scene.excused]
         if aside := scene.aside:
             results += dormant.lower(aside, as_faults([*check_scene(aside), *aside.excused]))
@@ -45,7 +50,15 @@ def check_target(
     if target.package and target.package.spec:
         report = labelled(report, target.package.spec, first=True)
     examined = _examined(scene) + (_examined(scene.aside) if scene.aside else ())
-    return report + Report(binaries=len(examined), examined=examined)
+    return report + held + Report(binaries=len(examined), examined=examined)
+
+
+def _held(scene: Scene, promised: Sequence[Machine]) -> tuple[Scene, Report]:
+    if not scene.target.machines:
+        return scene, Report()
+    from hetval.findings.machines import with_promised  # late: most checks name no machine
+
+    return with_promised(scene, promised)
 
 
 def _confirmed(scene: Scene, results: Iterable[Result]) -> Iterable[Result]:

@@ -13,6 +13,7 @@ from hetval.model.report import (
     Report,
     Unchecked,
     capped,
+    machines_of,
 )
 from hetval.model.rule import Fault, Result
 from hetval.rules.catalog import all_rules, excuse_named
@@ -92,6 +93,7 @@ def _joined(findings: Sequence[Finding]) -> Finding:
         findings[0],
         evidence=distinct(*(item.evidence for item in findings)),
         variants=distinct(*(item.variants for item in findings)),
+        machines=machines_of(findings),
         confirmed=next((f.confirmed for f in findings if f.confirmed is not None), None),
         parts=distinct(*map(parts_by_file, findings)),
     ).shown_by(file for item in findings for file in item.files or [item.subject])

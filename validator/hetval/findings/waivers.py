@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from hetval.analysis.symbols.names import bare, demangle
 from hetval.findings.ledger import parts_by_file
 from hetval.groups import distinct, group
+from hetval.model.machine import Machine
 from hetval.model.report import Finding, Part, Place, Report, capped
 from hetval.model.rule import Stage, waiver_for
 from hetval.model.variant import Variant
@@ -80,6 +81,15 @@ def _if_unused(
             fix=UNUSED_WAIVER.remedy,
             place=Place(policy.path, waiver.line),
         )
+
+
+def promised_machines(policy: Policy, labels: Sequence[str] = ()) -> list[Machine]:
+    """Those for a variant with these labels. With none, those for every variant."""
+    return [
+        machine
+        for machine, selectors in policy.machines
+        if not selectors or any(_selects(one, labels) for one in selectors)
+    ]
 
 
 def suggested_waivers(report: Report) -> Iterator[str]:

@@ -24,7 +24,13 @@ _PTX_BEFORE_7 = {(6, 5): (10, 2), (6, 4): (10, 1), (6, 3): (10, 0)}
 
 # The Linux driver branch that each CUDA release came with, from the toolkit's release notes and
 # the PTX manual's release history.
-_DRIVERS = {
+DRIVERS = {
+    (9, 0): 384,
+    (9, 1): 390,
+    (9, 2): 396,
+    (10, 0): 410,
+    (10, 1): 418,
+    (10, 2): 440,
     (11, 0): 450,
     (11, 1): 455,
     (11, 2): 460,
@@ -163,5 +169,5 @@ def cuda_for_ptx(version: tuple[int, int]) -> tuple[int, int]:
 
 def describe_driver(cuda: tuple[int, int]) -> str:
     """Such as `a driver for CUDA 12.9 (575 or later)`."""
-    branch = f" ({_DRIVERS[cuda]} or later)" if cuda in _DRIVERS else ""
+    branch = f" ({DRIVERS[cuda]} or later)" if cuda in DRIVERS else ""
     return f"a driver for CUDA {cuda[0]}.{cuda[1]}{branch}"

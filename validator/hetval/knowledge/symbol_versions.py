@@ -6,6 +6,7 @@ NEWS.
 
 import functools
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 Release = tuple[int, ...]
@@ -31,6 +32,9 @@ _GLIBCXX = {
 }
 _CXXABI = {9: (5,), 10: (6,), 11: (7,), 12: (9,), 13: (11,), 14: (13,), 15: (14,), 17: (16,)}
 _GLIBC_FEATURES = {"GLIBC_ABI_DT_RELR": (2, 36)}
+
+LIBSTDCXX = "libstdc++.so.6"
+RUNTIMES = (LIBSTDCXX, "libgcc_s.so.1", "libgfortran.so.5", "libgomp.so.1")
 
 # What conda-forge assumes of a package that states no `__glibc`.
 OLDEST_GLIBC = (2, 17)
@@ -63,3 +67,25 @@ def floor_of(library: str, version: str) -> Floor | None:
     if family == "GFORTRAN":
         return Floor(("libgfortran5", "libgfortran", "libgfortran-ng"), numbers[:2])
     return None
+
+
+def split_version(version: str) -> tuple[str, Release]:
+    """`GLIBCXX` and (3, 4, 25). One without a number, such as CXXABI_FLOAT128, is all family."""
+    match = re.fullmatch(r"(.+)_(\d{1,6}(?:\.\d{1,6})*)", version)
+    return (match[1], tuple(map(int, match[2].split(".")))) if match else (version, ())
+
+
+def newest_of_each(versions: Iterable[str]) -> tuple[str, ...]:
+    """The last version of each family."""
+    numbered = sorted((split_version(version), version) for version in versions)
+    return tuple({family: version for (family, release), version in numbered if release}.values())
+
+
+def libstdcxx_of_gcc(gcc: Release) -> tuple[str, ...]:
+    """The newest versions in a GCC's libstdc++. A bare major stands for its last release."""
+    release, newest = (*gcc, 99), []
+    for start, table, before_5 in ("CXXABI_1.3", _CXXABI, 8), ("GLIBCXX_3.4", _GLIBCXX, 20):
+        later = [number for number, first in table.items() if first > release]
+        last = min(later) - 1 if later else max(table)
+        newest.append(f"{start}.{last if release >= (4, 9) else before_5 - 1}")
+    return tuple(newest)

@@ -7,11 +7,15 @@ Components".
 import functools
 import re
 
+from hetval.knowledge import mpi
+from hetval.model.machine import Machine
+
 LIBC = "libc.so.6"
 _GLIBC = re.compile(
     r"(ld-linux[\w-]*|ld64|lib(c|m|mvec|dl|pthread|rt|util|resolv|anl|BrokenLocale|thread_db"
     r"|nss_(files|dns|compat)))\.so\.\d|lib(nsl|crypt)\.so\.1"
 )
+_SYSTEM_FOLDER = re.compile(r"(/usr)?/lib(64)?(/\w+-linux-gnu\w*)?(/glibc-hwcaps/[^/]+)?")
 _DRIVER = re.compile(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so[\d.]*")
 # Every desktop has these, and packages built before conda-forge shipped them rely on that.
 _DESKTOP = re.compile(r"lib(E?GL|GLX|OpenGL|X11|Xext|Xrender|ICE|SM)\.so\.\d")
@@ -52,6 +56,26 @@ def is_glibc(name: str) -> bool:
 def is_usual_loader(interpreter: str) -> bool:
     """Whether a program's PT_INTERP names the loader of whatever machine runs it."""
     return interpreter.startswith(("/lib/", "/lib64/"))
+
+
+def is_system_path(path: str) -> bool:
+    """Whether a library lies where a distribution puts its own."""
+    return bool(_SYSTEM_FOLDER.fullmatch(path.rpartition("/")[0]))
+
+
+def is_on(machine: Machine, name: str) -> bool | None:
+    """Whether a machine has a library, if its description tells."""
+    if name in machine.libraries:
+        return machine.libraries[name] is not None
+    if is_glibc(name):
+        return True if machine.glibc else None
+    if is_driver(name):
+        return False if machine.driver == () else None
+    if machine.mpi is None or not (family := mpi.family_of_library(name)):
+        return None
+    if family == "abi":  # which only an MPI's newer releases have
+        return None if machine.mpi else False
+    return family in machine.mpi if name.startswith("libmpi") else None
 
 
 def is_driver(name: str) -> bool:

@@ -13,6 +13,7 @@ Format = Literal["elf", "macho", "archive", "gpu"]  # the last is a file of GPU 
 # `library` includes plugins and Mach-O bundles. `debug` is a separate debug file.
 Kind = Literal["executable", "library", "object", "archive", "debug", "other"]
 SymbolKind = Literal["function", "object", "tls", "other"]
+LARGEST_PAGE = 256 << 10
 
 
 class CorruptBinaryError(InputError):
@@ -81,6 +82,10 @@ class Contents(ABC):
     def static_tls(self) -> Set[str]:
         """The thread-local variables that it finds at a fixed offset; `""` for hidden ones."""
         return frozenset()
+
+    def page_sizes(self) -> tuple[int, int]:
+        """The largest page that its segments say they are aligned for, and that they do fit."""
+        return LARGEST_PAGE, LARGEST_PAGE
 
     def section_names(self) -> tuple[str, ...]:
         """The sections that hold bytes."""

@@ -19,5 +19,9 @@ class Machine:
     gpus: tuple[str, ...] | None = None  # each kind once: sm_90, gfx90a:sramecc+:xnack-
     driver: Release | None = None  # NVIDIA's; `()` if it has none
     cuda: Release | None = None  # what its libcuda offers, which a compatibility package raises
+    mpi: tuple[str, ...] | None = None  # the families that its loader finds: openmpi, mpich
     # By SONAME: the newest symbol version of each family, or `None` if it lacks the library.
     libraries: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
+
+
+HERE = Machine("here")  # stands for this machine until `facts.machine` has looked

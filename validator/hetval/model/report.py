@@ -51,6 +51,7 @@ class Finding:
     files: tuple[str, ...] = ()  # all that show it, where several do; the subject is one of them
     confirmed: bool | None = None  # by the real loader, if it was asked
     parts: tuple[Part, ...] = field(default=(), repr=False, compare=False)  # stored, not printed
+    machines: tuple[str, ...] = ()  # the names of those that it fails on, if not all
 
     def shown_by(self, subjects: Iterable[str]) -> "Finding":
         """The same finding, standing for these files too."""
@@ -104,6 +105,7 @@ class Report:
     examined: tuple[Examined, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)  # a command's own JSON keys
     excused: tuple[Excused, ...] = ()
+    machines: tuple[Mapping[str, Any], ...] = ()  # held against, each under a description's keys
 
     @property
     def verdict(self) -> Verdict:
@@ -157,8 +159,15 @@ class Report:
             summary=self.summary + other.summary,
             examined=self.examined + other.examined,
             excused=self.excused + other.excused,
+            machines=self.machines + tuple(m for m in other.machines if m not in self.machines),
             details={**self.details, **other.details},
         )
+
+
+def machines_of(findings: Sequence[Finding]) -> tuple[str, ...]:
+    """Where these fail together. One that names no machine fails on all."""
+    names = [finding.machines for finding in findings]
+    return distinct(*names) if all(names) else ()
 
 
 def capped(lines: Sequence[str], most: int = 500) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hetval.groups import distinct, group
-from hetval.model.report import SEVERITIES, Excused, Finding, Report, Unchecked
+from hetval.model.report import SEVERITIES, Excused, Finding, Report, Unchecked, machines_of
 from hetval.model.variant import AXES, Variant
 
 CHANGES = {
@@ -27,6 +27,7 @@ class Cause(NamedTuple):
     evidence: tuple[str, ...]
     locations: tuple[str, ...]  # file:line
     variants: tuple[str, ...]
+    machines: tuple[str, ...]
 
 
 class Gap(NamedTuple):
@@ -91,6 +92,7 @@ def _cause(same: list[Finding]) -> Cause:
         tuple(line for entry in evidence for line in printable(entry).split("\n")),
         distinct(location(item) for item in same if item.file),
         distinct(*(item.variants for item in same)),
+        machines_of(same),
     )
 
 

@@ -13,7 +13,7 @@ from hetval.knowledge import gpus
 from hetval.model.gpu import Arch
 from hetval.model.report import Examined, Finding, Report
 from hetval.model.variant import Variant
-from hetval.report import digest, graph, grid
+from hetval.report import digest, graph, grid, machines
 
 MAX_LOG_BYTES = 200_000  # the end of one log
 MAX_ALL_LOGS_BYTES = 8_000_000
@@ -53,6 +53,7 @@ def render(report: Report) -> str:
         report=report,
         matrix=digest.Matrix(report.variants),
         grid=grid.lay_out(report.variants),
+        machines=machines.table(report),
         panels=_panels(report),
         loose=[binary for binary in report.examined if binary.variant not in known],
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from hetval import stored
 from hetval.model.report import Report
+from hetval.report.machines import described, verdicts
 
 SCHEMA = 1
 _ALWAYS = ("findings", "unchecked", "binaries", "variants", "summary", "examined")
@@ -15,6 +16,7 @@ def to_data(report: Report) -> dict[str, Any]:
     """The report as plain data, whole."""
     data = {"schema": SCHEMA, "verdict": report.verdict, **asdict(report)}
     data.update(data.pop("details"))
+    data["machines"] = verdicts(report)
     if report.change is None:
         del data["change"]
     return data
@@ -24,9 +26,10 @@ def from_data(data: dict[str, Any]) -> Report:
     """The report that `to_data` was given. Anything else is a `ValueError`."""
     if missing := [key for key in _ALWAYS if key not in data]:
         raise ValueError(f"it has no {missing[0]!r}")
-    known = {"schema", "verdict", "change", "excused", *_ALWAYS}
+    known = {"schema", "verdict", "change", "excused", "machines", *_ALWAYS}
     details = {key: value for key, value in data.items() if key not in known}
-    return stored.typed(data | {"details": details}, Report)
+    report = stored.typed(data | {"details": details}, Report)
+    return replace(report, machines=tuple(map(described, report.machines)))
 
 
 def render(report: Report) -> str:

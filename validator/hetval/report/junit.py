@@ -7,12 +7,13 @@ from xml.etree import ElementTree
 from hetval.groups import group
 from hetval.model.report import Finding, Report
 from hetval.model.variant import Variant
-from hetval.report import digest
+from hetval.report import digest, machines
 from hetval.report.digest import message, printable
 
 # A variant passes only if all that was asked for was done. One with an error always fails.
 _OUTCOMES = {"passed": "", "resolved": "", "listed": "skipped", "blocked": "skipped"}
 _OUTCOMES |= {"failed": "failure", "unsolvable": "skipped", "incomplete": "error"}
+_VERDICTS = {"pass": "", "fail": "failure", "incomplete": "error"}
 
 
 class _Case(NamedTuple):
@@ -25,7 +26,7 @@ class _Case(NamedTuple):
 
 
 def render(report: Report) -> str:
-    """A test case for each variant, other finding and unchecked item, and one for the verdict."""
+    """A test case for each variant, other finding, unchecked item and machine, and the verdict."""
     cases = list(_cases(report))
     counts = {"tests": str(len(cases))}
     for name, outcome in ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
@@ -53,7 +54,11 @@ def _cases(report: Report) -> Iterator[_Case]:
         name = f"{gap.what} of {digest.some(gap.subjects, 3)}"
         outcome = "error" if gap.required else "skipped"
         yield _Case("unchecked", name, outcome, gap.why, "\n".join(gap.subjects))
-    outcome = {"pass": "", "fail": "failure", "incomplete": "error"}[report.verdict]
+    heading, *rows = machines.table(report)
+    for row in rows:
+        said = ", ".join(map(" ".join, zip(heading[1:], row[1:], strict=True)))
+        yield _Case("machine", row[0], _VERDICTS[row[-1]], said, said)
+    outcome = _VERDICTS[report.verdict]
     yield _Case("run", "verdict", outcome, digest.totals(report), "\n".join(report.summary))
 
 
@@ -74,6 +79,7 @@ def _details(findings: Sequence[Finding]) -> str:
     for item in findings:
         lines += [f"{item.severity}[{item.rule}] {item.subject}", f"  {message(item)}"]
         lines += [f"    | {line}" for line in item.evidence]
+        lines += [f"  on: {name}" for name in item.machines]
         lines += [f"  at: {digest.location(item)}"] if item.file else []
         lines += [f"  fix: {item.fix}"] if item.fix else []
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hetval.groups import group
 from hetval.model.report import Report
 from hetval.model.variant import Variant
-from hetval.report import digest
+from hetval.report import digest, machines
 from hetval.report.digest import Cause, Gap, Matrix, count, one_line
 from hetval.report.grid import lay_out
 
@@ -40,6 +40,9 @@ def render(report: Report) -> str:
     blocks += _fitting((prose(sentence) for sentence in report.summary), 4_000, "remark")
     if report.variants:
         blocks.append(_matrix(report.variants))
+    if report.machines:
+        rows = [[*map(prose, row[:-1]), _marked(row[-1])] for row in machines.table(report)]
+        blocks.append("\n".join(_fitting(_table(rows), 8_000, "machine")))
     closing = []
     if gaps := digest.gaps(report.unchecked):
         closing = ["### Not checked", "\n".join(_fitting(map(_gap, gaps), 10_000, "reason"))]
@@ -150,6 +153,7 @@ def _cause(cause: Cause, matrix: Matrix) -> str:
         parts.append(folded if len(lines) > 5 else block)
     facts = {
         "In": prose(matrix.describe(cause.variants)),
+        "On": _names(cause.machines),
         "At": _names(cause.locations),
         "Fix": prose(finding.fix),
     }

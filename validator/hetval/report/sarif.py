@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from hetval.model.report import Finding, Report, Unchecked
 from hetval.report.digest import Matrix, message, printable
+from hetval.report.machines import verdicts
 from hetval.rules.catalog import all_rules
 
 MOST_EVIDENCE = 20
@@ -48,6 +49,8 @@ def render(report: Report) -> str:
         "results": [_result(finding, fingerprint, matrix) for finding, fingerprint in tracked],
         "properties": {"verdict": report.verdict},
     }
+    if report.machines:
+        run["properties"]["machines"] = verdicts(report)
     # An upload replaces the last of its category. Naming one overrides the uploader's own choice.
     configs = {variant.config for variant in report.variants}
     if len(configs) == 1 and (config := configs.pop()):
@@ -89,6 +92,8 @@ def _result(finding: Finding, fingerprint: str, matrix: Matrix) -> dict[str, Any
         lines.append(f"... and {rest:,} more")
     if finding.variants:
         lines.append(f"In: {matrix.describe(finding.variants)}")
+    if finding.machines:
+        lines.append(f"On: {'; '.join(finding.machines)}")
     if finding.fix:
         lines.append(f"Fix: {finding.fix}")
     result = {

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from hetval.model.report import Report
 from hetval.model.variant import AXES, Variant
-from hetval.report import digest
+from hetval.report import digest, machines
 from hetval.report.digest import Cause, Gap, Matrix, one_line, some
 
 WIDTH = 100
@@ -31,6 +31,11 @@ def render(report: Report) -> str:
     for title, lines in digest.excuses(report.excused).items():
         evidence = (f"    | {one_line(line, 300)}" for line in lines)
         blocks.append("\n".join([f"{_paint('excused')}: {one_line(title)}", *evidence]))
+    if report.machines:
+        rows = machines.table(report)
+        blocks.append(
+            table([[*(one_line(c, 80) for c in row[:-1]), _paint(row[-1])] for row in rows])
+        )
     closing = [digest.printable(sentence) for sentence in report.summary]
     if report.change:
         closing.append(digest.CHANGES[report.change])
@@ -68,6 +73,8 @@ def _cause(cause: Cause, matrix: Matrix) -> Iterator[str]:
         yield f"    | ... and {rest:,} more; --format json has them all"
     if cause.variants:
         yield _paragraph("in: ", matrix.describe(cause.variants))
+    if cause.machines:
+        yield _paragraph("on: ", "; ".join(cause.machines))
     if cause.locations:
         yield _paragraph("at: ", some(cause.locations, MOST_SUBJECTS))
     if finding.fix:

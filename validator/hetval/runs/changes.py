@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -103,12 +104,21 @@ def changed(base: Base, backend: Backend, variants: Sequence[Variant]) -> set[st
         return (
             (now.pins, now.rendered) != (then.pins, then.rendered)
             or bool(now.anything and base.changed_files)
-            or any(file in base.changed_files for file in policies)
+            or any(_is_policy_changed(file, base.changed_files) for file in policies)
             or are_touched(now.paths)
             or any(are_touched((path,)) for path in backend.further_inputs(variant))
         )
 
     return {variant.id for variant in variants if differs(variant)}
+
+
+def _is_policy_changed(policy: Path, changed: Collection[Path]) -> bool:
+    """It, or a file that it names, such as a machine's."""
+    text = policy.read_text(errors="replace") if policy.is_file() else ""
+    names = re.findall(r"[\w./+-]+\.(?:json|ya?ml)\b", text)
+    return any(
+        file in changed for file in (policy, *((policy.parent / x).resolve() for x in names))
+    )
 
 
 def gained_and_lost(base: Base, cells: Sequence[Variant]) -> Report:

@@ -60,11 +60,13 @@ def _inheriting(own: Policy, above: Policy) -> Policy:
         own,
         exports={**above.exports, **own.exports},
         default=own.default or above.default,
+        machines=(own if "machines" in own.lines else above).machines,
         same_abi=(own if "same-abi" in own.lines else above).same_abi,
         build_minutes=limits.build_minutes,
         test_minutes=limits.test_minutes,
         waivers=own.waivers + above.waivers,
-        lines={key: 1 for key in ("limits", "same-abi") if key in above.lines} | dict(own.lines),
+        lines={key: 1 for key in ("limits", "same-abi", "machines") if key in above.lines}
+        | dict(own.lines),
     )
 
 

@@ -5,10 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from hetval.errors import InputError
+from hetval.errors import InputError, suggestion
 from hetval.groups import group
 from hetval.model.variant import AXES, JOB_KEYS, Variant
-from hetval.policy import suggestion
 
 _GREEDY_EFFORT = 2000  # starts times variants: a small matrix is tried from every variant
 

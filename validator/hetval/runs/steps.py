@@ -12,10 +12,13 @@ from filelock import FileLock
 from hetval.cache import cache_dir
 from hetval.ecosystems.backend import Backend, Step
 from hetval.errors import InputError, ToolError, UnavailableError, UnsolvableError
+from hetval.facts.machine import resolved
 from hetval.facts.trials.run import has_gpu
 from hetval.files import digest, empty_folder, own_code, remove_folder, tree_digest
 from hetval.findings.check import check_target
-from hetval.findings.waivers import waive
+from hetval.findings.waivers import promised_machines, waive
+from hetval.machines.write import to_data
+from hetval.model.machine import Machine
 from hetval.model.report import Place, Report, Unchecked
 from hetval.model.rule import Rule
 from hetval.model.variant import AXES, Artifact, Status, Variant
@@ -129,8 +132,10 @@ class Steps:
         key = self._backend.use_key(variant, needs)
         promises = [*map(variant.value, AXES), dict(variant.keys), dict(self._policy.exports)]
         promises.append(Path(variant.recipe).name)  # which decides the wording of fixes
+        machines = resolved(promised_machines(self._policy, variant.labels))
+        promises += map(to_data, machines)
         checks = Entry("checks", digest(key, promises, own_code(), has_gpu()))
-        self._report += self._once(checks, lambda: self._check(needs))[0]
+        self._report += self._once(checks, lambda: self._check(needs, machines))[0]
         if why := "checks failed" if self._waived().verdict == "fail" else self._untested:
             self._report += Report.of([Unchecked(variant.package, "tests", why)])
         else:
@@ -158,11 +163,13 @@ class Steps:
         with self._step("building", BUILD_FAILED, self._policy.build_minutes) as step:
             return Report(), self._backend.build(self._variant, needs, step)
 
-    def _check(self, needs: Sequence[Variant]) -> _Outcome:
+    def _check(self, needs: Sequence[Variant], machines: Sequence[Machine]) -> _Outcome:
         try:
             with self._backend.installed(self._variant, needs, self._work) as targets:
                 reports = [
-                    check_target(one, self._policy, may_be_empty=True, confirm=True)
+                    check_target(
+                        one, self._policy, may_be_empty=True, confirm=True, promised=machines
+                    )
                     for one in targets
                 ]
         except ToolError as error:

@@ -13,7 +13,8 @@ CHOOSES_GPU = Excuse(
     "chooses-gpu",
     "Some of a binary's GPU source files have no code for a promised GPU, and others do. If it "
     "asks which GPU it runs on, or those files were compiled for one GPU or family alone, it may "
-    "never launch their kernels there. It remains a warning.",
+    "never launch their kernels there. It remains a warning, as does a package's file for one GPU "
+    "beside another for the machine's. NVIDIA's own libraries, known by their SONAME, do choose.",
 )
 
 # The runtime's and the driver's questions, and the wrappers that frameworks have for them.

@@ -2,21 +2,24 @@
 
 from collections.abc import Collection, Iterator, Mapping, Set
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from hetval.binary.elf.layout import (
     DT_STRTAB,
     ET_REL,
     MAX_ENTRIES,
+    PT_LOAD,
     SHF_COMPRESSED,
     SHT_DYNSYM,
     SHT_NOBITS,
     SHT_SYMTAB,
     Layout,
     SectionHeader,
+    Segment,
     strings,
 )
-from hetval.model.binary import Contents, Section, Symbol, SymbolKind
+from hetval.model.binary import LARGEST_PAGE, Contents, Section, Symbol, SymbolKind
 
 DT_PLTRELSZ, DT_HASH, DT_SYMTAB, DT_RELA, DT_RELASZ = 2, 4, 6, 7, 8
 DT_REL, DT_RELSZ, DT_PLTREL, DT_JMPREL = 17, 18, 20, 23
@@ -93,6 +96,14 @@ class ElfContents(Contents):
             indexes = {index for index, kind, _ in self._relocations(kinds) if kind in kinds}
             rows = self._rows() if indexes else []
             return set(strings(self._names(), [rows[index][0] for index in indexes]))
+
+    def page_sizes(self) -> tuple[int, int]:
+        loads = [segment for segment in self._layout.segments if segment.type == PT_LOAD]
+        stated = min((segment.alignment for segment in loads), default=LARGEST_PAGE)
+        page = LARGEST_PAGE
+        while page > 1 and not _fit(loads, page, may_share=page <= stated):
+            page //= 2
+        return stated, page
 
     def section_names(self) -> tuple[str, ...]:
         return tuple(self._sections)
@@ -233,3 +244,9 @@ class ElfContents(Contents):
             for row in layout.table(fields, start, count - relative):
                 if (index := row[1] >> shift) or row[1] in nameless:
                     yield index, row[1] - (index << shift), table == DT_JMPREL
+
+
+def _fit(loads: list[Segment], page: int, may_share: bool) -> bool:
+    """A file is mapped by whole pages, and each page has one segment's rights."""
+    apart = ((a.address + a.memory - 1) // page < b.address // page for a, b in pairwise(loads))
+    return (may_share or all(apart)) and not any((x.address - x.offset) % page for x in loads)

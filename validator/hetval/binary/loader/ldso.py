@@ -95,6 +95,10 @@ class Loader:
         found = (binary for path in self._cache.get(name, ()) for binary in self._read(path))
         return tuple(binary for binary in found if binary.machine == THIS_MACHINE)[:1]
 
+    def installed_names(self) -> Iterable[str]:
+        """The libraries that ldconfig has listed on this machine."""
+        return self._cache.keys()
+
     def _loaded_first(self, root: Binary, host: Process | None) -> dict[str, Link]:
         """What answers to a name before any search."""
         by_name = {link.name: link for link in host.links if link.found} if host else {}

@@ -7,11 +7,10 @@ from pathlib import Path
 from hetval import yamlfile
 from hetval.ecosystems.conda.feedstock import platform_of
 from hetval.ecosystems.conda.solver import PLATFORM
-from hetval.errors import InputError
+from hetval.errors import InputError, suggestion
 from hetval.groups import distinct
 from hetval.model.recipe import Recipe
 from hetval.model.request import Request
-from hetval.policy import suggestion
 
 KNOWN = ("linux-64", "linux-aarch64", "linux-ppc64le", "osx-64", "osx-arm64", "win-64")
 ALL = "all"

@@ -14,3 +14,7 @@ def check_scene(scene: Scene) -> Iterator[Result]:
         check = getattr(importlib.import_module(module.name), "check", None)
         if check:
             yield from check(scene)
+    if scene.target.machines:
+        from hetval.rules.machine import check_machines  # late: most checks name no machine
+
+        yield from check_machines(scene)

@@ -1,6 +1,7 @@
 """`cannot-dlopen`: it could be linked, but it is opened at run time, and that fails."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from hetval.analysis.loading import roles
@@ -8,7 +9,7 @@ from hetval.analysis.loading.plugins import Plugins
 from hetval.groups import distinct
 from hetval.knowledge import system
 from hetval.model.binary import Binary
-from hetval.model.report import Severity
+from hetval.model.report import Finding, Severity
 from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Process, Scene
 
@@ -18,7 +19,8 @@ CANNOT_DLOPEN = Rule(
     "Static TLS, `-z nodlopen` or an executable stack in something that is opened at run time",
     "An extension or a plugin fails with `cannot allocate memory in static TLS block` or `shared "
     "object cannot be dlopen()ed`, for itself or for a library that comes in with it. An "
-    "executable stack is a warning, since only glibc 2.41 and later refuse it. So is any of them "
+    "executable stack is a warning unless `--on` names a machine with glibc 2.41 or later, since "
+    "only those refuse it. So is any of them "
     "in a library that can be linked instead; in a whole environment that is a note. A library "
     "that replaces `malloc` must be there from the start, and is not reported. An extension whose "
     "entry point has another name than its file is a warning.",
@@ -28,6 +30,7 @@ CANNOT_DLOPEN = Rule(
 # What glibc keeps for initial-exec variables of opened libraries (elf/dl-tls.c): 144 bytes for
 # each of 4 namespaces and for each of 3 further C libraries, 512 optional, and 144 of slack.
 _SPARE_TLS = 1664
+_REFUSES_STACK = (2, 41)
 _TLS_ALIGNMENT = 64  # of the static block on x86-64; padding to it may leave a little more room
 
 
@@ -75,6 +78,7 @@ def check(scene: Scene) -> Iterator[Fault]:
 def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator[Fault]:
     scene, root = plugins.scene, process.root
     is_opened = roles.is_python_extension(root) or plugins.is_only_opened(root)
+    is_doubtful = roles.is_versioned(root) and not roles.is_python_extension(root)
     there = _in_hosts(plugins, root) if is_opened else set()
     for obstacle, causes in _obstacles([binary for binary in coming if binary not in there]):
         message, severity = obstacle.message, obstacle.severity
@@ -83,7 +87,7 @@ def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator
                 continue
             message = f"it can be linked, but not opened at run time: {message}"
             severity = "note" if scene.target.is_environment else "warning"
-        elif roles.is_versioned(root) and not roles.is_python_extension(root):
+        elif is_doubtful:
             severity = "warning"  # only its folder says that nobody links it
         finding = CANNOT_DLOPEN.finding(
             scene.subject(root),
@@ -93,7 +97,15 @@ def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator
             severity=severity,
         )
         fault = scene.fault if obstacle is _STACK else scene.load_fault  # an old glibc lets it in
+        if obstacle is _STACK and not any(binary.executable_stack for binary in there):
+            finding = _on_new_glibc(scene, finding, is_opened and not is_doubtful)
         yield fault(root, finding)._replace(said=obstacle.said)
+
+
+def _on_new_glibc(scene: Scene, finding: Finding, is_opened: bool) -> Finding:
+    """The risk is a failure on a machine that is known to refuse it."""
+    names = tuple(m.name for m in scene.target.machines if (m.glibc or ()) >= _REFUSES_STACK)
+    return replace(finding, severity="error", machines=names) if names and is_opened else finding
 
 
 def _renamed(scene: Scene, extension: Binary, module: str) -> Fault:

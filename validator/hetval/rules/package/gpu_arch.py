@@ -27,7 +27,8 @@ GPU_ARCH = Rule(
     "others. A GPU that only the compiler's activation lists is a warning. AMD's code serves one "
     "processor, or the family of a generic target, and only with the `xnack` and `sramecc` "
     "settings that it names. Lacking a setting that the promise leaves open is a warning, or for "
-    "`xnack+` a note.",
+    "`xnack+` a note. With `--on`, the machine's GPUs count too, also for what the target loads; "
+    "a machine without any is a warning.",
     "Add the architecture to `CMAKE_CUDA_ARCHITECTURES`, `-gencode` or `cuda_arch` for every "
     "CUDA source file (for HIP, `CMAKE_HIP_ARCHITECTURES`, `--offload-arch` or `amdgpu_target`), "
     "or stop promising it.",
@@ -108,7 +109,7 @@ def _finding(
     evidence = [f"it holds {', '.join(gpus.names_of(image.arch for image in images))}"]
     too_new = sorted(images - _usable(scene, binary))
     evidence += [f"{x.arch} needs {nvidia.describe_driver(x.cuda)}" for x in too_new]
-    fix = _fix(scene, lacking)
+    fix = adding(scene, lacking)
     return GPU_ARCH.finding(
         scene.subject(binary), message, evidence=evidence, fix=fix, severity=severity
     )
@@ -177,7 +178,8 @@ def _listed(archs: Sequence[Arch]) -> str:
     return ", ".join(map(str, archs))
 
 
-def _fix(scene: Scene, archs: Sequence[Arch]) -> str:
+def adding(scene: Scene, archs: Sequence[Arch]) -> str:
+    """The fix that adds code for these."""
     if archs[0].vendor == amd.AMD.name:
         names = gpus.names_of(archs)
         hipcc = " ".join(f"--offload-arch={name}" for name in names)

@@ -33,7 +33,8 @@ MISSING_LIBRARY = Rule(
     "within its program is not reported. A plugin is a note if it lacks only what its package "
     "lists as optional, and so is a Python module that is imported under `except ImportError`. "
     "It is a warning for a plugin that lacks a GPU's or an interconnect's library, for a module "
-    "that is imported only on demand, and where a host or a Python package may supply the library.",
+    "that is imported only on demand, and where a host or a Python package may supply the library. "
+    "With `--on`, the driver's libraries and an `external` MPI must be on that machine.",
     "Depend on the package that has the library, or add its folder to the RPATH.",
 )
 

@@ -25,7 +25,8 @@ VERSION_FLOOR = Rule(
     "the library that is loaded. In a conda package, those of glibc, libstdc++, libgcc and "
     "libgfortran are also held against the oldest release that its dependencies admit. Needing a "
     "glibc after 2.17 with no `__glibc` bound at all is a warning. The libraries that a package "
-    "loads from its dependencies count too, if nothing in its environment declares their glibc.",
+    "loads from its dependencies count too, if nothing in its environment declares their glibc. "
+    "With `--on`, what is taken from the machine is held against its glibc and runtimes.",
     "Build against the oldest release that you support, or raise the dependency's lower bound.",
 )
 
@@ -82,9 +83,9 @@ def _too_old(scene: Scene, root: Binary, link: Link, found: Binary, lacking: set
     return VERSION_FLOOR.finding(
         scene.subject(root),
         f"it needs {newest}, but {scene.subject(found)} {has}",
-        evidence=[*through, *_symbols(link.needer, lacking)],
+        evidence=[*through, *symbols_of(link.needer, lacking)],
         fix=fix,
-        names=[symbol.name for symbol in _using(link.needer, lacking)],
+        names=[symbol.name for symbol in using(link.needer, lacking)],
         # Of a library that defines no versions the loader complains, but goes on. If that library
         # needs none either, it has no version table, and the loader aborts at the first use.
         severity="warning" if found.versions_needed and not found.versions_defined else "error",
@@ -130,11 +131,11 @@ def _of_dependencies(scene: Scene) -> Iterator[Fault]:
             scene.subject(users[library]),
             f"it loads {library.name} of {owner.name} {owner.version}, which needs {version}, but "
             f"the package and its dependencies {admits}",
-            evidence=_symbols(library, {version}),
+            evidence=symbols_of(library, {version}),
             fix=f"Have {owner.name} declare that glibc, or pin a build of it for an older one."
             + scene.target.packager.also("require", package="__glibc", release=dotted(newest)),
             severity="error" if declared else "warning",
-            names=[symbol.name for symbol in _using(library, {version})],
+            names=[symbol.name for symbol in using(library, {version})],
         )
         yield Fault(finding)
 
@@ -172,20 +173,22 @@ def _bound_too_low(
         finding = VERSION_FLOOR.finding(
             scene.subject(file),
             f"it needs {version} ({name} {release}), but {owner.name} {admits}",
-            evidence=_symbols(file, versions) if file is binary else (),
+            evidence=symbols_of(file, versions) if file is binary else (),
             fix=fix,
             severity="error" if declared else "warning",
-            names=[symbol.name for symbol in _using(file, versions)],
+            names=[symbol.name for symbol in using(file, versions)],
         )
         yield Fault(finding, (owner, name))
 
 
-def _using(binary: Binary, versions: Collection[str]) -> list[Symbol]:
+def using(binary: Binary, versions: Collection[str]) -> list[Symbol]:
+    """The imports that have one of these versions."""
     return [symbol for symbol in binary.imports if symbol.version in versions]
 
 
-def _symbols(binary: Binary, versions: Collection[str]) -> list[str]:
-    return sorted(f"{demangle(s.name)}@{s.version}" for s in _using(binary, versions))[:50]
+def symbols_of(binary: Binary, versions: Collection[str]) -> list[str]:
+    """The same, as evidence."""
+    return sorted(f"{demangle(s.name)}@{s.version}" for s in using(binary, versions))[:50]
 
 
 def _natural(version: str) -> list[int]:

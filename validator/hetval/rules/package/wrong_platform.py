@@ -15,7 +15,8 @@ WRONG_PLATFORM = Rule(
     "platform. Elsewhere, or under a name that spells out the other platform, it is a warning. A "
     "noarch package has no platform, so every binary counts. Not reported: a fat file with the "
     "right slice, GPU code, firmware, sysroots, test data, one file for each platform, and a "
-    "folder named for the platform, as a cross compiler has.",
+    "folder named for the platform, as a cross compiler has. With `--on`, a machine of another "
+    "processor is an error.",
     "Build it with the target's compilers, $CC and $CXX, and pass $CMAKE_ARGS to CMake or --host "
     "to configure. Keep tools that only the build runs out of the package.",
 )
