@@ -50,6 +50,11 @@ class ElfContents(Contents):
         self._versions = versions
         self._executable = executable
 
+    @property
+    def layout(self) -> Layout:
+        """For the readers of its code."""
+        return self._layout
+
     def imports(self) -> tuple[Symbol, ...]:
         with self._layout.opened():
             rows = self._rows()
