@@ -170,7 +170,10 @@ class _Reader:
         own = copy.copy(entry.value)  # with its lines
         if "variant" in keys:
             del own[keys["variant"].name]
-        name = name or f"{self.path.name}:{entry.line}"
+        pairs = (
+            f"{k}={v if isinstance(v, str) else ','.join(map(str, v))}" for k, v in own.items()
+        )
+        name = name or ",".join(pairs)
         return [Promise(read.described(own, name, ""), variant)]
 
     def waivers(self, section: _Entry) -> dict[str, Any]:

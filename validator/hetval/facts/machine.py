@@ -12,7 +12,7 @@ from hetval.binary.loader.ldso import THIS_MACHINE, Loader
 from hetval.binary.read import Reader
 from hetval.errors import InputError
 from hetval.groups import distinct, group
-from hetval.knowledge import mpi
+from hetval.knowledge import mpi, x86
 from hetval.knowledge.cuda_drivers import LIBCUDA, NVML
 from hetval.knowledge.symbol_versions import RUNTIMES, newest_of_each
 from hetval.machines.read import described
@@ -54,7 +54,8 @@ def _with_cpu(machine: Machine) -> Machine:
     """A virtual machine may have more features than any model that archspec finds it to be."""
     import archspec.cpu.detect
 
-    features = sorted(archspec.cpu.detect.detected_info().features)
+    known = x86.JUDGED.union(*(cpu.features for cpu in archspec.cpu.TARGETS.values()))
+    features = sorted(known & archspec.cpu.detect.detected_info().features)
     keys = {"cpu": archspec.cpu.host().name, "features": features}
     try:
         cpu = described(keys, "", "")

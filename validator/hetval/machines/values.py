@@ -49,7 +49,7 @@ def _processor(text: str) -> Fields:
 
 def _features(texts: Sequence[str]) -> Fields:
     names = [name.replace(".", "_") for text in texts for name in text.lower().split()]
-    if odd := [name for name in names if not re.fullmatch(r"\w+", name)]:
+    if odd := [name for name in names if not re.fullmatch(r"\w+", name, re.ASCII)]:
         raise ValueError(f"{odd[0]!r:.60} is no feature: write them as lscpu does, such as avx2")
     return {"features": frozenset(names)}
 

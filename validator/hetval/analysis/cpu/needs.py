@@ -38,7 +38,9 @@ class Needs:
     is_sampled: bool = False
 
 
-def needs_of(binary: Binary, wanted: frozenset[str], most: int, asks_through: Callable[[], str]) -> Needs:
+def needs_of(
+    binary: Binary, wanted: frozenset[str], most: int, asks_through: Callable[[], str]
+) -> Needs:
     """Which of these sets it needs, from `most` bytes of its code.
 
     `asks_through` names the import, if any, by which it asks the processor.
@@ -67,7 +69,9 @@ def _codes_of(wanted: frozenset[str]) -> frozenset[int]:
 
 
 class _Reading:
-    def __init__(self, image: Image, wanted: frozenset[str], most: int, asks_through: Callable[[], str]):
+    def __init__(
+        self, image: Image, wanted: frozenset[str], most: int, asks_through: Callable[[], str]
+    ):
         self.image, self.binary = image, image.binary
         self.wanted, self.most, self.asks_through = wanted, most, asks_through
         self.is_program = self.binary.kind == "executable"
@@ -127,7 +131,11 @@ class _Reading:
                 continue
             is_used = is_built_so or self.image.points_at(function.start)
             kind = found.certain if is_alike and is_used else found.unreached
-            holders = (x for x in decode.instructions(self.image, function) if name in decode.SETS.get(x.code, ()))
+            holders = (
+                x
+                for x in decode.instructions(self.image, function)
+                if name in decode.SETS.get(x.code, ())
+            )
             kind[name] = _shown(next(holders))
 
     def _starts(self) -> dict[int, str]:
@@ -141,7 +149,9 @@ class _Reading:
         wanted = self.wanted - x86.BY_HAND
         self._walk(plain, self.found.certain, wanted)
         # Only where it exports something else can a caller choose.
-        self._walk(tuned, self.found.offered if len(self.exports) > 1 else self.found.certain, wanted)
+        self._walk(
+            tuned, self.found.offered if len(self.exports) > 1 else self.found.certain, wanted
+        )
 
     def _walk(self, starts: dict[int, str], found: dict[str, str], wanted: Set[str]) -> None:
         """Follow calls, breadth first, until all that the sample holds is found."""
@@ -152,7 +162,9 @@ class _Reading:
             address, origin = queue.popleft()
             if address not in self.own:
                 continue
-            body = decode.read_function(self.image, address, asks and not self.is_program and len(self.own) <= _SMALL)
+            body = decode.read_function(
+                self.image, address, asks and not self.is_program and len(self.own) <= _SMALL
+            )
             left -= body.size + 64
             for name, item in (body.certain_sets if asks else body.all_sets).items():
                 if name in wanted and name not in found:
@@ -189,7 +201,11 @@ class _Reading:
     @cached_property
     def exports(self) -> dict[int, str]:
         symbols = () if self.is_program else self.binary.exports
-        return {x.address: x.name for x in symbols if x.address in self.own and x.kind != "object" and x.name not in ("_init", "_fini")}
+        return {
+            x.address: x.name
+            for x in symbols
+            if x.address in self.own and x.kind != "object" and x.name not in ("_init", "_fini")
+        }
 
     @cached_property
     def vector_variants(self) -> set[int]:
@@ -224,7 +240,9 @@ class _Reading:
     @staticmethod
     def _share(functions: Iterable[set[int]]) -> float:
         """Of those with vector code, how many have only AVX's encodings."""
-        kinds = [(codes.isdisjoint(decode.SSE), codes.isdisjoint(decode.AVX)) for codes in functions]
+        kinds = [
+            (codes.isdisjoint(decode.SSE), codes.isdisjoint(decode.AVX)) for codes in functions
+        ]
         old, new = sum(not no_sse for no_sse, _ in kinds), kinds.count((True, False))
         return new / (old + new) if new else 0
 

@@ -49,13 +49,13 @@ class Running:
 
     def named(self, binary: Binary, root: Binary) -> str:
         """How a line of evidence about `root` starts."""
-        return "it" if binary is root else f"it loads {self.scene.subject(binary)}, which"
+        owner = self.scene.owner(binary)
+        whose = f" of {owner.name} {owner.version}" if owner else ""
+        return "it" if binary is root else f"it loads {self.scene.subject(binary)}{whose}, which"
 
     def if_dependency(self, binary: Binary, root: Binary) -> str:
         """A sentence to follow a fix, where it is not the target's own build that must change."""
-        owner = self.scene.owner(binary)
-        name = f"{binary.name} of {owner.name} {owner.version}" if owner else binary.name
-        return "" if binary is root else f" That goes for {name}, or use another build of it."
+        return "" if binary is root else " That is for the dependency, or use another build of it."
 
     def if_optional(self, root: Binary, finding: Finding, library: str) -> Excused | None:
         """A plugin for some hardware's `library` need not work on a machine without it."""

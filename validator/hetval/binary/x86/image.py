@@ -82,7 +82,9 @@ class Image:
         arrays = [(s.address, s.size) for s in self._layout.sections if s.type == _SHT_INIT_ARRAY]
         if _DT_INIT_ARRAY in tags:
             arrays = [(tags[_DT_INIT_ARRAY], tags.get(_DT_INIT_ARRAYSZ, 0))]
-        slots = [at for start, size in arrays for at in range(start, start + size, 8)[:_MAX_INITIALISERS]]
+        slots = [
+            at for start, size in arrays for at in range(start, start + size, 8)[:_MAX_INITIALISERS]
+        ]
         return [self.pointer(slot) for slot in slots]
 
     def pointer(self, slot: int) -> int:

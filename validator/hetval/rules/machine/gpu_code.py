@@ -11,7 +11,7 @@ from hetval.knowledge import gpus, system
 from hetval.model.binary import Binary
 from hetval.model.gpu import Arch, Fatbin
 from hetval.model.machine import Machine
-from hetval.model.report import Finding, Severity, Unchecked
+from hetval.model.report import Excused, Finding, Severity, Unchecked
 from hetval.model.rule import Fault
 from hetval.rules.package.gpu_arch import GPU_ARCH, adding
 
@@ -59,7 +59,7 @@ def _on_gpu(running: Running, root: Binary, binary: Binary, gpu: Arch) -> Iterat
     def finding(lacks: str, archs: Sequence[Arch], severity: Severity = "error") -> Finding:
         return GPU_ARCH.finding(
             scene.subject(root),
-            f"{'it' if binary is root else f'it loads {binary.name}, which'} has {lacks}",
+            f"{'it' if binary is root else 'a library that it loads'} has {lacks}",
             evidence=[_holds(running, root, binary)],
             fix=adding(scene, archs) + running.if_dependency(binary, root),
             severity=severity,
@@ -72,35 +72,30 @@ def _on_gpu(running: Running, root: Binary, binary: Binary, gpu: Arch) -> Iterat
         if not units:
             wanted, given = map(gpus.language_of, (gpu, held))
             item = replace(item, fix=f"Use a build for {wanted}: this one is for {given}.")
-        excused = running.if_optional(root, item, _RUNTIMES[held.vendor])
+        excused = None if units else running.if_optional(root, item, _RUNTIMES[held.vendor])
         if why := _other_build(running, binary, gpu):
             excused = CHOOSES_GPU.grant(item.subject, item.rule, why)
         yield scene.fault(root, item, excused)
     elif short:
         count = f"{sum(unit in short for unit in units)} of its {len(units)}"
         lacks = f"no code for the machine's GPU, {gpu}, in {count} source files"
-        yield _partly(running, root, binary, finding(lacks, [gpu]), reason=(units, gpu))
+        yield scene.fault(root, *_choosing(binary, finding(lacks, [gpu]), units, gpu))
     elif modes := distinct(*(gpus.unserved_modes(codes, gpu) for codes in builds.values())):
         rare = all("xnack+" in mode.name for mode in modes)  # it is off unless HSA_XNACK is set
         lacks = f"no code for the machine's GPU if that is set to {', '.join(gpus.names_of(modes))}"
         yield scene.fault(root, finding(lacks, modes, "note" if rare else "warning"))
 
 
-def _partly(
-    running: Running, root: Binary, binary: Binary, item: Finding, reason: tuple[list[Fatbin], Arch]
-) -> Fault:
-    units, gpu = reason
+def _choosing(
+    binary: Binary, item: Finding, units: Sequence[Fatbin], gpu: Arch
+) -> tuple[Finding, Excused | None]:
     if system.is_of_cuda(binary.soname):
         why = f"NVIDIA's {binary.soname} has kernels for each GPU, and chooses among them"
-        excused = CHOOSES_GPU.grant(item.subject, item.rule, why, proven=True)
-    elif why := reason_to_choose(binary, units, [gpu]):
-        item = replace(item, message=f"{item.message}, which is safe only if it avoids them there")
-        excused = CHOOSES_GPU.grant(item.subject, item.rule, why)
-    else:
-        return running.scene.fault(
-            root, item, running.if_optional(root, item, _RUNTIMES[gpu.vendor])
-        )
-    return running.scene.fault(root, item, excused)
+        return item, CHOOSES_GPU.grant(item.subject, item.rule, why, proven=True)
+    if not (why := reason_to_choose(binary, units, [gpu])):
+        return item, None
+    item = replace(item, message=f"{item.message}, which is safe only if it avoids them there")
+    return item, CHOOSES_GPU.grant(item.subject, item.rule, why)
 
 
 def _other_build(running: Running, binary: Binary, gpu: Arch) -> str:
