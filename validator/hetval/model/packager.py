@@ -3,14 +3,17 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from hetval.model.target import Package
 
 # What a fix may ask an ecosystem to put in its own terms. `$name` in a phrase is a value.
 Topic = Literal[
     "add-architectures", "add-gfx", "architecture-list", "claim", "declare", "depend",
     "find-library", "glibc-floor", "hash", "ilp64", "one-cuda", "one-mpi", "one-openmp",
     "older-cuda", "older-host", "optional", "other-host", "pair-host", "raise-bound",
-    "one-rocm", "raise-glibc", "raise-runtime", "re-record", "require",
+    "one-rocm", "raise-cpu", "raise-glibc", "raise-runtime", "re-record", "require",
 ]  # fmt: skip
 
 _PLAIN: Mapping[Topic, str] = {
@@ -54,6 +57,10 @@ class Packager:
     def is_package_file(self, path: Path) -> bool:
         """Whether a file that is outside the target's packages is in another of its packages."""
         return False
+
+    def declared_cpu(self, package: "Package") -> tuple[str, frozenset[str]] | None:
+        """Where a package says which x86-64 processors it is for, and the features they share."""
+        return None
 
     def fortran_compiler(self, package: str) -> tuple[str, str] | None:
         """The Fortran compiler that an installed package stands for, and why it counts."""

@@ -22,8 +22,8 @@ from hetval.model.binary import Binary
 _WALKED = 48 << 10  # the least that is followed from the entry points, in bytes
 _SMALL = 64 << 10  # read whole, so it is known which exports it chooses among itself
 _ENOUGH, _NEARLY_ALL = 8, 0.95  # functions with vector code, and the share of them that is AVX
-# The vector function ABI gives each of these a name that says which set its callers must have.
-_VECTOR_VARIANT = re.compile(r"_ZGV[b-e][NM]\d")
+# By the ABIs for vector functions and for transactional memory, only AVX code calls these.
+_VECTOR_VARIANT = re.compile(r"_ZGV[c-e][NM]\d|_ITM_\w+M256$")
 
 
 @dataclass
@@ -35,10 +35,13 @@ class Needs:
     offered: dict[str, str] = field(default_factory=dict)  # by exports named after a processor
     unreached: dict[str, str] = field(default_factory=dict)  # no path to them was found
     chosen: dict[str, str] = field(default_factory=dict)  # behind a question to the processor
+    is_inevitable: bool = False  # no question to the processor could help
     is_sampled: bool = False
 
 
-def needs_of(binary: Binary, wanted: frozenset[str], most: int, asks_through: Callable[[], str]) -> Needs:
+def needs_of(
+    binary: Binary, wanted: frozenset[str], most: int, asks_through: Callable[[], str]
+) -> Needs:
     """Which of these sets it needs, from `most` bytes of its code.
 
     `asks_through` names the import, if any, by which it asks the processor.
@@ -67,7 +70,9 @@ def _codes_of(wanted: frozenset[str]) -> frozenset[int]:
 
 
 class _Reading:
-    def __init__(self, image: Image, wanted: frozenset[str], most: int, asks_through: Callable[[], str]):
+    def __init__(
+        self, image: Image, wanted: frozenset[str], most: int, asks_through: Callable[[], str]
+    ):
         self.image, self.binary = image, image.binary
         self.wanted, self.most, self.asks_through = wanted, most, asks_through
         self.is_program = self.binary.kind == "executable"
@@ -109,25 +114,30 @@ class _Reading:
             for function in self.image.functions(self.own) if len(self.own) <= _SMALL else ():
                 used.update(decode.read_function(self.image, function.start).all_calls)
             self._walk_exports(at for at in self.exports if at not in used)
-        found.chosen = dict.fromkeys(self.seen, self.question)
+        found.chosen, found.is_inevitable = dict.fromkeys(self.seen, self.question), True
 
     def _without_question(self) -> None:
         found = self.found
         self._walk(self._starts(), found.certain, self.wanted)
         self._walk_exports(self.exports)
+        found.is_inevitable = self._is_all_avx(self.sample.values())
         if self.is_static:  # libm's variants, which the C library chooses among
             found.chosen = dict.fromkeys(self.seen, "its C library asks the processor")
-        if self.is_static and not self._is_all_avx(self.sample.values()):
+        if self.is_static and not found.is_inevitable:
             return
         is_alike = not 0 < self._share(self.sample.values()) < _NEARLY_ALL
-        is_built_so = bool(found.certain) or self._is_all_avx(self.sample.values())
+        is_built_so = bool(found.certain) or found.is_inevitable
         for name in self.seen.keys() - x86.BY_HAND - found.certain.keys() - found.offered.keys():
             function = self.seen[name]
             if function.start in self.vector_variants:
                 continue
             is_used = is_built_so or self.image.points_at(function.start)
             kind = found.certain if is_alike and is_used else found.unreached
-            holders = (x for x in decode.instructions(self.image, function) if name in decode.SETS.get(x.code, ()))
+            holders = (
+                x
+                for x in decode.instructions(self.image, function)
+                if name in decode.SETS.get(x.code, ())
+            )
             kind[name] = _shown(next(holders))
 
     def _starts(self) -> dict[int, str]:
@@ -141,7 +151,9 @@ class _Reading:
         wanted = self.wanted - x86.BY_HAND
         self._walk(plain, self.found.certain, wanted)
         # Only where it exports something else can a caller choose.
-        self._walk(tuned, self.found.offered if len(self.exports) > 1 else self.found.certain, wanted)
+        self._walk(
+            tuned, self.found.offered if len(self.exports) > 1 else self.found.certain, wanted
+        )
 
     def _walk(self, starts: dict[int, str], found: dict[str, str], wanted: Set[str]) -> None:
         """Follow calls, breadth first, until all that the sample holds is found."""
@@ -152,7 +164,9 @@ class _Reading:
             address, origin = queue.popleft()
             if address not in self.own:
                 continue
-            body = decode.read_function(self.image, address, asks and not self.is_program and len(self.own) <= _SMALL)
+            body = decode.read_function(
+                self.image, address, asks and not self.is_program and len(self.own) <= _SMALL
+            )
             left -= body.size + 64
             for name, item in (body.certain_sets if asks else body.all_sets).items():
                 if name in wanted and name not in found:
@@ -164,6 +178,8 @@ class _Reading:
     @cached_property
     def question(self) -> str:
         """How it asks the processor; empty if it does not."""
+        if not self.is_static and self.image.has_ifunc():
+            return "it has an ifunc"
         for site in decode.cpuid_sites(self.image, self.own):
             if not (self.is_static and self._is_of_c_library(site)):
                 return f"it runs cpuid near {site.start:#x}"
@@ -189,7 +205,11 @@ class _Reading:
     @cached_property
     def exports(self) -> dict[int, str]:
         symbols = () if self.is_program else self.binary.exports
-        return {x.address: x.name for x in symbols if x.address in self.own and x.kind != "object" and x.name not in ("_init", "_fini")}
+        return {
+            x.address: x.name
+            for x in symbols
+            if x.address in self.own and x.kind != "object" and x.name not in ("_init", "_fini")
+        }
 
     @cached_property
     def vector_variants(self) -> set[int]:
@@ -224,7 +244,9 @@ class _Reading:
     @staticmethod
     def _share(functions: Iterable[set[int]]) -> float:
         """Of those with vector code, how many have only AVX's encodings."""
-        kinds = [(codes.isdisjoint(decode.SSE), codes.isdisjoint(decode.AVX)) for codes in functions]
+        kinds = [
+            (codes.isdisjoint(decode.SSE), codes.isdisjoint(decode.AVX)) for codes in functions
+        ]
         old, new = sum(not no_sse for no_sse, _ in kinds), kinds.count((True, False))
         return new / (old + new) if new else 0
 

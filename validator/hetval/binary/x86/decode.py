@@ -22,12 +22,18 @@ _code = attrgetter("code")
 
 
 def _sets_by_code() -> dict[int, frozenset[str]]:
-    names = {number: _RENAMED.get(name, name.lower()) for name, number in vars(CpuidFeature).items() if name.isupper()}
+    names = {
+        number: _RENAMED.get(name, name.lower())
+        for name, number in vars(CpuidFeature).items()
+        if name.isupper()
+    }
     probe, found = Instruction(), {}
     for name, code in _CODES.items():
         probe.code = code
         sets = x86.JUDGED.intersection(names[number] for number in probe.cpuid_features())
-        if sets and not name.startswith("TZCNT"):  # older processors run it as bsf, as compilers know
+        if sets and not name.startswith(
+            "TZCNT"
+        ):  # older processors run it as bsf, as compilers know
             found[code] = sets
     return found
 
@@ -71,7 +77,11 @@ def cpuid_sites(image: Image, span: range) -> Iterator[range]:
 def start_up(image: Image) -> tuple[int, int]:
     """A program's `main`, and the C library's function that it is handed to if that is inside."""
     main = 0
-    for item in instructions(image, range(image.entry, image.entry + 64)) if image.entry in image.span else ():
+    for item in (
+        instructions(image, range(image.entry, image.entry + 64))
+        if image.entry in image.span
+        else ()
+    ):
         if item.flow_control in _CALLS:
             return main, item.near_branch_target if main else 0
         if item.code in _ADDRESSES and item.op0_register in (Register.RDI, Register.EDI):
@@ -124,8 +134,12 @@ def read_function(image: Image, start: int, through_slots: bool = False) -> Body
                 break  # it did not return
             continue
         reach = max(reach, 0 if leaves else goal)
-        skipped = _EVERYWHERE if leaves or (goal < item.ip and not is_optional) else max(skipped, goal)
-        is_stub = item.is_ip_rel_memory_operand and body.size <= 16  # the PLT counts as one function
+        skipped = (
+            _EVERYWHERE if leaves or (goal < item.ip and not is_optional) else max(skipped, goal)
+        )
+        is_stub = (
+            item.is_ip_rel_memory_operand and body.size <= 16
+        )  # the PLT counts as one function
         if not is_optional and item.next_ip > reach and (is_stub or not known):
             break
     # Compilers use one set throughout a function. Assembly alone asks and branches inside one.

@@ -14,7 +14,7 @@ from hetval.model.binary import Binary
 
 _PT_EH_FRAME, _SHT_INIT_ARRAY, _DT_INIT_ARRAY, _DT_INIT_ARRAYSZ = 0x6474E550, 14, 25, 27
 _SORTED_TABLE = b"\x01\x1b\x03\x3b"  # the version and encodings that linkers give .eh_frame_hdr
-_RELATIVE, _FUNCTION = 8, 2
+_RELATIVE, _IRELATIVE, _FUNCTION, _IFUNC = 8, 37, 2, 10
 _MAX_INITIALISERS = 64
 
 
@@ -82,7 +82,9 @@ class Image:
         arrays = [(s.address, s.size) for s in self._layout.sections if s.type == _SHT_INIT_ARRAY]
         if _DT_INIT_ARRAY in tags:
             arrays = [(tags[_DT_INIT_ARRAY], tags.get(_DT_INIT_ARRAYSZ, 0))]
-        slots = [at for start, size in arrays for at in range(start, start + size, 8)[:_MAX_INITIALISERS]]
+        slots = [
+            at for start, size in arrays for at in range(start, start + size, 8)[:_MAX_INITIALISERS]
+        ]
         return [self.pointer(slot) for slot in slots]
 
     def pointer(self, slot: int) -> int:
@@ -97,6 +99,14 @@ class Image:
         wanted = struct.pack("<Q", address)
         data = (self.data(segment.address) for segment in self._loads if segment.flags & 2)
         return wanted in self._relocations or any(wanted in bytes(part) for part in data)
+
+    def has_ifunc(self) -> bool:
+        """Whether the loader runs code of its own to choose among versions of a function."""
+        tags, symbols = self._layout.tags, self.binary.section(".dynsym")
+        lazy = self.data(tags.get(DT_JMPREL, 0))[: tags.get(DT_PLTRELSZ, 0)]
+        if _IRELATIVE in bytes(lazy[8::24]) + self._relocations[8::24]:
+            return True
+        return bool(symbols and {info & 15 for info in symbols.data[4::24]} & {_IFUNC})
 
     @cached_property
     def own_slots(self) -> dict[int, int]:

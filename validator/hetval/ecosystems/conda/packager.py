@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from hetval.ecosystems.conda import microarch
 from hetval.model.packager import Packager, Topic
+from hetval.model.target import Package
 
 _PHRASES: Mapping[Topic, str] = {
     "architecture-list": "CUDAARCHS or CMAKE_CUDA_ARCHITECTURES in the build script",
@@ -30,6 +32,7 @@ _PHRASES: Mapping[Topic, str] = {
     'compiler: `export CUDAHOSTCXX="$GXX" NVCC_PREPEND_FLAGS=""`.',
     "pair-host": "In conda_build_config.yaml, zip cxx_compiler_version with cuda_compiler_version.",
     "raise-bound": "In meta.yaml, raise the lower bound of `$package`.",
+    "raise-cpu": "Or, in meta.yaml, require `_x86_64-microarch-level >=$level` under `run:`.",
     "raise-glibc": "In meta.yaml, list `{{ stdlib('c') }}` under `build:` and compile against "
     "that sysroot, not the machine's; or set c_stdlib_version to $release or later.",
     "raise-runtime": "In meta.yaml, require `$package >=$release` under `run:`, or use an older "
@@ -82,6 +85,9 @@ class CondaPackager(Packager):
         usual = library if family == "rocm" else usual
         package = "{{ mpi }}" if family == "mpi" else _PACKAGES.get(library, usual)
         return self.also("depend", package=package)
+
+    def declared_cpu(self, package: Package) -> tuple[str, frozenset[str]] | None:
+        return microarch.declared_cpu(package)
 
     def fortran_compiler(self, package: str) -> tuple[str, str] | None:
         match = re.fullmatch(r"(gfortran|ifx|flang)(_impl)?(_(linux|osx)-\w+)?", package)

@@ -1,0 +1,103 @@
+"""Hold a scene's binaries against processors. Each is decoded once, however many there are."""
+
+import functools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hetval.analysis.cpu.needs import Needs, needs_of, runs_cpuid
+from hetval.analysis.excuses import per_cpu_build
+from hetval.analysis.excuses.cpu_dispatch import CPU_DISPATCH, likely_questions, question_of
+from hetval.analysis.excuses.per_cpu_build import PER_CPU_BUILD
+from hetval.binary.calls import can_read
+from hetval.binary.mapped import holds
+from hetval.groups import group
+from hetval.knowledge import x86
+from hetval.model.binary import Binary
+from hetval.model.rule import Excuse
+from hetval.model.scene import Scene
+
+# The bytes of code that are decoded: in all, and of each binary at least.
+_IN_ALL, _OF_EACH = 16 << 20, 24 << 10
+
+
+class Misfit(NamedTuple):
+    """Sets that a binary holds and a processor lacks, with why that may not matter."""
+
+    sets: Mapping[str, str]  # and the evidence for each
+    excuse: Excuse | None = None
+    why: str = ""
+    proven: bool = False
+
+
+class Judge:
+    """For the processors that lack any of the `wanted` sets."""
+
+    def __init__(self, scene: Scene, wanted: frozenset[str]):
+        self.scene, self._wanted = scene, wanted
+        self._loaded = {b: process.loaded for process in scene.processes for b in process.loaded}
+        self._linked = {x.found for process in scene.processes for x in process.direct}
+        self._packages = group(filter(can_read, scene.binaries), scene.owner)
+        self.most = max(_OF_EACH, _IN_ALL // max(len(self._loaded), 1))
+        self.sampled: list[Binary] = []
+        self.needs = functools.cache(self._needs)
+        self._runs_cpuid = functools.cache(lambda binary: can_read(binary) and runs_cpuid(binary))
+
+    def misfit(self, binary: Binary, lacking: frozenset[str]) -> Misfit | None:
+        """What keeps a binary from running on a processor, or would but for an excuse."""
+        if not can_read(binary) or not lacking:
+            return None
+        level, is_linked = per_cpu_build.hwcaps_level(binary), binary in self._linked
+        if unmet := sorted(lacking & x86.LEVELS.get(level, frozenset())):
+            why = f"ld.so looks in its folder only on x86-64-v{level}"
+            sets = dict.fromkeys(unmet, why)
+            # The loader's model takes it only if there is no other.
+            return Misfit(sets) if is_linked else Misfit(sets, PER_CPU_BUILD, why, proven=True)
+        found = self._by_itself(binary, lacking)
+        if not found or found.proven or is_linked:
+            return found
+
+        def runs(other: Binary) -> bool:
+            misfit = self._by_itself(other, lacking)
+            return not misfit or misfit.proven
+
+        others = [x for x in self._packages.get(self.scene.owner(binary), ()) if x is not binary]
+        is_library = binary.kind == "library"
+        if is_library and (why := per_cpu_build.chooser_of(binary, others, runs, self._asks)):
+            return Misfit(found.sets, PER_CPU_BUILD, why, proven=True)
+        why = per_cpu_build.twin_of(self.scene, binary, others, runs)
+        return Misfit(found.sets, PER_CPU_BUILD, why) if why else found
+
+    def _by_itself(self, binary: Binary, lacking: frozenset[str]) -> Misfit | None:
+        needs = self.needs(binary)
+
+        def unmet(sets: Mapping[str, str]) -> dict[str, str]:
+            return {name: sets[name] for name in sorted(lacking.intersection(sets))}
+
+        if unmet(needs.noted):
+            return Misfit(unmet(needs.certain | needs.noted))
+        if sets := unmet(needs.certain):
+            why = "" if needs.is_inevitable else self._may_ask(binary)
+            return Misfit(sets, CPU_DISPATCH if why else None, why)
+        if sets := unmet(needs.offered):
+            return Misfit(sets, PER_CPU_BUILD, "only exports named after a processor lead to them")
+        if sets := unmet(needs.unreached):
+            return Misfit(sets, CPU_DISPATCH, "no path to them was found")
+        if sets := unmet(needs.chosen):
+            return Misfit(sets, CPU_DISPATCH, next(iter(sets.values())), proven=True)
+        return None
+
+    def _needs(self, binary: Binary) -> Needs:
+        needs = needs_of(binary, self._wanted, self.most, lambda: self._question(binary))
+        self.sampled += [binary] * needs.is_sampled
+        return needs
+
+    def _question(self, binary: Binary) -> str:
+        return question_of(binary, self._loaded.get(binary, ()), self._runs_cpuid)
+
+    def _asks(self, binary: Binary) -> bool:
+        return self._runs_cpuid(binary) or bool(self._question(binary))
+
+    def _may_ask(self, binary: Binary) -> str:
+        if names := likely_questions(binary):
+            return f"it calls {names[0]}, which may ask the processor"
+        return "it may read /proc/cpuinfo" if holds(binary.path, b"/proc/cpuinfo") else ""
