@@ -42,7 +42,11 @@ MARCH = {name: sets for names, sets in _MARCH.items() for name in names.split()}
 _OPTIONS = {"sse4.1": "sse4_1", "sse4.2": "sse4_2", "sse4": "sse4_2", "bmi": "bmi1", "lzcnt": "abm"}
 # The set that each option turns on with its own, and that turns it off.
 _BUILDS_ON = {
-    **{"ssse3": "sse3", "sse4_1": "ssse3", "sse4_2": "sse4_1", "avx": "sse4_2", "avx512f": "avx2"},
+    "ssse3": "sse3",
+    "sse4_1": "ssse3",
+    "sse4_2": "sse4_1",
+    "avx": "sse4_2",
+    "avx512f": "avx2",
     **dict.fromkeys(("avx2", "fma", "f16c"), "avx"),
     **dict.fromkeys(("avx512bw", "avx512cd", "avx512dq", "avx512vl"), "avx512f"),
 }

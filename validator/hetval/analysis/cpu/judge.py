@@ -81,7 +81,7 @@ class Judge:
         if sets := unmet(needs.offered):
             return Misfit(sets, PER_CPU_BUILD, "only exports named after a processor lead to them")
         if sets := unmet(needs.unreached):
-            return Misfit(sets, CPU_DISPATCH, "no path to them was found")
+            return Misfit(sets, CPU_DISPATCH, "no path was found that must lead to them")
         if sets := unmet(needs.chosen):
             return Misfit(sets, CPU_DISPATCH, next(iter(sets.values())), proven=True)
         return None

@@ -7,7 +7,7 @@ what they reach on every path, and AVX if it has no vector code for processors w
 import functools
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -80,6 +80,7 @@ class _Reading:
         # In a static program the C library comes last, and it chooses its own code.
         self.is_static = not self.binary.needed and libc in image.span and self.main < libc
         self.own = range(image.span.start, libc) if self.is_static else image.span
+        self.is_small = len(self.own) <= _SMALL
         self.windows = image.windows(self.own, most)
         self.found = Needs(is_sampled=len(self.own) > most)
         if self.found.is_sampled and self.main in self.own:
@@ -100,32 +101,43 @@ class _Reading:
         return found
 
     def _with_question(self) -> None:
-        found = self.found
+        found, sample = self.found, self.sample.values()
         self._walk(self._starts(), found.certain, self.wanted)
-        is_avx = self._is_all_avx(self.sample.values())
-        if not self.is_program and not is_avx and self._share(self.sample.values()) > 1 / 4:
-            exports = list(self.exports)[:: len(self.exports) // 128 + 1]
-            spans = filter(None, map(self.image.function_at, exports))
-            is_avx = self._is_all_avx([set(decode.codes(self.image, x[:1024])) for x in spans])
+        is_avx = _is_all_avx(sample) or (_share(sample) > 1 / 4 and _is_all_avx(self._public()))
         if is_avx and "avx" in self.wanted:
             found.certain.setdefault("avx", "nearly all its functions with vector code use AVX")
-        if not self.is_program and (is_avx or len(self.own) <= _SMALL):
+        if (is_avx or self.is_small) and self.exports:
             used = set(self.image.own_slots.values())
-            for function in self.image.functions(self.own) if len(self.own) <= _SMALL else ():
+            for function in self.image.functions(self.own) if self.is_small else ():
                 used.update(decode.read_function(self.image, function.start).all_calls)
-            self._walk_exports(at for at in self.exports if at not in used)
+            unused = (at for at in self.exports if at not in used)
+            self._walk_exports(x for x in unused if not (self.is_small and self.image.points_at(x)))
+        computing = sum(not codes.isdisjoint(decode.AVX_ARITHMETIC) for codes in sample)
+        if computing > 1 and _share(sample) == 1 and not found.is_sampled and "avx" in self.wanted:
+            found.unreached["avx"] = "it has no floating-point code for a processor without AVX"
         found.chosen, found.is_inevitable = dict.fromkeys(self.seen, self.question), True
+
+    def _public(self) -> list[set[int]]:
+        """A sample of the exports that any caller may use."""
+        names = list(self.exports.items())[:: len(self.exports) // 128 + 1]
+        plain = (
+            at
+            for at, name in names
+            if not x86.TUNED.search(name) and not _VECTOR_VARIANT.match(name)
+        )
+        spans = filter(None, map(self.image.function_at, plain))
+        return [set(decode.codes(self.image, span[:1024])) for span in spans]
 
     def _without_question(self) -> None:
         found = self.found
         self._walk(self._starts(), found.certain, self.wanted)
         self._walk_exports(self.exports)
-        found.is_inevitable = self._is_all_avx(self.sample.values())
+        found.is_inevitable = _is_all_avx(self.sample.values())
         if self.is_static:  # libm's variants, which the C library chooses among
             found.chosen = dict.fromkeys(self.seen, "its C library asks the processor")
         if self.is_static and not found.is_inevitable:
             return
-        is_alike = not 0 < self._share(self.sample.values()) < _NEARLY_ALL
+        is_alike = not 0 < _share(self.sample.values()) < _NEARLY_ALL
         is_built_so = bool(found.certain) or found.is_inevitable
         for name in self.seen.keys() - x86.BY_HAND - found.certain.keys() - found.offered.keys():
             function = self.seen[name]
@@ -164,9 +176,9 @@ class _Reading:
             address, origin = queue.popleft()
             if address not in self.own:
                 continue
-            body = decode.read_function(
-                self.image, address, asks and not self.is_program and len(self.own) <= _SMALL
-            )
+            naive = asks and address == self.main and not self.asks_through()
+            slots = asks and self.is_small and not self.is_program
+            body = decode.read_function(self.image, address, slots=slots, naive=naive)
             left -= body.size + 64
             for name, item in (body.certain_sets if asks else body.all_sets).items():
                 if name in wanted and name not in found:
@@ -187,7 +199,7 @@ class _Reading:
         return name and f"it asks the processor through {name}"
 
     def _is_of_c_library(self, site: range) -> bool:
-        """A few of its functions come earlier: those that its start calls, and one that calls it."""
+        """A few of its functions come earlier: those that its start calls, and a caller."""
         if site.start in self.start_up_calls:
             return True
         calls = set(decode.read_function(self.image, site.start).all_calls)
@@ -237,18 +249,19 @@ class _Reading:
                 found = dict.fromkeys(decode.SETS[code] & self.wanted, function) | found
         return found
 
-    def _is_all_avx(self, functions: Iterable[set[int]]) -> bool:
-        with_avx = sum(not codes.isdisjoint(decode.AVX) for codes in functions)
-        return with_avx >= _ENOUGH and self._share(functions) >= _NEARLY_ALL
 
-    @staticmethod
-    def _share(functions: Iterable[set[int]]) -> float:
-        """Of those with vector code, how many have only AVX's encodings."""
-        kinds = [
-            (codes.isdisjoint(decode.SSE), codes.isdisjoint(decode.AVX)) for codes in functions
-        ]
-        old, new = sum(not no_sse for no_sse, _ in kinds), kinds.count((True, False))
-        return new / (old + new) if new else 0
+def _is_all_avx(functions: Collection[set[int]]) -> bool:
+    with_avx = sum(not codes.isdisjoint(decode.AVX) for codes in functions)
+    return with_avx >= _ENOUGH and _share(functions) >= _NEARLY_ALL
+
+
+def _share(functions: Collection[set[int]]) -> float:
+    """Of those with vector code, the part that has only AVX's encodings."""
+    old = sum(not codes.isdisjoint(decode.SSE) for codes in functions)
+    new = sum(
+        codes.isdisjoint(decode.SSE) and not codes.isdisjoint(decode.AVX) for codes in functions
+    )
+    return new / (old + new) if new else 0
 
 
 def _shown(item: Instruction) -> str:

@@ -16,6 +16,7 @@ _RENAMED = {
     "AVX512_IFMA": "avx512ifma", "AVX512_VBMI": "avx512vbmi",
 }  # fmt: skip
 _CPUID = re.compile(rb"\x0f\xa2")
+_STUB = re.compile(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff\x25")  # a jump through the GOT
 _LONGEST = 64 << 10  # of a function, as far as it is read
 _EVERYWHERE = 1 << 64
 _code = attrgetter("code")
@@ -47,6 +48,7 @@ SETS = _sets_by_code()
 # With AVX allowed, a compiler gives every vector instruction a new encoding, even for one number.
 AVX = _named(r"E?VEX_V")
 SSE = _named(r"(?!E?VEX_|XOP_|MVEX_).*_XMM")
+AVX_ARITHMETIC = _named(r"E?VEX_V(ADD|SUB|MUL|DIV|FMADD\d+)[SP][SD]_")
 _SCALAR_AVX = _named(r"E?VEX_V(MOV|ADD|SUB|MUL|DIV|U?COMI|CVTSI2|FMADD\d+)S[SD]_")
 _PADDING = _named(r"NOP|INT3|ENDBR64")
 _CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
@@ -64,7 +66,7 @@ def codes(image: Image, span: range) -> Iterator[int]:
 
 
 def cpuid_sites(image: Image, span: range) -> Iterator[range]:
-    """The functions that ask the processor what it is. Most such bytes are part of something else."""
+    """The functions that ask the processor what it is. Most such bytes are something else."""
     last = range(0)
     for match in _CPUID.finditer(image.code(span)):
         at = span.start + match.start()
@@ -92,7 +94,7 @@ def start_up(image: Image) -> tuple[int, int]:
 
 @dataclass
 class Body:
-    """A function. What is `certain` lies on every path from its start; `all` lies anywhere."""
+    """A function. What is `certain` runs whatever the processor has answered."""
 
     all_sets: dict[str, Instruction] = field(default_factory=dict)
     certain_sets: dict[str, Instruction] = field(default_factory=dict)
@@ -101,16 +103,20 @@ class Body:
     size: int = 0
 
 
-def read_function(image: Image, start: int, through_slots: bool = False) -> Body:
-    """The function at an address. `through_slots` follows calls to the binary's own exports."""
-    known = image.function_at(start)
-    span = range(start, min((known or image.span).stop, start + (_LONGEST if known else 4096)))
-    body, seen = Body(), set()
-    reach = skipped = start  # how far any branch so far leads, and any that may be taken or not
-    for item in instructions(image, span):
-        code, flow, certain = item.code, item.flow_control, item.ip >= skipped
-        if code == Code.INVALID:
-            break
+def read_function(image: Image, start: int, *, slots: bool = False, naive: bool = False) -> Body:
+    """The function at an address. With `slots`, calls to the binary's own exports are followed.
+
+    Any branch may depend on the processor, but in a `naive` function, such as `main`, only one
+    that comes after something that could have told it.
+    """
+    body, seen, span = Body(), set(), _extent(image, start)
+    skipped, opened = start, set()  # how far a branch may skip; where the others lead
+    for item in _instructions_of(image, start):
+        code, flow, body.size = item.code, item.flow_control, item.next_ip - start
+        if naive and item.ip in opened:
+            skipped = start
+        certain = item.ip >= skipped
+        naive = naive and not _may_tell(image, item)
         seen.add(code)
         for name in SETS.get(code, ()):
             body.all_sets.setdefault(name, item)
@@ -120,33 +126,56 @@ def read_function(image: Image, start: int, through_slots: bool = False) -> Body
             if code in _ADDRESSES and code != Code.MOV_R64_RM64 and _is_function(image, item):
                 body.all_calls.append(_address(item))
             continue
-        goal = item.near_branch_target
-        if through_slots and item.is_ip_rel_memory_operand:
+        goal, is_optional = item.near_branch_target, flow == FlowControl.CONDITIONAL_BRANCH
+        if slots and item.is_ip_rel_memory_operand:
             goal = image.own_slots.get(item.ip_rel_memory_address, 0)
-        is_call, is_optional = flow in _CALLS, flow == FlowControl.CONDITIONAL_BRANCH
-        leaves = is_call or goal not in span
-        if leaves and goal in image.span:
+        is_inside = flow not in _CALLS and goal in span
+        if not is_inside and goal in image.span:
             body.all_calls.append(goal)
             body.certain_calls += [goal] * (certain and not is_optional)
-        body.size = item.next_ip - start
-        if is_call:
-            if not known and item.next_ip >= reach and _is_padding(image, item.next_ip):
-                break  # it did not return
-            continue
-        reach = max(reach, 0 if leaves else goal)
-        skipped = (
-            _EVERYWHERE if leaves or (goal < item.ip and not is_optional) else max(skipped, goal)
-        )
-        is_stub = (
-            item.is_ip_rel_memory_operand and body.size <= 16
-        )  # the PLT counts as one function
-        if not is_optional and item.next_ip > reach and (is_stub or not known):
-            break
+        if naive and certain:
+            opened.add(goal)
+        if flow not in _CALLS and not (naive and is_optional):
+            goes_on = is_inside and (is_optional or goal > item.ip)
+            skipped = max(skipped, goal) if goes_on else _EVERYWHERE
     # Compilers use one set throughout a function. Assembly alone asks and branches inside one.
     is_compiled = "avx" in body.certain_sets or not seen.isdisjoint(_SCALAR_AVX)
     if is_compiled and seen.isdisjoint(SSE) and Code.CPUID not in seen:
         body.certain_sets = body.all_sets
     return body
+
+
+def _extent(image: Image, start: int) -> range:
+    known = image.function_at(start)
+    return range(start, min((known or image.span).stop, start + (_LONGEST if known else 4096)))
+
+
+def _instructions_of(image: Image, start: int) -> Iterator[Instruction]:
+    """Where the unwinder doesn't know its end, that is the first exit that no branch passes."""
+    span, is_known, reach = _extent(image, start), bool(image.function_at(start)), start
+    is_stub = _STUB.match(image.code(span))  # the whole PLT counts as one function
+    for item in instructions(image, span):
+        if item.is_invalid:
+            return
+        yield item
+        if (is_stub or not is_known) and (flow := item.flow_control) != FlowControl.NEXT:
+            if flow not in _CALLS and item.near_branch_target in span:
+                reach = max(reach, item.near_branch_target)
+            ends = (
+                _is_padding(image, item.next_ip)
+                if flow in _CALLS
+                else not item.is_jcc_short_or_near
+            )
+            if ends and item.next_ip > reach:
+                return
+
+
+def _may_tell(image: Image, item: Instruction) -> bool:
+    """Whether it is `cpuid`, touches a global variable, or calls anything but an import."""
+    if item.flow_control in _CALLS:
+        return not _STUB.match(image.data(item.near_branch_target or image.span.stop))
+    address = item.memory_displacement or (item.code in _ADDRESSES and _address(item))
+    return item.code == Code.CPUID or image.is_writable(address)
 
 
 def _address(item: Instruction) -> int:

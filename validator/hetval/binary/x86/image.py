@@ -47,6 +47,10 @@ class Image:
                 return self._layout.bytes_at(segment.offset + inside, segment.size - inside)
         return memoryview(b"")
 
+    def is_writable(self, address: int) -> bool:
+        """Whether a variable may be there."""
+        return any(x.flags & 2 and 0 <= address - x.address < x.memory for x in self._loads)
+
     def function_at(self, address: int) -> range | None:
         """The function around an address, if the unwinder knows it."""
         found = next(self.functions(range(address, address + 1)), None)
