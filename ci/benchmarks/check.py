@@ -10,10 +10,11 @@ from hetval.ecosystems.conda.solver import tool_environment
 
 COLUMNS = ("Target", "Binaries", "CPU seconds", "Peak memory, MB", "ldd -r, CPU seconds")
 ENVIRONMENT = ("petsc * real*", "hdf5 * mpi_*", "scipy", "h5py", "mpi4py")
+MACHINE = "gpu=h100,driver=535.104.05,cpu=x86-64-v2,glibc=2.28,page-size=4k,libstdcxx=8,mpi=mpich"
 
 
-def _row(label: str, target: Path, runs: int = 1) -> dict[str, str]:
-    command = [*HETVAL, "check", "--format", "json", str(target)]
+def _row(label: str, target: Path, *options: str, runs: int = 1) -> dict[str, str]:
+    command = [*HETVAL, "check", "--format", "json", str(target), *options]
     # An installed package has its bytecode; a checkout gets it from the first run.
     ours = min(measure(command, {"PYTHONDONTWRITEBYTECODE": ""}, check=False) for _ in range(runs))
     root = target if target.is_dir() else target.resolve().parent
@@ -48,6 +49,7 @@ def rows() -> list[dict[str, str]]:
     results = [
         _row("One small library, libz", prefix / "lib/libz.so.1", runs=5),
         _row("An environment of PETSc, HDF5 and SciPy", prefix),
+        _row("The same, `--on` a machine with every key", prefix, "--on", MACHINE),
         _row("An environment of libmagma", tool_environment("benchmark-magma", ["libmagma"])),
     ]
     with tempfile.TemporaryDirectory() as folder:

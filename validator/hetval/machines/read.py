@@ -35,7 +35,8 @@ def machines_from(text: str, folder: Path = Path()) -> list[Machine]:
 def described(keys: Mapping[str, Any], name: str, source: str) -> Machine:
     """From keys with text as typed, or lists of it. A message starts with `source`."""
     fields: dict[str, values.Fields] = {}
-    for typed, value in keys.items():
+    # The format first: a later one may have other keys.
+    for typed, value in sorted(keys.items(), key=lambda item: item[0] != FORMAT_KEY):
         key = canonical(str(typed)).replace(" ", "-")
         key = _SPELLINGS.get(key, key)
         line = f":{keys.lines[typed]}" if hasattr(keys, "lines") else ""
@@ -52,22 +53,24 @@ def described(keys: Mapping[str, Any], name: str, source: str) -> Machine:
 
 
 def _pairs(text: str) -> dict[str, list[str]]:
-    """A word without a key is a further GPU, feature or MPI, or else a GPU or CPU by its name."""
+    """A word without a key is the name of a GPU or a CPU, or else a further value of the last."""
     pairs: dict[str, list[str]] = {}
     key = ""
     for word in re.split(r"[,;]|\s+(?=[\w+-]+=)", re.sub(r"\s*=\s*", "=", text)):
         typed, equals, value = word.strip().rpartition("=")
         if equals or value:
-            key = typed.lower() if equals else key if key in values.SEVERAL else _key_of(value)
+            key = typed.lower() if equals else _key_of(value, key)
             pairs.setdefault(key, []).append(value)
     return pairs
 
 
-def _key_of(word: str) -> str:
+def _key_of(word: str, last: str) -> str:
     for key in ("gpu", "cpu") if re.match("[A-Za-z]", word) else ():
         with suppress(ValueError):
             _fields(key, word)
             return key
+    if last in values.SEVERAL:
+        return last
     raise InputError(
         f"{word!r:.60} is no machine: give `here`, a file from `hetval machine`, or pairs such as "
         "gpu=h100,driver=535.104.05,cpu=zen2,glibc=2.28,page-size=64k"

@@ -128,7 +128,7 @@ def _functions(binary: Binary) -> Iterator[_Need]:
     if cuda_drivers.LIBCUDA not in binary.needed:
         return
     asks = any(s.name in ("cuDriverGetVersion", "cudaDriverGetVersion") for s in binary.imports)
-    may_wait = asks and not roles.is_python_extension(binary)  # which is opened with RTLD_NOW
+    may_wait = asks and not (binary.binds_now or roles.is_python_extension(binary))  # RTLD_NOW
     at_load = binary.contents.bindings()
     fix = "Build it with CUDA {offered}, or get newer functions through cuGetProcAddress."
     for symbol in binary.imports:
