@@ -7,6 +7,7 @@ A case in a TOML file here has:
     target   what is checked, if not all of ./out
     run      the command line that qemu runs; $PYTHON is this interpreter
     fails    the processors that it is known to stop on, for the tests to expect
+    said     what hetval says there, if not "error"
 """
 
 import shutil

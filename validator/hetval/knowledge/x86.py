@@ -20,7 +20,9 @@ JUDGED = _V4 | BY_HAND | {
 
 # Every processor with the first has the others, which Linux or archspec may not list.
 _COMES_WITH = {
-    "ssse3": ("sse3",),
+    "sse3": ("cx16",),
+    "ssse3": ("sse3", "cx16"),
+    "abm": ("popcnt",),
     "rdseed": ("adx",),
     "clzero": ("sha_ni",),
     "amx_tile": ("avx_vnni", "avx512_fp16"),
@@ -53,8 +55,8 @@ _BUILDS_ON = {
 
 # How files and functions are named after the processor that they are for.
 TUNED = re.compile(
-    r"(?i)avx(?:[-_]?(?:512\w?\w?|2|10))?(?:_256|_128)?|sss?e[234](?:[._]?[12])?|(?<![a-z])(?:fma[34]?"
-    r"|bmi2?|popcnt|(?:x86[-_]64[-_])?v[234]|zen\d?|znver\d|skx|knl|spr|icl)(?![a-z])|nehalem"
+    r"(?i)avx(?:[-_]?(?:512\w?\w?|2|10))?(?:_256|_128)?|sss?e[234](?:[._]?[12])?|fma[34]?\b|(?<![a-z])(?:"
+    r"fma[34]?|bmi2?|popcnt|(?:x86[-_]64[-_])?v[234]|zen\d?|znver\d|skx|knl|spr|icl)(?![a-z])|nehalem"
     r"|sandybridge|haswell|broadwell|skylakex?|(?:ice|cascade|cooper|alder)lake|sapphirerapids"
 )
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from hetval.analysis.cpu.needs import Needs, needs_of, runs_cpuid
+from hetval.analysis.cpu.unlinked import needs_of_unlinked
 from hetval.analysis.excuses import per_cpu_build
 from hetval.analysis.excuses.cpu_dispatch import CPU_DISPATCH, likely_questions, question_of
 from hetval.analysis.excuses.per_cpu_build import PER_CPU_BUILD
@@ -44,7 +45,7 @@ class Judge:
 
     def misfit(self, binary: Binary, lacking: frozenset[str]) -> Misfit | None:
         """What keeps a binary from running on a processor, or would but for an excuse."""
-        if not can_read(binary) or not lacking:
+        if not lacking or not (can_read(binary) or self._is_for_linking(binary)):
             return None
         level, is_linked = per_cpu_build.hwcaps_level(binary), binary in self._linked
         if unmet := sorted(lacking & x86.LEVELS.get(level, frozenset())):
@@ -87,9 +88,21 @@ class Judge:
         return None
 
     def _needs(self, binary: Binary) -> Needs:
-        needs = needs_of(binary, self._wanted, self.most, lambda: self._question(binary))
+        if can_read(binary):
+            needs = needs_of(binary, self._wanted, self.most, lambda: self._question(binary))
+        else:
+            needs = needs_of_unlinked(binary, self._wanted, self.most, self._question(binary))
         self.sampled += [binary] * needs.is_sampled
         return needs
+
+    def _is_for_linking(self, binary: Binary) -> bool:
+        """An archive outside a whole environment, or an object file that is the whole target."""
+        if binary.machine != "x86_64" or self.scene.target.is_environment:
+            return False
+        is_alone = binary.kind == "object" and len(self.scene.binaries) == 1
+        return (binary.kind == "archive" or is_alone) and (*binary.members, binary)[
+            0
+        ].format == "elf"
 
     def _question(self, binary: Binary) -> str:
         return question_of(binary, self._loaded.get(binary, ()), self._runs_cpuid)

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from iced_x86 import Code, Instruction
 
@@ -88,10 +89,7 @@ class _Reading:
 
     def needs(self) -> Needs:
         found, codes = self.found, _codes_of(self.wanted)
-        for line in marks.recorded_options(self.binary):
-            if (sets := x86.allowed_by(line) & self.wanted) and not self.question:
-                options = re.findall(r"-march=\S+|-m(?:avx|sse4|fma|bmi)\S*", line)[:4]
-                found.certain |= dict.fromkeys(sets, f"it records {' '.join(options) or line}")
+        self._read_records()
         if all(codes.isdisjoint(decode.codes(self.image, span)) for span in self.windows):
             return found
         if self.question:
@@ -99,6 +97,21 @@ class _Reading:
         else:
             self._without_question()
         return found
+
+    def _read_records(self) -> None:
+        """Any source file's options count, or in a binary that asks, those that all of them had."""
+        allowed = {line: x86.allowed_by(line) for line in marks.recorded_options(self.binary)}
+        counted = self.wanted.intersection(frozenset().union(*allowed.values()))
+        if counted and self.question:  # the code for older processors may have left no record
+            has_sse = any(not codes.isdisjoint(decode.SSE) for codes in self.sample.values())
+            counted = frozenset() if has_sse else counted.intersection(*allowed.values())
+        for line, sets in allowed.items():
+            options = (
+                re.findall(r"-march=\S+|-m(?:avx|s?sse|fma|bmi)\S*", line) if sets & counted else []
+            )
+            self.found.certain |= dict.fromkeys(
+                sets & counted, f"it records {' '.join(options[:4]) or line}"
+            )
 
     def _with_question(self) -> None:
         found, sample = self.found, self.sample.values()
@@ -135,14 +148,12 @@ class _Reading:
         found.is_inevitable = _is_all_avx(self.sample.values())
         if self.is_static:  # libm's variants, which the C library chooses among
             found.chosen = dict.fromkeys(self.seen, "its C library asks the processor")
-        if self.is_static and not found.is_inevitable:
+        if (self.is_static or self.vector_variants) and not found.is_inevitable:
             return
         is_alike = not 0 < _share(self.sample.values()) < _NEARLY_ALL
         is_built_so = bool(found.certain) or found.is_inevitable
         for name in self.seen.keys() - x86.BY_HAND - found.certain.keys() - found.offered.keys():
             function = self.seen[name]
-            if function.start in self.vector_variants:
-                continue
             is_used = is_built_so or self.image.points_at(function.start)
             kind = found.certain if is_alike and is_used else found.unreached
             holders = (
@@ -159,12 +170,17 @@ class _Reading:
     def _walk_exports(self, addresses: Iterable[int]) -> None:
         names = {at: self.exports[at] for at in addresses if at not in self.vector_variants}
         tuned = {at: name for at, name in names.items() if x86.TUNED.search(name)}
+        if not any(map(self._has_other_version, islice(tuned.values(), 20))):
+            tuned = {}
         plain = {at: name for at, name in names.items() if at not in tuned}
-        wanted = self.wanted - x86.BY_HAND
-        self._walk(plain, self.found.certain, wanted)
-        # Only where it exports something else can a caller choose.
-        self._walk(
-            tuned, self.found.offered if len(self.exports) > 1 else self.found.certain, wanted
+        self._walk(plain, self.found.certain, self.wanted - x86.BY_HAND)
+        self._walk(tuned, self.found.offered, self.wanted - x86.BY_HAND)
+
+    def _has_other_version(self, name: str) -> bool:
+        start, *_, end = (part.strip("_") for part in x86.TUNED.split(name))
+        return any(
+            x != name and x.strip("_").startswith(start) and x.strip("_").endswith(end)
+            for x in self.exports.values()
         )
 
     def _walk(self, starts: dict[int, str], found: dict[str, str], wanted: Set[str]) -> None:

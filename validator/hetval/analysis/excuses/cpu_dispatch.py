@@ -27,7 +27,8 @@ _QUESTION = re.compile(
 
 def question_of(binary: Binary, loaded: Iterable[Binary], asks: Callable[[Binary], bool]) -> str:
     """The import by which it asks the processor: a known one, or one of a library that `asks`."""
-    known = (symbol.name for symbol in binary.imports if _ANSWERS.fullmatch(symbol.name))
+    imports = (symbol for part in binary.members or (binary,) for symbol in part.imports)
+    known = (symbol.name for symbol in imports if _ANSWERS.fullmatch(symbol.name))
     names = likely_questions(binary)
     defined = (x for other in loaded for x in names if x in other.export_names and asks(other))
     return next(known, "") or next(defined, "")

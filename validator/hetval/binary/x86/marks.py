@@ -11,6 +11,7 @@ from hetval.model.binary import Binary
 
 _PT_NOTE, _NT_PROPERTY, _ISA_NEEDED = 4, 5, 0xC0008002
 _MAX_NOTES, _MAX_STRINGS = 4096, 4 << 20
+_RUNTIME = re.compile(rb" -f(building-libgcc|gnu89-inline)")  # linked in from libgcc and glibc
 _PRODUCERS = (rb"GNU [CF][^\0]{0,80}? -[^\0]{1,8000}", rb"clang version [^\0]{1,8000}")
 
 
@@ -38,4 +39,5 @@ def recorded_options(binary: Binary) -> tuple[str, ...]:
     with suppress(ValueError, struct.error):  # the code is still there to be read
         strings = Sections(binary)["str"][:_MAX_STRINGS]
         found += [line for pattern in _PRODUCERS for line in re.findall(pattern, strings)]
-    return distinct(line.decode(errors="replace") for line in found if b" -m" in line)
+    own = (line for line in found if line and not _RUNTIME.search(line))
+    return distinct(line.decode(errors="replace") for line in own)
