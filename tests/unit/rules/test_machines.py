@@ -198,8 +198,12 @@ def test_glibc_of_a_dependency_and_one_later_than_this_machines(run, hetval):
 
 
 def test_only_a_libstdcxx_that_is_the_machines_counts(run, hetval):
-    run('versioned new/libstdc++.so.6 GLIBCXX_3.4.99; user out/libx.so new/* "$HERE"')
-    assert hetval("check", "out", "--on", "libstdcxx=8").findings("version-floor")
+    run(
+        "versioned new/libstdc++.so.6 GLIBCXX_3.4.99; echo 'int f(); int g() { return f(); }' >x.c;"
+        "gcc -c -fPIC x.c; ld -shared x.o new/* -rpath '$ORIGIN' -o out/libx.so"
+    )
+    (finding,) = hetval("check", "out", "--on", "libstdcxx=8").findings()
+    assert "the machine has a libstdc++.so.6 that goes up to GLIBCXX_3.4.25" in finding["message"]
     assert said(hetval("check", "out", "--on", "libstdcxx=3.4.99")) == []
     run("cp new/* out")
     assert said(hetval("check", "out", "--on", "libstdcxx=8")) == []

@@ -36,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--policy",
         type=Path,
         metavar="FILE",
-        help=f"promised exports and machines, and waivers (default: {FILE_NAME} in or beside the only target, "
-        "or else in the working folder)",
+        help=f"promised exports and machines, and waivers (default: {FILE_NAME} in or beside the "
+        "only target, or else in the working folder)",
     )
     parser.add_argument(
         "--ld-library-path",
