@@ -15,6 +15,7 @@ EXAMPLES = (
     "hetval check 'spack:hdf5+mpi'",
     "hetval check /opt/spack/opt/spack",
     "hetval check install/ --confirm",
+    "hetval check install/ --on here --on gpu=a100,driver=535.104.05,cpu=zen2,glibc=2.28",
     "hetval check libopenblas --platform osx-arm64",
     "hetval check install/ --cuda 12.9 --gpu-arch '80;90' --mpi openmpi",
 )
@@ -35,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--policy",
         type=Path,
         metavar="FILE",
-        help=f"promised exports and waivers (default: {FILE_NAME} in or beside the only target, "
-        "or else in the working folder)",
+        help=f"promised exports and machines, and waivers (default: {FILE_NAME} in or beside the "
+        "only target, or else in the working folder)",
     )
     parser.add_argument(
         "--ld-library-path",

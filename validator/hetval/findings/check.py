@@ -1,6 +1,6 @@
 """Judge a target by every package rule."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hetval.analysis.excuses import dormant
@@ -12,6 +12,7 @@ from hetval.findings.labels import labelled
 from hetval.findings.ledger import as_faults, settle
 from hetval.findings.site import with_site
 from hetval.memory import collecting_after
+from hetval.model.machine import Machine
 from hetval.model.report import Examined, Report, Unchecked
 from hetval.model.rule import Fault, Result
 from hetval.model.scene import Link, Scene
@@ -29,20 +30,25 @@ def check_target(
     *,
     may_be_empty: bool = False,
     confirm: bool = False,
+    promised: Sequence[Machine] = (),
 ) -> Report:
     """The findings for a target. The caller applies the policy's waivers.
 
     A target without binaries is `incomplete`, unless it `may_be_empty`, as a package of headers.
-    With `confirm`, its libraries are loaded and its extensions imported.
+    With `confirm`, its libraries are loaded and its extensions imported. It is held against its
+    own machines and those `promised`.
     """
+    target = replace(target, machines=(*target.machines, *promised))
     if guests := _guests(target):
         own = set(guests.files)
         files = tuple(file for file in target.files if file not in own)
         hosts = replace(target, files=files, environment=guests.environment)
-        report = _judged(guests, None, True, confirm)
+        report = _judged(guests, None, True, confirm, promised)
         report = report if report.binaries else replace(report, unchecked=())
-        return _judged(hosts, policy, may_be_empty or report.binaries > 0, confirm) + report
-    return _judged(target, policy, may_be_empty, confirm)
+        return (
+            _judged(hosts, policy, may_be_empty or report.binaries > 0, confirm, promised) + report
+        )
+    return _judged(target, policy, may_be_empty, confirm, promised)
 
 
 def _guests(target: Target) -> Target | None:
@@ -56,9 +62,15 @@ def _guests(target: Target) -> Target | None:
     )
 
 
-def _judged(target: Target, policy: Policy | None, may_be_empty: bool, confirm: bool) -> Report:
+def _judged(
+    target: Target,
+    policy: Policy | None,
+    may_be_empty: bool,
+    confirm: bool,
+    promised: Sequence[Machine],
+) -> Report:
     with collecting_after(0), activity(f"checking {target.label}"):
-        scene = gather(target, policy.exports if policy else {})
+        scene, held = _held(gather(target, policy.exports if policy else {}), promised)
         results = [*with_site(scene, check_scene(scene)), *scene.excused]
         if aside := scene.aside:
             results += dormant.lower(aside, as_faults([*check_scene(aside), *aside.excused]))
@@ -71,7 +83,15 @@ def _judged(target: Target, policy: Policy | None, may_be_empty: bool, confirm: 
     if target.package and target.package.spec:
         report = labelled(report, target.package.spec, first=True)
     examined = _examined(scene) + (_examined(scene.aside) if scene.aside else ())
-    return report + Report(binaries=len(examined), examined=examined)
+    return report + held + Report(binaries=len(examined), examined=examined)
+
+
+def _held(scene: Scene, promised: Sequence[Machine]) -> tuple[Scene, Report]:
+    if not scene.target.machines:
+        return scene, Report()
+    from hetval.findings.machines import with_promised  # late: most checks name no machine
+
+    return with_promised(scene, promised)
 
 
 def _advised(scene: Scene, results: Iterable[Result]) -> Iterator[Result]:

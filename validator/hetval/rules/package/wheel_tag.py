@@ -12,7 +12,7 @@ from hetval.model.binary import Binary
 from hetval.model.rule import Fault, Rule
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Package
-from hetval.rules.package.version_floor import VERSION_FLOOR, symbols_of
+from hetval.rules.package.version_floor import VERSION_FLOOR, symbols_of, using
 
 WHEEL_TAG = Rule(
     "wheel-tag",
@@ -58,14 +58,13 @@ def _manylinux(scene: Scene, wheel: Package, tag: str) -> Iterator[Fault]:
         f"`[tool.cibuildwheel]`), or tag it {kept}: `auditwheel repair --plat {kept}`."
     )
     for binary in sorted(needs, key=lambda binary: version not in needs[binary]):
-        symbols = symbols_of(binary, needs[binary])
         finding = VERSION_FLOOR.finding(
             scene.subject(binary),
             f"it needs {version}, which systems of its tag, {tag}, don't have",
-            evidence=[f"{symbol.name}@{symbol.version}" for symbol in symbols[:50]],
+            evidence=symbols_of(binary, needs[binary]),
             fix=fix,
             severity="error" if glibc > manylinux.OLDEST_IN_USE else "warning",
-            names=[symbol.name for symbol in symbols],
+            names=[symbol.name for symbol in using(binary, needs[binary])],
         )
         yield Fault(finding, (wheel, "manylinux"))
 
