@@ -13,7 +13,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_PLUGINS = ("quick", "packages", "mesh", "project", "shop", "feedstock", "server", "spack_site")
+_PLUGINS = (
+    "quick",
+    "packages",
+    "mesh",
+    "project",
+    "shop",
+    "feedstock",
+    "server",
+    "spack_site",
+    "wheels",
+)
 pytest_plugins = [f"tests.support.{name}" for name in _PLUGINS]
 
 

@@ -51,6 +51,8 @@ SHARES = {
     "unit/ecosystems/spack": 1 / 8,
     "unit/ecosystems/spack/test_gate.py": 1 / 8,
     "unit/ecosystems/test_targets.py": 1 / 3,
+    "unit/ecosystems/wheel/test_targets.py": 1 / 8,
+    "unit/ecosystems/wheel": 1 / 3,
     "unit/findings/test_confirm.py": 1 / 3,
     "unit/knowledge/test_x86.py": 1 / 4,
     "unit/logs/test_input.py": 1 / 5,

@@ -167,6 +167,10 @@ class _Case:
                 and theirs[1] != build
                 and self._works(other)
                 and _is_alike(other, binary)
+                and (
+                    self._uses.is_opened_at_start(other)
+                    or not self._uses.is_opened_at_start(binary)
+                )
             ):
                 return True
         return False

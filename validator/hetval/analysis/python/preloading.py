@@ -41,7 +41,7 @@ class _Start(NamedTuple):
 
     brought: dict[str, Process]  # the extensions that are sure to be imported by then
     is_reached: bool  # the file is sure to be imported, so that `before` is all that can help it
-    before: set[str]  # the modules that are, or may be, imported by then
+    before: dict[str, bool]  # the modules that are imported by then, or only may be
 
 
 class Preloading:
@@ -103,19 +103,19 @@ class Preloading:
         modules = self._modules_of([package, *filter(None, theirs)])
         name = package.module(root.path) if roles.is_python_extension(root) else ""
         brought: dict[str, Process] = {}
-        lacking, before = set(copies), set[str]()
+        lacking, before = set(copies), dict[str, bool]()
         for kind, module, file in modules.importing(entry):
             text = package.sources[file] if file and file in package.sources else b""
             if kind == "call":
-                if (not bringers or not name) and self._has_opener(text):
-                    break  # it may be opening the file, or what that needs
+                if not name and self._has_opener(text):
+                    break  # it may be opening the file
             elif module == name and kind != "function":
                 return _Start(brought, kind in SURE and is_importable(root), before)
             elif kind in SURE and module in bringers:
                 brought[module] = bringers[module]
                 if not (lacking := lacking - bringers[module].members):
                     break
-            before.add(module)
+            before[module] = kind in SURE
         return _Start(brought, False, before)
 
     def _guess(
@@ -124,7 +124,7 @@ class Preloading:
         package: PythonPackage,
         copies: Collection[Binary],
         bringers: dict[str, Process],
-        before: set[str] | None,
+        before: dict[str, bool] | None,
     ) -> str:
         """`before` are the only modules that count, if that is known."""
         texts: Iterable[bytes] = package.sources.values()
@@ -132,7 +132,9 @@ class Preloading:
             imported = self._imported(package)
         else:
             modules = self._modules_of([package])
-            names = reachable(before, lambda name: (step.module for step in modules.steps(name)))
+            unread = [name for name, is_sure in before.items() if not is_sure]
+            more = reachable(unread, lambda name: (step.module for step in modules.steps(name)))
+            names = [*before, *more]
             imported = {name.partition(".")[0] for name in names} | bringers.keys() & set(names)
             if any(path.suffix == ".pth" for path in package.sources):
                 return "if its .pth file opens that first, as it may"

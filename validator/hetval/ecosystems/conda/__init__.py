@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from hetval.rules.matrix.drift import Pinned
 
 _SUFFIXES = (".conda", ".tar.bz2")
-_FILE_SUFFIXES = (".so", ".a", ".o", ".dylib", *_SUFFIXES)
+_FILE_SUFFIXES = (".so", ".a", ".o", ".dylib", ".whl", *_SUFFIXES)
 
 
 class Conda(Ecosystem):

@@ -233,9 +233,9 @@ def _install_alone(order: Order, root: Path) -> None:
     except (UnavailableError, UnsolvableError) as error:
         if "No space left" in str(error):
             raise UnavailableError(str(error)) from error
-        is_killed = "exited with status" in str(error) or "File too large" in str(error)
-        why = "a file in it is larger than it declares" if is_killed else error
-        raise InputError(f"{wheel.path.name} can't be installed: {why}") from error
+        detail = str(error).rpartition("hint: ")[2]
+        why = "is damaged, or a file in it is larger than it declares"
+        raise InputError(f"{wheel.path.name} {why}: {detail}") from error
 
 
 def _add_dependencies(order: Order, beside: Sequence[Wheel], root: Path) -> Order:
