@@ -4,7 +4,7 @@ import os
 
 TOOLCHAIN = "gnu"
 FILES = {
-    "fast.c": "void *PyModule_AddObjectRef(); void *PyInit_fast() { return PyModule_AddObjectRef; }",
+    "fast.c": "void PyModule_AddObjectRef(); void PyInit_fast() { PyModule_AddObjectRef(); }",
     "app-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: app\nVersion: 1.0\n",
     "app-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n",
     "app-1.0.dist-info/RECORD": "fast.abi3.so,,\n",

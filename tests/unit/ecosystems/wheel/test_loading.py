@@ -188,9 +188,12 @@ def test_equal_files_are_no_clobber_and_a_removed_one_is_named(wheels, base, app
 
 RIVALS = {
     "cuda-mix": {"libcudart.so.11.0": "cudaFree", "libcudart.so.12": "cudaFree"},
-    "mpi-mix": {"libmpi.so.40": "MPI_Init ompi_mpi_comm_world", "libmpi.so.12": "MPI_Init MPIR_Dup_fn"},
+    "mpi-mix": {
+        "libmpi.so.40": "MPI_Init ompi_mpi_comm_world",
+        "libmpi.so.12": "MPI_Init MPIR_Dup_fn",
+    },
     "openmp-mix": {"libomp.so": "__kmpc_fork_call", "libiomp5.so": "__kmpc_fork_call"},
-}  # fmt: skip
+}
 
 
 def with_rivals(wheels, libraries, init, requires):

@@ -82,10 +82,9 @@ class _Case:
             target.packager.adds_runtimes and _is_runtime(link.name)
         ):
             return True
-        if owners and user.site and not any(owner.site for owner in owners):
-            return True  # a wheel can't require another manager's package
-        if owners:
-            return any(_also_ships(package, link.path) for package in declared)
+        if owners:  # a wheel can't require another manager's package
+            hosts = (one for one in target.packages if user.site and not one.site)
+            return any(_also_ships(package, link.path) for package in (*declared, *hosts))
         if system.is_glibc(link.name) or target.packager.system_has(link.name):
             return True
         # Every spec has the C library as an external, whose prefix is the whole system.
