@@ -159,6 +159,22 @@ def test_a_package_with_one_file_for_each_gpu(run, hetval, tmp_path):
     assert said(hetval(*check, "t4")) == ARCH
 
 
+@pytest.mark.parametrize(
+    ("constrains", "severity"), [(["cuda-version >=13"], "warning"), ([], "error")]
+)
+def test_a_plugin_for_the_gpu(run, hetval, tmp_path, constrains, severity):
+    run(
+        f"lib stub/libcuda.so.1 ''; lib out/lib/net/libnet_cuda.so {kernels([(80,)])} stub/*;"
+        "lib out/lib/libnet.so 'void *dlopen(); void *f(char *x) { return dlopen(x, 2); }' -ldl"
+    )
+    fields = {"depends": ["__glibc >=2.17"], "constrains": constrains}
+    package = make_package(tmp_path / "c", "net", files=files_in(tmp_path / "out"), **fields)
+    check = ("check", package, "-c", index_channel(tmp_path / "c"), "--on")
+    outcome = hetval(*check, "driver=none", "--on", "h100")
+    found = {(f["rule"], f["severity"]) for f in outcome.findings() if f["machines"]}
+    assert found == {("missing-library", "warning"), ("gpu-arch", severity)}
+
+
 def test_amd_code(run, hetval, tmp_path):
     (tmp_path / "a.hip").write_text(hip.source("a"))
     (tmp_path / "runtime.c").write_text(hip.RUNTIME)

@@ -32,7 +32,8 @@ def may_lack(plugins: Plugins, plugin: Binary, needed: str) -> Basis | None:
     if roles.is_python_extension(plugin):
         return "proof" if is_listed else None
     promised = scene.target.claims.cuda or (owner and owner.claims.cuda) or "none"
-    if not is_listed and not system.is_for_hardware(needed, cuda_too=promised == "none"):
+    is_for_hardware = system.is_for_hardware(needed, cuda_too=promised == "none")
+    if not (is_listed or is_for_hardware or system.is_driver(needed)):
         return None
     openers = (b for b in plugins.openers if b is not plugin and roles.related(scene, b, plugin))
     if plugins.is_private(plugin):

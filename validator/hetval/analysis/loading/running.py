@@ -12,6 +12,8 @@ from hetval.model.binary import Binary
 from hetval.model.report import Excused, Finding
 from hetval.model.scene import Link, Scene
 
+_RUNTIMES = {"nvidia": "libcudart.so", "amd": "libamdhip64.so"}
+
 
 class Running:
     """One scene, as it is for any machine."""
@@ -57,9 +59,12 @@ class Running:
         """A sentence to follow a fix, where it is not the target's own build that must change."""
         return "" if binary is root else " That is for the dependency, or use another build of it."
 
-    def if_optional(self, root: Binary, finding: Finding, library: str) -> Excused | None:
-        """A plugin for some hardware's `library` need not work on a machine without it."""
-        if not may_lack(self.plugins, root, library):
+    def if_optional(
+        self, root: Binary, finding: Finding, vendor: str, has_gpu: bool
+    ) -> Excused | None:
+        """A GPU's plugin is opened where that GPU is: there its package must call it optional."""
+        basis = may_lack(self.plugins, root, _RUNTIMES[vendor])
+        if not basis or (has_gpu and basis != "proof"):
             return None
         return OPTIONAL_PLUGIN.grant(finding.subject, finding.rule, "it is opened on demand")
 

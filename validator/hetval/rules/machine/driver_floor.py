@@ -94,6 +94,7 @@ def _too_old(
         names=distinct(need.name for need, _ in needs),
     )
     excused = through_compat(running.scene, finding, worst.cuda) if offered else None
+    excused = excused or running.if_optional(root, finding, "nvidia", has_gpu=True)
     return running.scene.fault(root, finding, excused)
 
 

@@ -15,7 +15,6 @@ from hetval.model.report import Excused, Finding, Severity, Unchecked
 from hetval.model.rule import Fault
 from hetval.rules.package.gpu_arch import GPU_ARCH, adding
 
-_RUNTIMES = {"nvidia": "libcudart.so", "amd": "libamdhip64.so"}
 _GPU_IN_PATH = re.compile(r"(sm|compute|cc)[-_]?\d+[af]?|gfx[\da-f]+")
 
 
@@ -72,7 +71,7 @@ def _on_gpu(running: Running, root: Binary, binary: Binary, gpu: Arch) -> Iterat
         if not units:
             wanted, given = map(gpus.language_of, (gpu, held))
             item = replace(item, fix=f"Use a build for {wanted}: this one is for {given}.")
-        excused = None if units else running.if_optional(root, item, _RUNTIMES[held.vendor])
+        excused = running.if_optional(root, item, held.vendor, has_gpu=bool(units))
         if why := _other_build(running, binary, gpu):
             excused = CHOOSES_GPU.grant(item.subject, item.rule, why)
         yield scene.fault(root, item, excused)
