@@ -22,6 +22,7 @@ JUDGED = _V4 | BY_HAND | {
 _COMES_WITH = {
     "sse3": ("cx16",),
     "ssse3": ("sse3", "cx16"),
+    "sse4a": ("sse3",),
     "abm": ("popcnt",),
     "rdseed": ("adx",),
     "clzero": ("sha_ni",),
@@ -59,6 +60,8 @@ TUNED = re.compile(
     r"fma[34]?|bmi2?|popcnt|(?:x86[-_]64[-_])?v[234]|zen\d?|znver\d|skx|knl|spr|icl)(?![a-z])|nehalem"
     r"|sandybridge|haswell|broadwell|skylakex?|(?:ice|cascade|cooper|alder)lake|sapphirerapids"
 )
+# By the ABIs for vector functions and for transactional memory, only AVX code calls these.
+FOR_AVX_CALLERS = re.compile(r"_ZGV[c-e][NM]\d|_ITM_\w+M256$")
 
 
 def lacking(features: Set[str]) -> frozenset[str]:

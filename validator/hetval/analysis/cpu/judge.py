@@ -38,7 +38,7 @@ class Judge:
         self._loaded = {b: process.loaded for process in scene.processes for b in process.loaded}
         self._linked = {x.found for process in scene.processes for x in process.direct}
         self._packages = group(filter(can_read, scene.binaries), scene.owner)
-        self.most = max(_OF_EACH, _IN_ALL // max(len(self._loaded), 1))
+        self.most = max(_OF_EACH, _IN_ALL // max(len(self._loaded), len(scene.binaries), 1))
         self.sampled: list[Binary] = []
         self.needs = functools.cache(self._needs)
         self._runs_cpuid = functools.cache(lambda binary: can_read(binary) and runs_cpuid(binary))
@@ -88,10 +88,8 @@ class Judge:
         return None
 
     def _needs(self, binary: Binary) -> Needs:
-        if can_read(binary):
-            needs = needs_of(binary, self._wanted, self.most, lambda: self._question(binary))
-        else:
-            needs = needs_of_unlinked(binary, self._wanted, self.most, self._question(binary))
+        read = needs_of if can_read(binary) else needs_of_unlinked
+        needs = read(binary, self._wanted, self.most, lambda: self._question(binary))
         self.sampled += [binary] * needs.is_sampled
         return needs
 

@@ -21,10 +21,9 @@ from hetval.knowledge import x86
 from hetval.model.binary import Binary
 
 _WALKED = 48 << 10  # the least that is followed from the entry points, in bytes
+_SECOND_LOOK = 512 << 10
 _SMALL = 64 << 10  # read whole, so it is known which exports it chooses among itself
 _ENOUGH, _NEARLY_ALL = 8, 0.95  # functions with vector code, and the share of them that is AVX
-# By the ABIs for vector functions and for transactional memory, only AVX code calls these.
-_VECTOR_VARIANT = re.compile(r"_ZGV[c-e][NM]\d|_ITM_\w+M256$")
 
 
 @dataclass
@@ -116,35 +115,33 @@ class _Reading:
     def _with_question(self) -> None:
         found, sample = self.found, self.sample.values()
         self._walk(self._starts(), found.certain, self.wanted)
-        is_avx = _is_all_avx(sample) or (_share(sample) > 1 / 4 and _is_all_avx(self._public()))
+        is_avx = self._is_avx_throughout()
         if is_avx and "avx" in self.wanted:
             found.certain.setdefault("avx", "nearly all its functions with vector code use AVX")
-        if (is_avx or self.is_small) and self.exports:
+        if self.is_small and self.exports:
             used = set(self.image.own_slots.values())
-            for function in self.image.functions(self.own) if self.is_small else ():
+            for function in self.image.functions(self.own):
                 used.update(decode.read_function(self.image, function.start).all_calls)
             unused = (at for at in self.exports if at not in used)
-            self._walk_exports(x for x in unused if not (self.is_small and self.image.points_at(x)))
+            self._walk_exports((x for x in unused if not self.image.points_at(x)), found.certain)
+        elif is_avx:
+            self._walk_exports(self.exports, found.unreached)
         computing = sum(not codes.isdisjoint(decode.AVX_ARITHMETIC) for codes in sample)
         if computing > 1 and _share(sample) == 1 and not found.is_sampled and "avx" in self.wanted:
             found.unreached["avx"] = "it has no floating-point code for a processor without AVX"
         found.chosen, found.is_inevitable = dict.fromkeys(self.seen, self.question), True
 
-    def _public(self) -> list[set[int]]:
-        """A sample of the exports that any caller may use."""
-        names = list(self.exports.items())[:: len(self.exports) // 128 + 1]
-        plain = (
-            at
-            for at, name in names
-            if not x86.TUNED.search(name) and not _VECTOR_VARIANT.match(name)
-        )
-        spans = filter(None, map(self.image.function_at, plain))
-        return [set(decode.codes(self.image, span[:1024])) for span in spans]
+    def _is_avx_throughout(self) -> bool:
+        """A small sample of a library with many kernels may happen to hold nothing else."""
+        if not _is_all_avx(self.sample.values()):
+            return False
+        windows = self.image.windows(self.own, max(self.most, _SECOND_LOOK))
+        return _is_all_avx([codes for x in windows for _, codes in self._functions_in(x)])
 
     def _without_question(self) -> None:
         found = self.found
         self._walk(self._starts(), found.certain, self.wanted)
-        self._walk_exports(self.exports)
+        self._walk_exports(self.exports, found.certain)
         found.is_inevitable = _is_all_avx(self.sample.values())
         if self.is_static:  # libm's variants, which the C library chooses among
             found.chosen = dict.fromkeys(self.seen, "its C library asks the processor")
@@ -167,13 +164,13 @@ class _Reading:
         starts = {self.main: "main", self.image.entry: "its start"} if self.is_program else {}
         return starts | dict.fromkeys(self.image.initialisers(), "an initialiser")
 
-    def _walk_exports(self, addresses: Iterable[int]) -> None:
+    def _walk_exports(self, addresses: Iterable[int], found: dict[str, str]) -> None:
         names = {at: self.exports[at] for at in addresses if at not in self.vector_variants}
         tuned = {at: name for at, name in names.items() if x86.TUNED.search(name)}
         if not any(map(self._has_other_version, islice(tuned.values(), 20))):
             tuned = {}
         plain = {at: name for at, name in names.items() if at not in tuned}
-        self._walk(plain, self.found.certain, self.wanted - x86.BY_HAND)
+        self._walk(plain, found, self.wanted - x86.BY_HAND)
         self._walk(tuned, self.found.offered, self.wanted - x86.BY_HAND)
 
     def _has_other_version(self, name: str) -> bool:
@@ -241,7 +238,7 @@ class _Reading:
 
     @cached_property
     def vector_variants(self) -> set[int]:
-        return {at for at, name in self.exports.items() if _VECTOR_VARIANT.match(name)}
+        return {at for at, name in self.exports.items() if x86.FOR_AVX_CALLERS.match(name)}
 
     @cached_property
     def sample(self) -> dict[range, set[int]]:

@@ -1,6 +1,6 @@
 """What a static archive or an object file needs. It has no entry points, so all its code counts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from iced_x86 import Code, Decoder, Instruction
 
@@ -10,24 +10,29 @@ from hetval.knowledge import x86
 from hetval.model.binary import Binary
 
 
-def needs_of_unlinked(binary: Binary, wanted: frozenset[str], most: int, question: str) -> Needs:
+def needs_of_unlinked(
+    binary: Binary, wanted: frozenset[str], most: int, asks_through: Callable[[], str]
+) -> Needs:
     """Where only some of it was built for AVX, a program may never link that part."""
-    needs, members = Needs(), binary.members or (binary,)
-    left = most
-    has_sse = has_avx = False
-    for member in members:
+    found: dict[str, str] = {}
+    kinds: set[int] = set()
+    for member in binary.members or (binary,):
         # Once there is something to report, all is read: the question may be in any member.
-        if left < 0 and not needs.certain:
+        if most < 0 and not found:
             return Needs(is_sampled=True)
-        left -= sum(map(len, _code_of(member)))
-        for code, item in _kinds_in(member).items():
-            question = question or (f"{member.name} runs cpuid" if code == Code.CPUID else "")
-            has_sse, has_avx = has_sse or code in decode.SSE, has_avx or code in decode.AVX
-            for name in wanted.intersection(decode.SETS.get(code, ())) - x86.BY_HAND:
-                needs.certain.setdefault(name, f"`{item}` in {member.name}")
-            if question and needs.certain:
-                return Needs(chosen=dict.fromkeys(needs.certain, question))
-    return Needs(unreached=needs.certain) if has_sse and has_avx else needs
+        most -= sum(map(len, _code_of(member)))
+        own = _kinds_in(member)
+        kinds.update(own)
+        held = {name: item for code, item in own.items() for name in decode.SETS.get(code, ())}
+        names = held.keys() & wanted - x86.BY_HAND
+        if names and not any(map(x86.FOR_AVX_CALLERS.match, member.export_names)):
+            found = {name: f"`{held[name]}` in {member.name}" for name in names} | found
+        if found and Code.CPUID in kinds:
+            return Needs(chosen=dict.fromkeys(found, "it runs cpuid"))
+    if found and (name := asks_through()):
+        return Needs(chosen=dict.fromkeys(found, f"it asks the processor through {name}"))
+    is_mixed = kinds & decode.SSE and kinds & decode.AVX
+    return Needs(unreached=found) if is_mixed else Needs(certain=found)
 
 
 def _code_of(member: Binary) -> Iterator[memoryview]:
