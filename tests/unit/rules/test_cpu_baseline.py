@@ -103,6 +103,20 @@ def test_code_that_only_a_table_leads_to(tmp_path, hetval):
     assert said(hetval("check", out, "--on", "cpu=nehalem")) == [("error", "libwork.so")]
 
 
+def test_a_hwcaps_build_is_held_to_its_folder(tmp_path, hetval):
+    out = build(tmp_path, BUILT["hwcaps"]["build"].replace("=x86-64-v3", "=x86-64-v4"))
+    assert processors.verdict(out, "haswell") == "error"
+    assert processors.verdict(out, "nehalem") == "pass"
+
+
+@pytest.mark.parametrize(("more", "severity"), [("", "warning"), ("early.c", "error")])
+def test_a_library_that_only_a_dispatcher_links(more, severity, tmp_path, hetval):
+    early = "echo 'double fast(int); __attribute__((constructor)) void f() { fast(9); }' >early.c"
+    link = "gcc -O2 -DWORK=slow main.c choose.c work.c -Lout -lwork -Wl,-rpath,'$ORIGIN' -o out/app"
+    out = build(tmp_path, f"{early}; {LIBRARY} -DWORK=fast -mavx2 {more} -Wl,-Bsymbolic; {link}")
+    assert said(hetval("check", out, "--on", "cpu=nehalem")) == [(severity, "libwork.so")]
+
+
 def test_archives(tmp_path, hetval):
     objects = BUILT["cpu-supports"]["build"].splitlines()[:2]
     archives = "ar rc fast.a fast.o; ar rc some.a fast.o slow.o; ar rc all.a fast.o slow.o choose.o"

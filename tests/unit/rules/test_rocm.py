@@ -2,6 +2,7 @@
 
 import pytest
 
+from hetval.ecosystems.spack import prefix as spack_prefix
 from hetval.errors import InputError
 from hetval.knowledge import amd, gpus
 from hetval.knowledge.providers import provider_of_symbol
@@ -149,3 +150,9 @@ def test_two_rocm_majors(run, hetval):
     assert said(hetval("check", "out")) == [
         ("cuda-mix", "error", "libraries of ROCm 5 and 6 are loaded together")
     ]
+
+
+@pytest.mark.parametrize(("rocm", "promised"), [(True, ("gfx90a:xnack-", "gfx942")), (False, ())])
+def test_a_spack_spec_promises_its_targets(rocm, promised):
+    node = {"parameters": {"rocm": rocm, "amdgpu_target": ["gfx942", "gfx90a:xnack-", "none"]}}
+    assert gpus.names_of(spack_prefix._claims(node, {}).gpu_archs) == promised

@@ -54,7 +54,7 @@ _TARGET = re.compile(
     r"gfx(?:(?P<digits>[1-9]\d?\d[0-9a-f])|(?P<generic>[1-9]\d?(?:-\d)?)-generic)"
     r"(?P<settings>(?::(?:sramecc|xnack)[+-])*)"
 )
-_WORD = re.compile(
+_WORD = (
     r"(?:--(?:offload-arch|amdgpu-target)=|\S*(?:gpu_targets?|hip_arch\w*|rocm_arch)(?::\w+)?=)?"
     rf"(?<![^\s,;=])(gfx[^\s,;]*|(?:{SPIRV.name}|{'|'.join(NAMES)})(?![^\s,;:])[^\s,;]*)"
 )
@@ -84,13 +84,13 @@ def gpu_named(text: str) -> Arch | None:
 def take_archs(text: str) -> tuple[list[Arch], str]:
     """AMD's targets in a list or a line of options, and the rest of that text."""
     archs = []
-    for word in _WORD.findall(text):
+    for word in re.findall(_WORD, text):
         if not (arch := gpu_named(word)):
             raise InputError(
                 f"{word!r} is not a GPU architecture: write gfx90a, gfx90a:xnack- or gfx11-generic"
             )
         archs.append(arch)
-    return archs, _WORD.sub(" ", text)
+    return archs, re.sub(_WORD, " ", text)
 
 
 def of_code_object(flags: int, abi_version: int) -> Arch | None:

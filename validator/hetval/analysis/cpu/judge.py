@@ -36,7 +36,7 @@ class Judge:
     def __init__(self, scene: Scene, wanted: frozenset[str]):
         self.scene, self._wanted = scene, wanted
         self._loaded = {b: process.loaded for process in scene.processes for b in process.loaded}
-        self._linked = {x.found for process in scene.processes for x in process.direct}
+        self._links = group((x for p in scene.processes for x in p.direct), lambda x: x.found)
         self._packages = group(filter(can_read, scene.binaries), scene.owner)
         self.most = max(_OF_EACH, _IN_ALL // max(len(self._loaded), len(scene.binaries), 1))
         self.sampled: list[Binary] = []
@@ -47,20 +47,28 @@ class Judge:
         """What keeps a binary from running on a processor, or would but for an excuse."""
         if not lacking or not (can_read(binary) or self._is_for_linking(binary)):
             return None
-        level, is_linked = per_cpu_build.hwcaps_level(binary), binary in self._linked
+        level, is_linked = per_cpu_build.hwcaps_level(self.scene, binary), binary in self._links
         if unmet := sorted(lacking & x86.LEVELS.get(level, frozenset())):
             why = f"ld.so looks in its folder only on x86-64-v{level}"
             sets = dict.fromkeys(unmet, why)
             # The loader's model takes it only if there is no other.
             return Misfit(sets) if is_linked else Misfit(sets, PER_CPU_BUILD, why, proven=True)
         found = self._by_itself(binary, lacking)
-        if not found or found.proven or is_linked:
+        if not found or found.proven or level:
             return found
 
         def runs(other: Binary) -> bool:
             misfit = self._by_itself(other, lacking)
             return not misfit or misfit.proven
 
+        if is_linked:
+            needs, users = self.needs(binary), [link.needer for link in self._links[binary]]
+            is_idle = not needs.at_load and lacking.isdisjoint(needs.noted)
+            is_kin = all(self.scene.owner(user) is self.scene.owner(binary) for user in users)
+            if is_idle and is_kin and all(self._asks(user) and runs(user) for user in users):
+                why = f"{users[0].name}, which links it, asks the processor and may not call it"
+                return Misfit(found.sets, PER_CPU_BUILD, why)
+            return found
         others = [x for x in self._packages.get(self.scene.owner(binary), ()) if x is not binary]
         is_library = binary.kind == "library"
         if is_library and (why := per_cpu_build.chooser_of(binary, others, runs, self._asks)):

@@ -36,6 +36,7 @@ class Needs:
     unreached: dict[str, str] = field(default_factory=dict)  # no path to them was found
     chosen: dict[str, str] = field(default_factory=dict)  # behind a question to the processor
     is_inevitable: bool = False  # no question to the processor could help
+    at_load: bool = False  # loading it is enough to run them
     is_sampled: bool = False
 
 
@@ -91,6 +92,9 @@ class _Reading:
         self._read_records()
         if all(codes.isdisjoint(decode.codes(self.image, span)) for span in self.windows):
             return found
+        at_load: dict[str, str] = {}
+        self._walk(self._starts(), at_load, self.wanted)
+        found.certain, found.at_load = at_load | found.certain, bool(at_load)
         if self.question:
             self._with_question()
         else:
@@ -114,7 +118,6 @@ class _Reading:
 
     def _with_question(self) -> None:
         found, sample = self.found, self.sample.values()
-        self._walk(self._starts(), found.certain, self.wanted)
         is_avx = self._is_avx_throughout()
         if is_avx and "avx" in self.wanted:
             found.certain.setdefault("avx", "nearly all its functions with vector code use AVX")
@@ -140,7 +143,6 @@ class _Reading:
 
     def _without_question(self) -> None:
         found = self.found
-        self._walk(self._starts(), found.certain, self.wanted)
         self._walk_exports(self.exports, found.certain)
         found.is_inevitable = _is_all_avx(self.sample.values())
         if self.is_static:  # libm's variants, which the C library chooses among

@@ -15,19 +15,19 @@ PER_CPU_BUILD = Excuse(
     "glibc-hwcaps folder of a higher level, and for a library that nothing links, where a "
     "neighbour that calls `dlopen` and asks the processor names both it and one that will run, as "
     "in MKL. A file or an export that is only named after a processor, beside one that will run, "
-    "remains a warning.",
+    "remains a warning. So does a library whose users in its package all ask the processor.",
 )
 
-_HWCAPS = re.compile(r"/glibc-hwcaps/x86-64-v([234])/[^/]+$")
+_HWCAPS = re.compile(r"/glibc-hwcaps/x86-64-v([234])$")
 _PLAIN = re.compile(r"(?i)generic|default|def\b|base(line)?|scalar|ref\b|x86[-_]64|x64|[\W_]")
 
 Test = Callable[[Binary], bool]
 
 
-def hwcaps_level(binary: Binary) -> int:
-    """The level of processor that ld.so loads it on, or 0 for any."""
-    match = _HWCAPS.search(str(binary.path))
-    return int(match[1]) if match else 0
+def hwcaps_level(scene: Scene, binary: Binary) -> int:
+    """The level of processor that ld.so loads it on, or 0 for any. A link may put it there."""
+    folders = (str(binary.path.parent), *scene.shipped.get(binary, ()))
+    return min((int(match[1]) for match in map(_HWCAPS.search, folders) if match), default=0)
 
 
 def chooser_of(binary: Binary, others: Sequence[Binary], runs: Test, asks: Test) -> str:
