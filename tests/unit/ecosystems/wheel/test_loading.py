@@ -144,6 +144,32 @@ def test_a_plugin_is_needed_if_the_import_opens_it(wheels, hetval, call, expecte
     assert kinds(hetval("check", root)) == expected
 
 
+@pytest.mark.parametrize(("opens", "severity"), [(False, "warning"), (True, "error")])
+def test_an_underlinked_library_counts_if_the_import_opens_it(wheels, hetval, opens, severity):
+    files = {"app/libshared.so": wheels.lib("libshared.so", "void host(void) {}")}
+    files["app/libprovider.so"] = wheels.lib("libprovider.so", "void host(void), *use = host;")
+    files["app/_m.so"] = wheels.ext("_m")
+    files["app/__init__.py"] = "import ctypes; ctypes.CDLL(__path__[0] + '/libprovider.so')" * opens
+    root = wheels.venv(wheels.wheel("app", files))
+    assert imports(root, "app") != opens
+    assert kinds(hetval("check", root)) == [(severity, "undefined-symbol")]
+
+
+def test_builds_for_other_pythons_are_not_held_against_this_one(wheels, hetval):
+    files = {"app/_m.cpython-399-x86_64-linux-gnu.so": wheels.ext("_m", "PyFrom_TheFuture")}
+    files |= {"app/_m.so": wheels.ext("_m"), "app/__init__.py": "from . import _m"}
+    root = wheels.venv(wheels.wheel("app", files))
+    assert imports(root, "app")
+    assert kinds(hetval("check", root)) == []
+
+
+def test_what_an_extra_brings_in_turn_is_there_by_right(wheels, base, app, hetval):
+    middle = wheels.wheel("middle", {}, ["base"])
+    holder = base()
+    user = app("", ["middle; extra == 'gpu'"], rpath="$ORIGIN/../base/lib")
+    assert kinds(hetval("check", wheels.venv(holder, middle, user))) == []
+
+
 def test_a_missing_dependency_is_to_be_installed(wheels, base, app, hetval):
     base()
     root = wheels.venv(app("from . import _ops", ["base>=1,<2"], rpath="$ORIGIN/../base/lib"))

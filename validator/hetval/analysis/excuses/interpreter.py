@@ -81,6 +81,9 @@ def _is_for_another_python(extension: Binary) -> bool:
 
 def _python_of(hosts: Hosts, library: Binary) -> Process | None:
     if python := hosts.scene.target.python:
+        named = re.findall(r"\.cpython-3(\d+t?)-|/python3\.(\d+t?)/", str(library.path))
+        if len({"".join(version) for version in named}) > 1:  # a wheel's build for another Python
+            return None
         return hosts.once(_programs, hosts).get(str(python))
     match = _PYTHON_FOLDER.match(str(library.path))
     if not match or not hosts.scene.target.packager.owns_files:

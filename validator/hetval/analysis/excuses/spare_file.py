@@ -35,6 +35,7 @@ _VARIANT = re.compile(
 )
 _PLUGIN_FOLDER = re.compile(r"/[^/]*(plug-?in|module|driver|backend|provider|qml)s?/")
 _LACKS = "it can't be loaded without further libraries; "
+_MANY = 3
 _Reason = tuple[Excuse, str]
 
 
@@ -76,19 +77,20 @@ class _Case:
         is_shared = not tops or any(scene.owner(top) is not scene.owner(binary) for top in tops)
         files = [binary, *tops] if is_shared or roles.is_python_extension(binary) else tops
         reasons = [self._reason(file, fault) for file in files]
-        if (
-            None in reasons
-            or not reasons[0]
-            or (fault.excused and reasons[0][0] is not OTHER_BUILD)
-        ):
+        if None in reasons or not reasons[0]:
             return fault
         excuse, why = reasons[0]
+        if fault.excused and excuse is not OTHER_BUILD:
+            return fault
         names = [part.name for part in item.parts]
         is_library = bool(self._absent(fault))
         line = f"{names[0]} is not found" if is_library else item.message
         fix = excuse.fix if excuse is OTHER_BUILD else scene.target.packager.say("optional")
         message = why if excuse is OTHER_BUILD else _LACKS + why
-        if (owner := scene.owner(binary)) and owner.extras and excuse is not OTHER_BUILD:
+        owner = scene.owner(binary)
+        if not is_library and excuse is not OTHER_BUILD:
+            message, fix, line = f"{item.message}; {why}", item.fix, "".join(item.evidence[:1])
+        elif owner and owner.extras and excuse is not OTHER_BUILD:
             how = "Check it with" if scene.target.package else "If you use it, install"
             fix = f"{how} the extra that has them: {_offers(owner)}."
         finding = replace(item, message=message, evidence=(line,), fix=fix)
@@ -112,7 +114,17 @@ class _Case:
         )
         if is_unknown and self._is_hidden_module(binary, owner):
             return OPTIONAL_MODULE, "only another of its package's extensions can import it"
+        if "because it is not linked" in fault.finding.message and self._is_unused(binary, owner):
+            return OPTIONAL_PLUGIN, "nothing links it, and whatever opens it may have loaded those"
         return None
+
+    def _is_unused(self, binary: Binary, owner: Package) -> bool:
+        """A library that the import doesn't open, in a wheel that mostly works without it."""
+        if binary.kind != "library" or roles.is_python_extension(binary):
+            return False
+        working = list(filter(self._works, self._by_owner[owner]))
+        is_one_of_many = self._scene.target.is_environment and len(working) >= _MANY
+        return is_one_of_many or any(map(roles.is_python_extension, working))
 
     def _without(self, binary: Binary, owner: Package, absent: str) -> _Reason | None:
         """Why it may lack a library that is nowhere here."""
@@ -159,19 +171,12 @@ class _Case:
         return any(map(roles.is_python_extension, working)) and not self._uses.is_mentioned(binary)
 
     def _other_build_works(self, binary: Binary) -> bool:
-        scene, (family, build) = self._scene, _family(self._scene, binary)
+        scene, opened = self._scene, self._uses.is_opened_at_start
+        family, build = _family(scene, binary)
         for other in self._by_owner[scene.owner(binary)]:
             theirs = _family(scene, other)
-            if (
-                theirs[0] == family
-                and theirs[1] != build
-                and self._works(other)
-                and _is_alike(other, binary)
-                and (
-                    self._uses.is_opened_at_start(other)
-                    or not self._uses.is_opened_at_start(binary)
-                )
-            ):
+            is_twin = theirs[0] == family and theirs[1] != build and _is_alike(other, binary)
+            if is_twin and self._works(other) and (opened(other) or not opened(binary)):
                 return True
         return False
 

@@ -141,8 +141,7 @@ class _Case:
             )
             return is_part or is_mutex or is_exact(spec) or not self.has_libraries(package)
 
-        optional = filter(None, (self.by_name.get(spec_name(spec)) for spec in user.constrains))
-        return frozenset().union(*(self._closure(one, passes_on) for one in (user, *optional)))
+        return self._closure(user, passes_on)
 
     def _closure(self, user: Package, follow: Callable[[Package, str], bool]) -> frozenset[Package]:
         def followed(package: Package) -> Iterator[Package]:
@@ -150,7 +149,8 @@ class _Case:
                 if (dependency := self.by_name.get(spec_name(spec))) and follow(package, spec):
                     yield dependency
 
-        return frozenset(reachable([user], followed))
+        optional = filter(None, (self.by_name.get(spec_name(spec)) for spec in user.constrains))
+        return frozenset(reachable([user, *optional], followed))
 
 
 def _nearly_everywhere(fault: Fault, link: Link, if_harmless: Severity) -> Fault:
