@@ -12,6 +12,9 @@ EXAMPLES = (
     "hetval check solver-1.0-cuda129_h1_0.conda -c ./channel -c conda-forge",
     "hetval check build_artifacts",
     "hetval check 'hdf5=*=mpi_mpich*'",
+    "hetval check dist/solver-1.0-cp312-cp312-manylinux_2_28_x86_64.whl",
+    "hetval check 'pypi:cupy-cuda13x[ctk]' --lower-bounds",
+    "hetval check .venv",
     "hetval check 'spack:hdf5+mpi'",
     "hetval check /opt/spack/opt/spack",
     "hetval check install/ --confirm",
@@ -28,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="TARGET",
         help="a binary, a folder, a conda environment, a conda package, a folder of packages or a "
-        "conda spec; spack:SPEC, spack:/HASH, or a Spack prefix, environment, spack.lock, view, "
+        "conda spec; a wheel, pypi:REQUIREMENT or a virtual environment; "
+        "spack:SPEC, spack:/HASH, or a Spack prefix, environment, spack.lock, view, "
         "store or build cache",
     )
     add_target_arguments(parser)
@@ -47,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--lower-bounds",
         action="store_true",
-        help="also resolve a conda package's symbols in the oldest dependencies that it admits",
+        help="also resolve a package's symbols in the oldest dependencies that it admits",
     )
     parser.add_argument(
         "--confirm",

@@ -9,12 +9,14 @@ EXAMPLES = (
     "hetval diff old/libsolver.so new/libsolver.so",
     "hetval diff old/libsolver.so new/libsolver.so --headers old/include new/include",
     "hetval diff gsl=2.7 gsl=2.8",
+    "hetval diff pypi:solver==1.0 dist/solver-1.1-cp312-cp312-manylinux_2_28_x86_64.whl",
     "hetval diff spack:gsl@2.7 spack:gsl@2.8",
     "hetval diff old/spack.lock new/spack.lock",
     "hetval diff solver-1.0.abi.json install/",
 )
 RELEASE = (
-    "a library, a folder or prefix, a conda package or spec, spack:SPEC, spack:/HASH, a Spack "
+    "a library, a folder or prefix, a conda package or spec, a wheel, pypi:REQUIREMENT, "
+    "spack:SPEC, spack:/HASH, a Spack "
     "environment, view or build cache, or a saved snapshot"
 )
 

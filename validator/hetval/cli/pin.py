@@ -8,6 +8,7 @@ EXAMPLES = (
     "hetval pin gsl",
     "hetval pin 'hdf5 >=1.12 nompi_*' --releases 20",
     "hetval pin hetrun -c ./channel -c conda-forge",
+    "hetval pin pypi:nvidia-nccl-cu12",
     "hetval pin 'spack:hdf5@1.12: +mpi' -c ./buildcache",
 )
 
