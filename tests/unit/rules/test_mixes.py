@@ -60,7 +60,7 @@ def test_a_wrapper_may_load_a_real_mpi(judge, more, wrong):
     assert found == [("mpi-mix", "error")] * wrong
 
 
-@pytest.mark.parametrize(("name", "wrong"), [("MPII_F_TRUE", False), ("MPIR_Dup_fn", True)])
+@pytest.mark.parametrize(("name", "wrong"), [("MPII_F_TRUE", False), ("MPIR_F08_x", True)])
 def test_an_mpis_own_bindings_use_no_header(judge, name, wrong):
     found = judge(f"""lib libmpi_abi.so.1 "$ABI int {name}, MPIR_Err_create_code;"
         lib libmpifort_abi.so 'extern int {name}, MPIR_Err_create_code;

@@ -98,7 +98,8 @@ def _read_real(name: str) -> tuple[Binary, ...]:
         return tuple(filter(None, [read_bundle(Path(name))]))
     # A library's name on text is a linker script. On anything else, it is a library's remains.
     cut_off = any(whole.startswith(start) for whole in magic.ALL)
-    if (cut_off or b"\0" in start or b"\x7f" in start) and LIBRARY_NAME.search(name):
+    is_module = name.endswith(".so") and re.search(r"\.(abi3|cpython-3[\w-]+)\.so$", name)
+    if (cut_off or is_module or b"\0" in start or b"\x7f" in start) and LIBRARY_NAME.search(name):
         reason = "it has a library's name, but not a library's header" if start else "it is empty"
         raise CorruptBinaryError(Path(name), reason)
     return ()

@@ -1,5 +1,6 @@
 """`hetval pin`: walk a package's published releases, and see where its ABI broke."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -36,6 +37,8 @@ def pin(
     if releases < 2:
         raise InputError("--releases must be at least 2")
     ecosystem = ecosystems.claiming(package) or ecosystems.named(ecosystems.DEFAULT)
+    if os.path.isdir(package) and os.sep in package and not ecosystems.claiming(package):
+        raise InputError(f"{package} has no history: name a package, as NAME or pypi:NAME")
     with indexes.using(**wheels):
         steps, gaps = ecosystem.history(package, texts(channels), platform, releases)
     if not any(step.libraries for step in steps):

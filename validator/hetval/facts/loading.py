@@ -59,7 +59,8 @@ class TargetLoader:
         `folders` are those that hold a link to a binary.
         """
         any_broken = any(p.missing and p.root.kind == "library" for p in processes)
-        everyone = [*processes, *(neighbours() if any_broken else ())]
+        for_python = self._target.packager.for_python
+        everyone = [*processes, *(neighbours() if any_broken or for_python else ())]
         preloading = Preloading(self._target, self._python_package, everyone)
         openers = (
             [p for p in everyone if opens_plugins(p.root) or is_python(p.root)]
@@ -82,7 +83,11 @@ class TargetLoader:
                 loaders = self._loader, self._lenient
                 others = other_ways(process, self._target, openers, folders.get(root, ()), loaders)
                 ways = chain(ways, self._preloaded(process, preloading), others)
-            elif self._target.packager.for_python and root.format == "elf":
+            elif for_python and root.format == "elf":
+                preload = preloading.of(root, preloading.rivals_of(process))
+                if preload and preload.proven:  # the loader then searches for no other of that name
+                    yield self._loader.load(root, first=preload.libraries)
+                    continue
                 ways = chain(ways, self._preloaded(process, preloading))
             yield self._best(process, ways)
 

@@ -65,6 +65,7 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         version=target.package.version if target.package else "",
         depends=target.package.depends if target.package else (),
         spec=target.package.spec if target.package else "",
+        tags=target.package.tags if target.package else (),
         left_out=tuple(sorted(_subject(target, links[path][0]) for path in others)),
     )
 

@@ -14,6 +14,7 @@ from hetval.model.report import Change, Finding, Report, Unchecked
 from hetval.model.rule import Fault
 from hetval.rules.abi.abi_break import ABI_BREAK, LibraryPair
 from hetval.rules.abi.gpu_arch_dropped import dropped_gpus
+from hetval.rules.abi.wheel_tags import narrowed_tags
 
 
 def compare_releases(old: Snapshot, new: Snapshot) -> Report:
@@ -49,6 +50,7 @@ def _compare_releases(old: Snapshot, new: Snapshot) -> Report:
             outcome = replace(outcome, change="compatible", interface_broke=False)
         report += part
         libraries.append(asdict(outcome))
+    report += Report.of(narrowed_tags(old, new))
     return report + settle(of_plugins) + Report(details={"libraries": libraries})
 
 

@@ -16,9 +16,10 @@ from hetval.model.report import Excused, Unchecked
 from hetval.model.rule import Fault, Result
 from hetval.model.scene import Process, Scene
 from hetval.model.trial import REAL_LOADER, Trial
+from hetval.rules.catalog import all_rules
 from hetval.rules.package.load_failed import failed
 
-# A failed import disproves any other excuse. These expect one.
+# A failed import disproves any other excuse. These expect one, in a package that imports.
 _OPTIONAL = (OPTIONAL_MODULE.name, OPTIONAL_PLUGIN.name)
 
 
@@ -53,10 +54,11 @@ def _held(scene: Scene, fault: Fault, trial: Trial) -> Fault:
     if not _foresees(fault, trial, traced=True):
         return fault
     finding = replace(fault.finding, confirmed=True)
-    is_optional = fault.excused and fault.excused.excuse in _OPTIONAL
+    is_optional = trial.in_package and fault.excused and fault.excused.excuse in _OPTIONAL
     if trial.method == "import" and not is_optional and _foresees(fault, trial):
         evidence = (*finding.evidence, f"importing it fails: {_last_line(scene, trial)}")
-        finding = replace(finding, severity="error", evidence=evidence)
+        fix = all_rules()[finding.rule].remedy if finding.fix.startswith("Nothing") else finding.fix
+        finding = replace(finding, severity="error", evidence=evidence, fix=fix)
         return fault._replace(finding=finding, excused=None)
     return fault._replace(finding=finding)
 

@@ -42,6 +42,11 @@ def glibc_of(platform: str) -> Release:
     return _OLD_NAMES.get(platform.partition("_")[0], ())
 
 
+def usual_tag(glibc: Release) -> Release:
+    """The oldest that repair tools know, and that has this glibc."""
+    return glibc if glibc > (2, 34) else next(known for known in _RUNTIMES if known >= glibc)
+
+
 def is_everywhere(library: str) -> bool:
     """Whether a wheel may take it from the system, beside glibc."""
     return library in _EVERYWHERE

@@ -85,6 +85,7 @@ class Snapshot:
     left_out: tuple[str, ...] = ()  # shared objects that were taken for plugins or stubs
     depends: tuple[str, ...] = ()  # its package's
     spec: str = ""  # its package's
+    tags: tuple[str, ...] = ()  # its wheel's
 
     @property
     def binaries(self) -> int:

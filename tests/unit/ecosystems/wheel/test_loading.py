@@ -49,7 +49,8 @@ def app(wheels):
         ("from . import opener, _ops", False, RISK),
         ("from . import _ops", False, MISSING),  # the opener is there, and nothing imports it
         ("import ctypes\nctypes.CDLL('libm.so.6')\nfrom . import _ops", False, MISSING),
-        ("def start():\n import base\nstart()\nfrom . import _ops", True, RISK),
+        ("def start():\n import base\nstart()\nfrom . import _ops", True, []),
+        ("def start():\n import base\n[start()]\nfrom . import _ops", True, RISK),
     ],
 )
 def test_a_library_may_be_loaded_first(wheels, base, app, hetval, init, loaded, expected):
@@ -170,6 +171,65 @@ def test_what_an_extra_brings_in_turn_is_there_by_right(wheels, base, app, hetva
     assert kinds(hetval("check", wheels.venv(holder, middle, user))) == []
 
 
+@pytest.mark.parametrize(
+    ("init", "expected"),
+    [
+        ("if sys.platform == 'linux':\n from . import _ops", MISSING),
+        ("if not sys.platform.startswith(('win', 'darwin')):\n from . import _ops", MISSING),
+        ("if sys.platform in ('win32', 'darwin'):\n from . import _ops", RISK),
+        ("def load():\n from . import _ops\nload()", MISSING),
+        ("def load():\n if sys: return\n from . import _ops\nload()", RISK),
+    ],
+)
+def test_an_import_may_be_sure_under_a_condition(wheels, base, app, hetval, init, expected):
+    base()
+    root = wheels.venv(app(f"import sys\n{init}", more={"app/_cpu.so": wheels.ext("_cpu")}))
+    assert imports(root, "app") == (expected == RISK)
+    assert kinds(hetval("check", root)) == expected
+
+
+def test_a_package_that_fails_to_import_has_no_optional_module(wheels, base, app, hetval):
+    base()
+    init = "if len('a'):\n from . import _ops"
+    root = wheels.venv(app(init, more={"app/_cpu.so": wheels.ext("_cpu")}))
+    assert kinds(hetval("check", root)) == RISK
+    assert kinds(hetval("check", root, "--confirm")) == MISSING
+
+
+def test_ctypes_gets_pythons_libraries_and_may_be_guarded(wheels, hetval):
+    wheels.lib("libgone.so", "")
+    files = {"app/libm1.so": wheels.lib("libm1.so", "double cos(double), (*use)(double) = cos;")}
+    files["app/libgpu.so"] = wheels.lib("libgpu.so", "", "libgone.so")
+    files["app/__init__.py"] = (
+        "from ctypes import CDLL\nCDLL(__path__[0] + '/libm1.so')\n"
+        "try:\n CDLL(__path__[0] + '/libgpu.so')\nexcept OSError:\n pass"
+    )
+    root = wheels.venv(wheels.wheel("app", files))
+    assert imports(root, "app")
+    assert kinds(hetval("check", root)) == kinds(hetval("check", root, "--confirm")) == RISK
+
+
+@pytest.mark.parametrize("first", ["import base", ""])
+def test_a_dependencys_library_of_the_same_name_comes_first(wheels, base, app, hetval, first):
+    holder = base("void base_walk(void) {}", loaded=True)
+    own = {"app/libbase.so.1": wheels.lib("libbase.so.1", "void base_run(void) {}")}
+    root = wheels.venv(holder, app(f"{first}\nfrom . import _ops", more=own, rpath="$ORIGIN"))
+    assert imports(root, "app") == (not first)
+    messages = [item["message"] for item in hetval("check", root).findings()]
+    assert messages == ["it gets base's libbase.so.1, which is loaded first, not its own"] * bool(
+        first
+    )
+
+
+@pytest.mark.parametrize("rule", ["cannot-dlopen", "corrupt-binary"])
+def test_an_imported_file_that_is_no_module(wheels, hetval, rule):
+    content = wheels.ext("_other") if rule == "cannot-dlopen" else "version 1, a pointer to it"
+    files = {"app/_m.abi3.so": content, "app/__init__.py": "from . import _m"}
+    root = wheels.venv(wheels.wheel("app", files))
+    assert not imports(root, "app")
+    assert kinds(hetval("check", root)) == [("error", rule)]
+
+
 def test_a_missing_dependency_is_to_be_installed(wheels, base, app, hetval):
     base()
     root = wheels.venv(app("from . import _ops", ["base>=1,<2"], rpath="$ORIGIN/../base/lib"))
@@ -196,6 +256,10 @@ def test_two_wheels_wrote_one_library(wheels, hetval, order):
     assert (finding["rule"], finding["severity"]) == ("file-clobber", "error")
     assert finding["evidence"][0].endswith(f"is now nvidia-nccl-cu{order[1]}'s")
     assert "pip uninstall nvidia-nccl-cu11 nvidia-nccl-cu12" in finding["fix"]
+    install(root / SITE, wheels.wheel("user", {}, [f"nvidia-nccl-cu{order[0]}"]))
+    assert (
+        f"pip install nvidia-nccl-cu{order[0]}==1.0" in hetval("check", root).findings()[0]["fix"]
+    )
 
 
 def test_equal_files_are_no_clobber_and_a_removed_one_is_named(wheels, base, app, hetval):
@@ -222,8 +286,8 @@ RIVALS = {
 }
 
 
-def with_rivals(wheels, libraries, init, requires):
-    made = []
+def with_rivals(wheels, libraries, init, requires, *more):
+    made = list(more)
     for name, (library, names) in zip(("one", "two"), libraries.items(), strict=True):
         source = "".join(f"void {symbol}(void) {{}}" for symbol in names.split())
         files = {f"{name}/{library}": wheels.lib(library, source)}
@@ -239,6 +303,15 @@ def test_rivals_across_wheels_are_an_error_if_one_imports_the_other(wheels, hetv
     outcome = hetval("check", with_rivals(wheels, RIVALS[rule], "import two\n", ["two"]))
     assert kinds(outcome) == [("error", rule)]
     assert "`pip uninstall two`" in outcome.findings()[0]["fix"]
+
+
+def test_a_third_wheel_may_import_both(wheels, hetval):
+    user = wheels.wheel("app", {"app/__init__.py": "import one, two"}, ["one", "two"])
+    root = with_rivals(wheels, RIVALS["mpi-mix"], "", (), user)
+    for target in ([root], [user, "--no-index", "-f", "dist"]):
+        (finding,) = hetval("check", *target).findings()
+        assert finding["severity"] == "error"
+        assert finding["message"].endswith("by one and two when app is imported")
 
 
 def test_each_wheel_may_bundle_its_libgomp(wheels, hetval):

@@ -52,6 +52,7 @@ def test_a_library_that_only_an_extra_brings(wheels, hetval):
     assert kinds(outcome) == MISSING
     assert "only the extra `gpu`" in outcome.findings()[0]["fix"]
     assert kinds(hetval("check", "pypi:App[GPU]==1.0", *LOCAL)) == []
+    assert kinds(hetval("check", f"dist/app-1.0-{TAG}.whl[gpu]", *LOCAL)) == []
     refused = hetval("check", "pypi:app[cpu]", *LOCAL)
     assert (refused.status, "no extra 'cpu'; it has gpu" in refused.err) == (2, True)
 
@@ -91,6 +92,28 @@ def test_lower_bounds_name_the_first_version_that_works(wheels, hetval):
     for version, works in (("1.1", False), ("1.2", True)):
         assert imports(wheels.venv(*wheels.dist.glob(f"base-{version}-*"), fixed), "app") == works
     assert hetval("check", fixed, "--lower-bounds", *LOCAL).json["verdict"] == "pass"
+
+
+def test_a_library_from_a_dependencys_dependency_has_no_bound(wheels, hetval):
+    base(wheels, "1.0", "base_walk")
+    base(wheels, "1.1")
+    wheels.wheel("middle", {"middle.py": ""}, ["base"])
+    outcome = hetval("check", app(wheels, ["middle"]), "--lower-bounds", *LOCAL)
+    assert kinds(outcome) == [("error", "pin-too-loose"), ("warning", "undeclared-dependency")]
+    assert '"base>=1.1"' in outcome.findings("pin-too-loose")[0]["fix"]
+
+
+def test_requires_python_narrows_an_abi3_tag(wheels, hetval, tmp_path):
+    module, tag = wheels.ext("_m", "PyType_GetName"), f"cp38-abi3-linux_{MACHINE}"
+    options = {"tag": tag, "folder": tmp_path / "a b#1", "fields": ["Requires-Python: >=3.11"]}
+    assert hetval("check", alone(wheels, module, **options)).json["verdict"] == "pass"
+
+
+def test_diff_warns_of_a_narrower_tag(wheels, hetval):
+    module = wheels.ext("_m")
+    old, new = (alone(wheels, module, tag=f"py3-none-manylinux_2_{n}_{MACHINE}") for n in (17, 28))
+    assert kinds(hetval("diff", old, new)) == [("warning", "abi-break")]
+    assert kinds(hetval("diff", new, old)) == []
 
 
 def test_a_manylinux_tag_is_held_against_the_symbol_versions(wheels, hetval):

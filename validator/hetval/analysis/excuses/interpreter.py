@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.bindings import defined_in, without
 from hetval.analysis.loading.hosts import Hosts, Loan
+from hetval.analysis.python.startup import is_for_other_python, is_in_site
 from hetval.model.binary import Binary, Symbols
 from hetval.model.rule import Excuse
 from hetval.model.scene import Process
@@ -38,15 +39,15 @@ _EMBEDS = (
 
 
 def lend_python(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
-    """Python's own names, and those of the libraries that it loads."""
+    """Python's own names, and those of the libraries that it loads, such as libm."""
     api = tuple(symbol for symbol in symbols if _PYTHON_API.fullmatch(symbol.name))
-    if not api and not roles.is_python_extension(library):
+    if not (api or roles.is_python_extension(library) or is_in_site(hosts.scene, library)):
         return
     if python := _python_of(hosts, library):
         lent = defined_in(python.loaded, symbols)
         yield Loan(INTERPRETER, lent, hosts.defines(python, lent), proven=True)
         return
-    yield from _from_any_python(hosts, library, api)
+    yield from _from_any_python(hosts, library, api) if api else ()
     yield Loan(INTERPRETER, defined_in(hosts.scene.c_library(), symbols), "Python loads", True)
 
 
@@ -81,8 +82,7 @@ def _is_for_another_python(extension: Binary) -> bool:
 
 def _python_of(hosts: Hosts, library: Binary) -> Process | None:
     if python := hosts.scene.target.python:
-        named = re.findall(r"\.cpython-3(\d+t?)-|/python3\.(\d+t?)/", str(library.path))
-        if len({"".join(version) for version in named}) > 1:  # a wheel's build for another Python
+        if is_for_other_python(library):
             return None
         return hosts.once(_programs, hosts).get(str(python))
     match = _PYTHON_FOLDER.match(str(library.path))

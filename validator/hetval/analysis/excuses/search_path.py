@@ -77,7 +77,7 @@ def _is_its_host(opener: Binary, plugin: Binary, target: Target) -> bool:
 def supplied_by_host(plugins: Plugins, root: Binary, copies: Sequence[Binary]) -> str:
     """How the file may get one of these copies of the library that it lacks; empty if it can't."""
     if copies and root.kind == "executable":
-        if _HELPERS.search(plugins.scene.subject(root)):
+        if _HELPERS.search(str(root.path).removeprefix(f"{plugins.scene.target.root}/")):
             return "it runs only if the program that starts it sets the search path"
         for script in plugins.scene.launchers():
             is_twin = root.path.name.startswith(script.path.stem)  # as in `exec "$0.bin"`

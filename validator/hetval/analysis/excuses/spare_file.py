@@ -12,6 +12,7 @@ from hetval.analysis.excuses.preloaded import PRELOADED, opened_from_elsewhere
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.plugins import Plugins
 from hetval.analysis.loading.specs import spec_name
+from hetval.analysis.python.startup import is_in_site
 from hetval.analysis.python.uses import Uses
 from hetval.groups import group
 from hetval.knowledge import system
@@ -132,7 +133,7 @@ class _Case:
         own = self._by_owner[owner]
         has_modules = any(map(roles.is_python_extension, own))
         if binary.kind == "executable":
-            is_tool = has_modules and owner.site and binary.path.is_relative_to(owner.site)
+            is_tool = has_modules and is_in_site(self._scene, binary)
             return (
                 (OPTIONAL_PLUGIN, "it is a program among its package's files") if is_tool else None
             )
@@ -142,6 +143,8 @@ class _Case:
             return PRELOADED, "its package may open them from the user's system"
         if is_extension:
             return None
+        if self._uses.is_opened_at_start(binary, or_tried=True):
+            return OPTIONAL_PLUGIN, "its package tries to open it, and may do without"
         has_opener = any(b is not binary and roles.opens_plugins(b) for b in own)
         is_plugin = not binary.path.name.startswith("lib") or _PLUGIN_FOLDER.search(
             self._scene.subject(binary)

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import combinations
 
 from hetval.analysis.loading.mixes import Rivals
 from hetval.analysis.loading.roles import is_python_extension
-from hetval.analysis.loading.specs import spec_name
 from hetval.analysis.python.uses import Uses
 from hetval.groups import distinct, group
 from hetval.model.report import Finding, Severity
 from hetval.model.rule import Fault
 from hetval.model.scene import Process, Scene
+from hetval.model.target import Package
 
 
 def across_packages(
@@ -24,25 +24,34 @@ def across_packages(
 
     `if_imported` says how grave that is.
     """
-    ours = (
-        _by_package(scene, scene.processes, rivals_in) if scene.target.packager.for_python else []
+    if not scene.target.packager.for_python:
+        return iter(())
+    ours, theirs = (
+        _by_package(scene, some, rivals_in) for some in (scene.processes, scene.neighbours())
     )
-    theirs = _by_package(scene, scene.neighbours(), rivals_in) if ours else []
     uses, found = Uses(scene), dict[frozenset[str], Finding]()
-    for one, other in product(ours, [*ours, *theirs]):
+    for one, other in combinations([*ours, *theirs], 2):
         rivals = {**rivals_in(one), **rivals_in(other)}
-        if len(rivals) < 2 or not (severity := if_imported(rivals)):
-            continue
         known = found.get(frozenset(rivals))
-        is_sure = severity == "error" and _is_sure(scene, uses, one, other)
-        if known and (known.severity == "error" or not is_sure):
+        if len(rivals) < 2 or (known and known.severity == "error"):
+            continue
+        severity = if_imported(rivals)
+        importer = _importer(scene, uses, one, other) if severity else None
+        if not importer and (known or not severity or one not in ours):
             continue
         both = Process(one.root, distinct(one.loaded, other.loaded), (*one.links, *other.links))
         if item := describe(both, rivals):
             names = " and ".join(owner.name for p in (one, other) if (owner := scene.owner(p.root)))
-            message = f"{item.message}, {'as' if is_sure else 'if'} one program imports {names}"
+            when = (
+                f"by {names} when {importer.name} is imported"
+                if importer
+                else f"if one program imports {names}"
+            )
             found[frozenset(rivals)] = replace(
-                item, message=message, severity=item.severity if is_sure else "warning"
+                item,
+                subject=importer.name if importer and one not in ours else item.subject,
+                message=f"{item.message} {when}",
+                severity=item.severity if importer and severity == "error" else "warning",
             )
     return map(Fault, found.values())
 
@@ -60,11 +69,10 @@ def _by_package(
     return sorted(chosen, key=lambda process: not is_python_extension(process.root))
 
 
-def _is_sure(scene: Scene, uses: Uses, one: Process, other: Process) -> bool:
-    ours, theirs = (scene.owner(process.root) for process in (one, other))
-    if not (ours and theirs and theirs.name in map(spec_name, ours.depends)):
-        return False
-    files = (one.root, other.root)
-    return uses.imports_at_start(*files) and all(
-        uses.is_imported_at_start(b) or uses.is_opened_at_start(b) for b in files
-    )
+def _importer(scene: Scene, uses: Uses, one: Process, other: Process) -> Package | None:
+    """A wheel of the target that can't be imported without loading both."""
+    own = scene.target.package
+    for wheel in [own] if own else scene.target.packages:
+        if wheel.site and all(uses.is_loaded_with(wheel, p.root) for p in (one, other)):
+            return wheel
+    return None

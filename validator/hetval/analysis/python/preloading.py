@@ -71,15 +71,24 @@ class Preloading:
 
         return min(copies, key=distance, default=None)
 
+    def rivals_of(self, process: Process) -> list[Binary]:
+        """Other wheels' libraries with the name of one that it needs, that lack what it uses."""
+        found = []
+        for link in process.direct:
+            own = link.found and self._target.owner(link.found.path)
+            for other in self._by_soname.get(link.name, ()) if link.found and own else ():
+                if self._target.owner(other.path) not in (own, None):
+                    used = (s for s in process.root.imports if link.found and link.found.defines(s))
+                    found += [other] * (not all(map(other.defines, used)))
+        return found
+
     def of(self, root: Binary, copies: Collection[Binary]) -> Preload | None:
         """How these may be loaded before `root`; nothing if they can't be."""
         package = self._package_of(root.path) if root.kind == "library" and copies else None
         if not package or not is_part(package, root):
             return None
         bringers = self._bringers(root, copies)
-        starts = [
-            self._start(root, package, entry, bringers, copies) for entry in entries(package, root)
-        ]
+        starts = [self._start(root, package, entry, bringers, copies) for entry in entries(package)]
         for start in starts:
             loaded = distinct(*(process.loaded for process in start.brought.values()))
             if set(loaded).issuperset(copies):

@@ -13,6 +13,7 @@ from hetval.groups import distinct
 from hetval.knowledge.providers import library_stem
 from hetval.model.binary import Binary
 from hetval.model.devfiles import PythonPackage
+from hetval.model.scene import Scene
 
 _OPENS = re.compile(
     rb"\b(CDLL|PyDLL|cdll|pydll|LoadLibrary|load_(op_)?library|dlopen|load_nvidia_dynamic_lib)\b"
@@ -76,10 +77,27 @@ def _events(steps: Iterable[Step], file: Path | None) -> Iterator[Event]:
 
 def is_importable(binary: Binary) -> bool:
     """Whether `import` would find it by itself, and its package need not choose it."""
-    return bool(_USUAL_ENDING.fullmatch(binary.path.name)) and roles.is_python_extension(binary)
+    return is_found_by_import(binary) and roles.is_python_extension(binary)
 
 
-def entries(package: PythonPackage, binary: Binary) -> Sequence[str]:
+def is_found_by_import(binary: Binary) -> bool:
+    """Whether its name is that of a module, for the Python in whose folder it lies."""
+    return bool(_USUAL_ENDING.fullmatch(binary.path.name)) and not is_for_other_python(binary)
+
+
+def is_for_other_python(binary: Binary) -> bool:
+    """Whether its name has another version than its folder."""
+    named = re.findall(r"\.cpython-3(\d+)|/python3\.(\d+)t?/", str(binary.path))
+    return len({"".join(version) for version in named}) > 1
+
+
+def is_in_site(scene: Scene, library: Binary) -> bool:
+    """Whether a wheel installed it among its modules, so that it is opened by Python."""
+    owner = scene.owner(library)
+    return bool(owner and owner.site and library.path.is_relative_to(owner.site))
+
+
+def entries(package: PythonPackage) -> Sequence[str]:
     """What a user imports on the way to a file: its package, or else any beside it."""
     if package.folder / "__init__.py" in package.sources:
         return [package.module(package.folder / "__init__.py")]

@@ -18,6 +18,11 @@ Kind = Literal["plain", "refused", "guarded", "conditional", "function", "call"]
 SURE = ("plain", "refused")
 
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+_LINUX = {"sys.platform": "linux", "os.name": "posix", "platform.system()": "Linux"}
+_PLATFORM_TEST = re.compile(
+    rf"({'|'.join(map(re.escape, _LINUX))})"
+    r"( == | != | in | not in |\.startswith)([(\[{]*'[\w', ]*'[)\]}]*)"
+)
 _CATCHES = {"ImportError", "Exception", "BaseException"}
 
 
@@ -32,30 +37,74 @@ class Step(NamedTuple):
 def steps_of(text: bytes, package: str) -> tuple[Step, ...] | None:
     """Those of a file in this package; nothing if it can't be parsed."""
     try:
-        return tuple(_steps(_parse(text), "plain", package.split(".") if package else []))
+        return tuple(
+            _steps(
+                _with_calls_inlined(_parse(text)), "plain", package.split(".") if package else []
+            )
+        )
     except _UNREADABLE:
         return None
 
 
-def run_at_import(texts: Iterable[bytes]) -> bytes:
-    """The names and quoted strings of top-level code, and of the functions that it leads to."""
+def run_at_import(texts: Iterable[bytes], or_tried: bool) -> bytes:
+    """The names and quoted strings of top-level code, and of the functions that it leads to.
+
+    Unless `or_tried`, what stands in a `try` whose failure is passed over is left out.
+    """
     defined: dict[str, list[ast.AST]] = {"": []}
     for text in texts:
         with suppress(*_UNREADABLE):
             for node in _parse(text):
-                is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
-                defined.setdefault(getattr(node, "name", "") if is_definition else "", []).append(
-                    node
-                )
+                name = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else ""
+                defined.setdefault(name, []).append(node)
+
+    def inner(node: ast.AST) -> Iterable[ast.AST]:
+        if isinstance(node, ast.Try) and not or_tried and _goes_on(node):
+            return node.finalbody
+        return ast.iter_child_nodes(node)
 
     def words(name: str) -> Iterator[str]:
-        for node in (inner for outer in defined.get(name, ()) for inner in ast.walk(outer)):
+        for node in reachable(defined.get(name, ()), inner):
             if isinstance(node, ast.Name | ast.Attribute):
                 yield node.id if isinstance(node, ast.Name) else node.attr
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 yield f'"{node.value}"'
 
     return "\n".join(reachable([""], words)).encode(errors="replace")
+
+
+def _goes_on(node: ast.Try) -> bool:
+    """Whether the code catches a library's failure to open, and neither retries nor gives up."""
+    for handler in node.handlers:
+        if not handler.type or re.search("OSError|Exception", ast.unparse(handler.type)):
+            calls = (ast.unparse(n.func) for n in ast.walk(handler) if isinstance(n, ast.Call))
+            is_final = not any(re.search("(?i)dll|load|open|append", call) for call in calls)
+            return is_final and not any(map(_gives_up, ast.walk(handler)))
+    return False
+
+
+def _with_calls_inlined(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """A file's own function that a top-level statement calls runs up to its first `return`."""
+    functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
+    for node in body:
+        call = node.value if isinstance(node, ast.Expr | ast.Assign) else None
+        called = functions.get(getattr(getattr(call, "func", None), "id", ""))
+        yield node
+        for statement in called.body if called and not called.decorator_list else ():
+            if any(isinstance(n, ast.Return | ast.Yield) for n in ast.walk(statement)):
+                break
+            yield statement
+
+
+def _on_linux(test: ast.expr) -> bool | None:
+    """The outcome of a test for the platform; nothing for any other test."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return None if (inner := _on_linux(test.operand)) is None else not inner
+    if not (match := _PLATFORM_TEST.fullmatch(ast.unparse(test))):
+        return None
+    value, how, named = _LINUX[match[1]], match[2], re.findall(r"'(\w*)'", match[3])
+    fits = value.startswith(tuple(named)) if how == ".startswith" else value in named
+    return fits != (how.strip() in ("!=", "not in"))
 
 
 def _parse(text: bytes) -> list[ast.stmt]:
@@ -96,11 +145,12 @@ def _maybe(kind: Kind, always: bool = False) -> Kind:
 
 
 def _branches(node: ast.If, kind: Kind, home: list[str]) -> Iterator[Step]:
-    """What both branches import is imported either way."""
+    """What both branches import is imported either way. Another platform's may yet be meant."""
     one, other = (list(_steps(body, kind, home)) for body in (node.body, node.orelse))
-    both = set(one).intersection(other)
+    is_taken = _on_linux(node.test) if one or other else None
+    sure = set(one).intersection(other) if is_taken is None else set(one if is_taken else other)
     for step in (*one, *other):
-        yield step if step in both else step._replace(kind=_maybe(step.kind))
+        yield step if step in sure else step._replace(kind=_maybe(step.kind))
 
 
 def _suppresses(node: ast.With) -> bool:

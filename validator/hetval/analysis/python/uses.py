@@ -6,9 +6,11 @@ import re
 from pathlib import Path
 
 from hetval.analysis.loading import roles
+from hetval.analysis.loading.specs import spec_name
 from hetval.analysis.python.startup import (
     Modules,
     entries,
+    is_found_by_import,
     is_importable,
     opens_libraries,
     quotes_library,
@@ -17,6 +19,7 @@ from hetval.analysis.python.statements import SURE, run_at_import
 from hetval.model.binary import Binary
 from hetval.model.devfiles import PythonPackage
 from hetval.model.scene import Scene
+from hetval.model.target import Package
 
 
 class Uses:
@@ -34,25 +37,42 @@ class Uses:
         if not package or not is_importable(binary):
             return False
         name = package.module(binary.path)
-        return name in self._modules(package, binary) or not package.sources
+        return name in self._modules(package) or not package.sources
 
-    def is_opened_at_start(self, binary: Binary) -> bool:
-        """Whether it is a library that the code which runs then names, and may open."""
+    def is_sought_at_start(self, library: Binary) -> bool:
+        """Whether importing its package is sure to look for a module in this file."""
+        package = self._scene.python_package(library.path)
+        if not package or not is_found_by_import(library):
+            return False
+        if not any(symbol.name.startswith("PyModule") for symbol in library.imports):
+            return False
+        modules, name = self._modules(package), package.module(library.path)
+        return name in modules and not modules[name]
+
+    def is_opened_at_start(self, binary: Binary, or_tried: bool = False) -> bool:
+        """Whether it is a library that the code which runs then names, and may open.
+
+        With `or_tried`, that code may go on without it.
+        """
         package = self._scene.python_package(binary.path)
         if not package or roles.is_python_extension(binary) or not self.is_named(binary):
             return False
-        texts = self._modules(package, binary).values()
+        texts = self._modules(package).values()
         if not any(quotes_library(text, binary.path.name) for text in texts):
             return False
-        words = self._run(tuple(texts))
+        words = self._run(tuple(texts), or_tried)
         return opens_libraries(words) and quotes_library(words, binary.path.name)
 
-    def imports_at_start(self, binary: Binary, other: Binary) -> bool:
-        """Whether importing the one's package is sure to import the other's."""
-        ours, theirs = (self._scene.python_package(item.path) for item in (binary, other))
-        if not (ours and theirs):
+    def is_loaded_with(self, wheel: Package, binary: Binary) -> bool:
+        """Whether importing a wheel is sure to load a file of its own, or of a dependency's."""
+        theirs, owner = self._scene.python_package(binary.path), self._scene.owner(binary)
+        if not (theirs and owner) or owner.name not in (wheel.name, *map(spec_name, wheel.depends)):
             return False
-        return not self._modules(ours, binary).keys().isdisjoint(entries(theirs, other))
+        if not (self.is_imported_at_start(binary) or self.is_opened_at_start(binary)):
+            return False
+        first = min((n for n in wheel.files if n.endswith("/__init__.py")), key=len, default="")
+        ours = self._scene.python_package(wheel.root / first) if first else None
+        return owner is wheel or bool(ours and self._modules(ours).keys() & entries(theirs))
 
     def is_mentioned(self, module: Binary) -> bool:
         """Whether any source of its package has an extension's name."""
@@ -65,10 +85,10 @@ class Uses:
         texts = package.sources.values() if package else ()
         return any(quotes_library(text, library.path.name) for text in texts)
 
-    def _modules(self, package: PythonPackage, binary: Binary) -> dict[str, bytes]:
+    def _modules(self, package: PythonPackage) -> dict[str, bytes]:
         """Those that are sure to be imported with its package, and their sources."""
         if (key := (package.folder, id(package.sources))) not in self._starts:
             modules = Modules([package])
-            events = (e for entry in entries(package, binary) for e in modules.importing(entry))
+            events = (e for entry in entries(package) for e in modules.importing(entry))
             self._starts[key] = {e.module: modules.text(e.module) for e in events if e.kind in SURE}
         return self._starts[key]

@@ -44,7 +44,8 @@ class Wheels(Ecosystem):
     def claims(self, text: str) -> bool:
         if os.path.isdir(text):
             return bool(folders.wheels_in(Path(text)))
-        return folders.is_requirement(text) or (folders.is_wheel(text) and os.path.isfile(text))
+        file, _ = folders.file_and_extras(text)
+        return folders.is_requirement(text) or (folders.is_wheel(file) and os.path.isfile(file))
 
     def packages_in(self, folder: Path) -> tuple[list[Path], list[Path]]:
         return folders.wheels_under(folder)

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
+from hetval.analysis.loading.roles import is_python_extension
 from hetval.analysis.loading.specs import spec_name
 from hetval.ecosystems import indexes
 from hetval.ecosystems.wheel import folders
@@ -26,10 +27,17 @@ from hetval.model.binary import Binary
 from hetval.model.report import Finding
 from hetval.model.scene import Link, Process, Scene
 from hetval.model.target import Package
+from hetval.rules.package.file_clobber import repair
 
 _SKEWS = ("undefined-symbol", "string-abi", "version-floor")
 _MIXES = ("cuda-mix", "mpi-mix", "openmp-mix")
 _RETAG = "Tag the wheel for its binaries' platform, or build them for that of its tag."
+_NO_LIBPYTHON = "Don't link libpython, which many Pythons lack. In CMake, use Python::Module."
+_OTHER_PYTHON = (
+    "This Python lacks those names: build it with the headers of the one that it is for."
+)
+_PYTHON_API = re.compile(r"_?Py[A-Z_]")
+_AGREE = "In pyproject.toml, require builds of those two that agree."
 _REBUILD = "--force-reinstall --no-deps --no-build-isolation --no-binary :all:"
 
 
@@ -39,10 +47,19 @@ def advised(packager: WheelPackager, scene: Scene, finding: Finding) -> Finding:
         return replace(finding, fix=_RETAG)
     process = scene.by_subject.get(finding.subject)
     if not process or not (owner := scene.owner(process.root)):
-        return finding
+        is_wheels = finding.rule in _MIXES and packager.order
+        return replace(finding, fix=_AGREE) if is_wheels else finding
     case, names = _Case(packager, scene, process, owner), {part.name for part in finding.parts}
+    if any(name.startswith("libpython3") for name in names):
+        return replace(finding, fix=_NO_LIBPYTHON)
+    if finding.rule == "undefined-symbol" and names and all(map(_PYTHON_API.match, names)):
+        return replace(finding, fix=_OTHER_PYTHON)
+    if finding.rule == "undeclared-dependency" and "from outside" in finding.message:
+        return replace(finding, fix=_to_declare(min(names), wheel_of(min(names)), owner))
     if link := next((link for link in process.missing if link.name in names), None):
         return finding if link.path else replace(finding, fix=case.find(link, finding.fix))
+    if finding.rule == "undefined-symbol" and (shadow := case.shadowed(finding)):
+        return shadow
     if finding.rule in _SKEWS and (other := case.skewed(finding, names)):
         return case.rebuilt(finding, other)
     return replace(finding, fix=case.unmixed(finding)) if finding.rule in _MIXES else finding
@@ -76,6 +93,18 @@ class _Case:
             return f"Run {_pip('', *wanted)}."
         return f"Install the wheel, or the system's package, that has {name}."
 
+    def shadowed(self, finding: Finding) -> Finding | None:
+        """Another wheel has loaded its library of the same name as this wheel's own."""
+        scene = self._scene
+        own = {binary.soname for binary in scene.binaries if scene.owner(binary) is self._owner}
+        for link in self._process.direct:
+            other = scene.owner(link.found) if link.found and link.name in own else None
+            if other and other is not self._owner:
+                message = f"it gets {other.name}'s {link.name}, which is loaded first, not its own"
+                fix = "Give the bundled library a name of its own, as `auditwheel repair` does."
+                return replace(finding, message=message, fix=fix)
+        return None
+
     def skewed(self, finding: Finding, names: Collection[str]) -> Package | None:
         """The other wheel whose library it loads, and that should have had the names."""
         owners = ((binary, self._scene.owner(binary)) for binary in self._process.loaded)
@@ -88,10 +117,16 @@ class _Case:
         if named or finding.rule != "undefined-symbol":
             return linked[named[0]] if named else None
         likely = [binary for binary in linked if _has_kin(binary, min(names, default=""))]
-        return linked[likely[0]] if likely else None
+        direct = {linked[link.found] for link in self._process.direct if link.found in linked}
+        return linked[likely[0]] if likely else direct.pop() if len(direct) == 1 else None
 
     def rebuilt(self, finding: Finding, other: Package) -> Finding:
         """Say which wheel it was not built for."""
+        loaded = {binary.path for binary in self._process.loaded}
+        for clobber in self._scene.target.clobbers if not self._is_for_packager else ():
+            if clobber.path in loaded and other in clobber.writers:
+                message = f"{finding.message}; {clobber.path.name} was overwritten"
+                return replace(finding, message=message, fix=repair(self._scene, clobber))
         message = f"{finding.message}; it was built for another {other.name} than {other.version}"
         fix = self._other_release(self._owner, other)
         if finding.rule == "string-abi":
@@ -126,7 +161,10 @@ class _Case:
         return f"Get releases that belong together, with {upgrade}, or build it, with {rebuild}."
 
     def _load_first(self, holder: Package) -> str:
-        first = f"Or import {holder.name}, or open the library with ctypes, before this file."
+        others = (p.root for p in (*self._scene.processes, *self._scene.neighbours()))
+        can_load = any(self._scene.owner(b) is holder and is_python_extension(b) for b in others)
+        how = f"import {holder.name}" if can_load else "open it with ctypes"
+        first = f"Or {how} before this file is loaded."
         if holder.name in map(spec_name, self._owner.depends):
             return first
         return f'{first} In pyproject.toml, add "{holder.name}" to `dependencies`.'

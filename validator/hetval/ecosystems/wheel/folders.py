@@ -1,6 +1,7 @@
 """Tell wheels, folders of them and Python environments by their names and layout."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -21,6 +22,12 @@ def is_requirement(text: str) -> bool:
 def is_wheel(name: str | Path) -> bool:
     """Whether it is named as a wheel."""
     return str(name).lower().endswith(".whl")
+
+
+def file_and_extras(text: str) -> tuple[str, list[str]]:
+    """As pip takes `FILE.whl[a,b]`."""
+    match = re.fullmatch(r"(.*\.whl)\[([\w., -]*)\]", text)
+    return (match[1], re.findall(r"[\w.-]+", match[2])) if match else (text, [])
 
 
 def wheels_in(folder: Path) -> list[Path]:

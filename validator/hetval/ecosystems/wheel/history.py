@@ -77,7 +77,7 @@ def _last(text: str, platform: str | None, count: int) -> list[tuple[Order, Vers
             raise InputError(f"{text} has wheels of several projects; name one, as in {how}")
         wanted, uv = Requirement(names[0]), Uv(system_like(wheels, platform), links=[text])
     else:
-        wheel = read_wheel(Path(text))
+        wheel = read_wheel(Path(folders.file_and_extras(text)[0]))
         last.append((order_for(wheel, (), platform), wheel.version))
         wanted, uv = Requirement(f"{wheel.name}<{wheel.version.public}"), last[0][0].uv
     for version in islice(uv.versions(str(wanted), wanted.name), count - len(last)):

@@ -53,11 +53,11 @@ class _Trial:
         return Report(tuple(findings), summary=(f"Tried {name} with {versions}.",))
 
     def _suppliers(self) -> list[str]:
-        """The dependencies that hold what it loads, or that alone bring what does."""
+        """The dependencies that hold what it loads, and the direct ones that bring those."""
         direct = self._depends(self._own.name)
         further = set(self._needs.values()) - direct
         brings = {name for name in direct if further.intersection(reachable([name], self._depends))}
-        return sorted(brings | direct.intersection(self._needs.values()))
+        return sorted(brings.union(self._needs.values()))
 
     def _depends(self, name: str) -> set[str]:
         names = self._newest.keys() & map(spec_name, self._newest[name].depends)
@@ -95,7 +95,9 @@ class _Trial:
             else:
                 versions = versions[middle + 1 :]
         bound = name + ",".join(distinct([f">={ceiling.public}"], *map(_other_terms, specs)))
-        finding = loose_bound(self._own.name, specs, f"{name} {floor}", needs, bound)
+        finding = loose_bound(
+            self._own.name, specs or self._own.depends, f"{name} {floor}", needs, bound
+        )
         fix = f'In pyproject.toml, require "{bound}" under `dependencies`'
         return replace(finding, fix=f"{fix}, or build against the oldest version that you support.")
 

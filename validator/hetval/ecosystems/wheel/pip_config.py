@@ -46,12 +46,14 @@ def pip_indexes(settings: dict[str, str]) -> Indexes:
 
 
 def connection(settings: dict[str, str]) -> dict[str, str]:
-    """How pip would connect, where uv's own variables don't say."""
+    """How pip would connect, and its constraints, where uv's own variables don't say."""
     found = {
         name: " ".join(settings[key].split()) for key, name in _TO_UV.items() if key in settings
     }
     if found.get("UV_KEYRING_PROVIDER") != "subprocess":  # the only one that uv has
         found.pop("UV_KEYRING_PROVIDER", None)
+    if files := [name for name in settings.get("constraint", "").split() if os.path.isfile(name)]:
+        found["UV_CONSTRAINT"] = " ".join(files)
     return {name: value for name, value in found.items() if name not in os.environ}
 
 

@@ -39,6 +39,7 @@ class Record(NamedTuple):
     requires: tuple[Requirement, ...]
     extras: tuple[str, ...]
     hashes: Mapping[str, str]  # by each file's absolute path
+    python: str  # its Requires-Python
 
 
 def read_record(folder: Path) -> Record:
@@ -62,6 +63,7 @@ def read_record(folder: Path) -> Record:
         tuple(requires),
         tuple(canonicalize_name(extra.strip()) for extra in fields.get_all("Provides-Extra", ())),
         {_path(site, row[0]): "".join(row[1:2]) for row in rows if row and row[0].strip()},
+        fields.get("Requires-Python", "").strip(),
     )
 
 
@@ -131,6 +133,7 @@ def _package(record: Record, root: Path, system: System, active: set[tuple[str, 
         for extra in offered
         if (found := required(record._replace(requires=tuple(optional)), system, [extra]))
     }
+    optional_specs = (spec_of(Requirement(text)) for texts in extras.values() for text in texts)
     inside, platforms = f"{root}/", (tag.rpartition("-")[2] for tag in record.tags)
     return Package(
         record.name,
@@ -140,7 +143,7 @@ def _package(record: Record, root: Path, system: System, active: set[tuple[str, 
         files=tuple(path[len(inside) :] for path in record.hashes if path.startswith(inside)),
         depends=depends,
         constrains=distinct(
-            spec_of(Requirement(text)) for texts in extras.values() for text in texts
+            optional_specs, [f"python {record.python}"] * bool(record.tags and record.python)
         ),
         platform=conda_subdir(next(platforms, "")),
         site=record.site,

@@ -1,6 +1,7 @@
 """Install a wheel, with nothing but what it declares, for a short while."""
 
 import os
+import re
 import sys
 import tempfile
 import venv
@@ -58,7 +59,8 @@ def wheel_target(
 
     The `others` that are named with it outrank the indexes.
     """
-    wheel = None if folders.is_requirement(text) else read_wheel(Path(text))
+    file, extras = folders.file_and_extras(text)
+    wheel = None if folders.is_requirement(text) else read_wheel(Path(file))
     if wheel and not is_readable(wheel.tags):
         if not others[1:]:
             raise UnavailableError(_UNREAD)
@@ -66,6 +68,7 @@ def wheel_target(
         return
     beside = _wheels_among(others)
     order = order_for(wheel or text, beside, platform)
+    order = order._replace(extras=order.extras.union(map(canonicalize_name, extras)))
     with _prefix(order.name) as root:
         _install_alone(order, root)
         try:
@@ -84,7 +87,11 @@ def unpacked_target(text: str, others: Sequence[str], platform: str | None) -> I
     if os.path.isdir(text):
         chosen: Sequence[Wheel | str] = _one_of_each(Path(text), beside, platform)
     else:
-        chosen = [text if folders.is_requirement(text) else read_wheel(Path(text))]
+        chosen = [
+            text
+            if folders.is_requirement(text)
+            else read_wheel(Path(folders.file_and_extras(text)[0]))
+        ]
     orders = [order_for(one, beside, platform, alone=True) for one in chosen]
     with _prefix(orders[0].name) as root:
         for order in orders:
@@ -174,7 +181,7 @@ def _of_file(wheel: Wheel, extras: frozenset[str], uv: Uv) -> Order:
     """uv takes no file for another processor or a free-threaded Python, but under another name."""
     path = wheel.path
     is_refused = not uv.system.is_known_to_uv or wheel.tags.isdisjoint(uv.system.tags())
-    if is_refused or uv.system.release > 40 or not path.name.endswith(".whl"):
+    if is_refused or uv.system.release > 40 or not re.fullmatch(r"[^#?]*\.whl", str(path)):
         name = f"{wheel.name.replace('-', '_')}-{wheel.version}-py3-none-any.whl"
         path = cache_dir("wheels", "links", digest(wheel.path)) / name
         with suppress(FileExistsError):
@@ -234,8 +241,11 @@ def _install_alone(order: Order, root: Path) -> None:
         if "No space left" in str(error):
             raise UnavailableError(str(error)) from error
         detail = str(error).rpartition("hint: ")[2]
+        is_damaged = re.search("zip|extract|exited with|too large", str(error))
         why = "is damaged, or a file in it is larger than it declares"
-        raise InputError(f"{wheel.path.name} {why}: {detail}") from error
+        raise InputError(
+            f"{wheel.path.name} {why if is_damaged else 'is refused'}: {detail}"
+        ) from error
 
 
 def _add_dependencies(order: Order, beside: Sequence[Wheel], root: Path) -> Order:

@@ -88,7 +88,9 @@ class Uv:
             requirements, constraints = Path(folder, "wanted.in"), Path(folder, "preferred.in")
             requirements.write_text("\n".join(wanted), encoding="utf-8")
             constraints.write_text("\n".join(self._preferred), encoding="utf-8")
-            files = ["-c", str(constraints)] if self._preferred else []
+            users = variables.get("UV_CONSTRAINT", os.environ.get("UV_CONSTRAINT", "")).split()
+            files = [word for name in (str(constraints), *users) for word in ("-c", name)]
+            files = files if self._preferred else []
             files += [*["-r"] * (words[0] == "install"), str(requirements)]
             return _run([*words, *flags, *self._for_system(), *files], variables)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hetval.analysis.loading import roles
+from hetval.analysis.python.startup import is_in_site
 from hetval.binary.loader.ldso import THIS_MACHINE
 from hetval.binary.mapped import holds
 from hetval.errors import ToolError
@@ -51,7 +52,7 @@ def try_all(
             return None
         if "malloc" in binary.export_names:  # a sanitizer or an allocator would take over
             return "trace"
-        return "dlopen" if binary in opened else "link"
+        return "dlopen" if binary in opened or is_in_site(scene, binary) else "link"
 
     smallest_first = sorted(scene.processes, key=lambda process: len(process.loaded))
     chosen = [(process, how) for process in smallest_first if (how := method(process.root))]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.plugins import Plugins
+from hetval.analysis.python.uses import Uses
 from hetval.groups import distinct
 from hetval.knowledge import system
 from hetval.model.binary import Binary
@@ -63,13 +64,18 @@ _STACK = _Obstacle(
 
 def check(scene: Scene) -> Iterator[Fault]:
     """Look at all that comes into a process with each library."""
-    plugins = Plugins(scene)
+    plugins, uses = Plugins(scene), Uses(scene)
     for process in scene.processes:
         root = process.root
         if (root.format, root.kind) != ("elf", "library") or _is_there_from_the_start(root):
             continue
-        if other := roles.other_module(root):
-            yield _renamed(scene, root, other)
+        is_sought = (
+            scene.target.packager.for_python
+            and not roles.is_python_extension(root)
+            and uses.is_sought_at_start(root)
+        )
+        if (other := roles.other_module(root)) or is_sought:
+            yield _renamed(scene, root, other, is_sought)
         coming = [binary for binary in process.loaded if not system.is_glibc(binary.name)]
         if any(_obstacles(coming)):
             yield from _judge(plugins, process, coming)
@@ -108,15 +114,15 @@ def _on_new_glibc(scene: Scene, finding: Finding, is_opened: bool) -> Finding:
     return replace(finding, severity="error", machines=names) if names and is_opened else finding
 
 
-def _renamed(scene: Scene, extension: Binary, module: str) -> Fault:
-    """Only a warning: it may be opened with ctypes, or under its own name through a link."""
+def _renamed(scene: Scene, extension: Binary, module: str, is_sought: bool) -> Fault:
+    """Unless it `is_sought`, it may be opened with ctypes, or under its own name through a link."""
     name = extension.path.name.partition(".")[0]
     finding = CANNOT_DLOPEN.finding(
         scene.subject(extension),
         f"it can't be imported as {name}: it has no PyInit_{name}",
-        evidence=[f"it defines PyInit_{module}"],
-        fix="Give the file and the module in its source one name.",
-        severity="warning",
+        evidence=[f"it defines PyInit_{module}"] if module else [],
+        fix="Give the file and the module in its source one name, and export that function.",
+        severity="error" if is_sought else "warning",
     )
     return scene.fault(extension, finding)._replace(said=f"function (PyInit_{name})")
 

@@ -2,8 +2,10 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from hetval.analysis.loading.specs import spec_name
 from hetval.binary.read import LIBRARY_NAME
 from hetval.groups import distinct
 from hetval.model.report import Severity
@@ -51,7 +53,7 @@ def check(scene: Scene) -> Iterator[Fault]:
                 for k in clobber.kept[:1]
                 if not own
             ],
-            fix=_for_packager(own, clobber) if own else _for_user(clobber),
+            fix=_for_packager(own, clobber) if own else repair(scene, clobber),
             severity=severity,
             names=[clobber.path.name],
         )
@@ -85,14 +87,16 @@ def _for_packager(own: Package, clobber: Clobber) -> str:
     return f"In pyproject.toml, require wheels that bring only one of {others}."
 
 
-def _for_user(clobber: Clobber) -> str:
+def repair(scene: Scene, clobber: Clobber) -> str:
+    """The commands for an environment. The wheel to keep is the one that the most require."""
     wheels = [one for one in clobber.writers if one.site]
     if clobber.is_gone:
         return f"Run `pip install --force-reinstall --no-deps {_pinned(wheels[:1])}`."
     remove = f"Run `pip uninstall {shlex.join(distinct(one.name for one in wheels))}`"
     if hosts := [one.name for one in clobber.writers if not one.site]:
         return f"{remove}, then install {hosts[0]} again with its own package manager."
-    wanted = _pinned(clobber.kept[:1] or wheels[-1:])
+    required = Counter(spec_name(spec) for one in scene.target.packages for spec in one.depends)
+    wanted = _pinned([max(wheels, key=lambda one: (required[one.name], one in clobber.kept))])
     return f"{remove}, then install only the one that you need, as with `pip install {wanted}`."
 
 

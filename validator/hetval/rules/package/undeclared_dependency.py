@@ -173,4 +173,6 @@ def _is_runtime(name: str) -> bool:
 
 
 def _has_libraries(package: Package) -> bool:
-    return any(".so." in name or name.endswith((".so", ".dylib")) for name in package.files)
+    """Or, if it is a wheel, any code: such a one may change what it requires at any time."""
+    endings = (".so", ".dylib", *[".py"] * bool(package.site))
+    return any(".so." in name or name.endswith(endings) for name in package.files)

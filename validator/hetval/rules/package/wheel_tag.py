@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from hetval.analysis.floors import bound_on
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.specs import dotted
 from hetval.groups import distinct
@@ -41,7 +42,9 @@ def check(scene: Scene) -> Iterator[Fault]:
     if "any" not in platforms:
         yield from _names(scene, wheel, pythons, abis)
     if minors and "abi3" in abis:
-        yield from _stable_abi(scene, wheel, (3, min(minors)))
+        yield from _stable_abi(
+            scene, wheel, max((3, min(minors)), bound_on(["python"], wheel.constrains)[:2])
+        )
 
 
 def _manylinux(scene: Scene, wheel: Package, tag: str) -> Iterator[Fault]:
@@ -51,7 +54,7 @@ def _manylinux(scene: Scene, wheel: Package, tag: str) -> Iterator[Fault]:
         return
     glibc, version = max((glibc, v) for beyond in needs.values() for v, glibc in beyond.items())
     machine = re.sub(r"^manylinux(_\d+_\d+|\d+)_", "", tag)
-    kept = f"manylinux_{glibc[0]}_{glibc[1]}_{machine}"
+    kept = "manylinux_{}_{}_{}".format(*manylinux.usual_tag(glibc), machine)
     image = f"manylinux_{promised[0]}_{promised[1]}"
     fix = (
         f"Build it in the {image} image (in pyproject.toml, `manylinux-{machine}-image` under "
