@@ -35,14 +35,17 @@ def confirm(scene: Scene, results: Iterable[Result]) -> Iterator[Result]:
         opened={binaries[fault.finding.subject] for fault in testable if fault.said},
     )
     by_subject = {scene.subject(binary): trial for binary, trial in trials.items()}
+    held = []
     for item in items:
-        if isinstance(item, Fault) and isinstance(
-            own := by_subject.get(item.finding.subject), Trial
-        ):
-            yield _held(scene, item, own)
-        else:
-            yield item
-    case = _Failures(scene, faults, [item for item in items if isinstance(item, Excused)])
+        own = by_subject.get(item.finding.subject) if isinstance(item, Fault) else None
+        held.append(
+            _held(scene, item, own) if isinstance(item, Fault) and isinstance(own, Trial) else item
+        )
+    yield from held
+    raised = [item for item in held if isinstance(item, Fault) and not item.excused]
+    case = _Failures(
+        scene, [*faults, *raised], [item for item in items if isinstance(item, Excused)]
+    )
     for process in scene.processes:
         if trial := trials.get(process.root):
             yield from case.unforeseen(process, trial)

@@ -44,7 +44,8 @@ class Uses:
         package = self._scene.python_package(library.path)
         if not package or not is_found_by_import(library):
             return False
-        if not any(symbol.name.startswith("PyModule") for symbol in library.imports):
+        makes_module = (symbol.name.startswith("PyModule") for symbol in library.imports)
+        if library.path.name.startswith("lib") or not any(makes_module):
             return False
         modules, name = self._modules(package), package.module(library.path)
         return name in modules and not modules[name]

@@ -19,7 +19,10 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
+from hetval.cache import cache_dir
 from hetval.errors import InputError
+from hetval.files import digest, replacing
+from hetval.processes import locked
 
 MAX_FILES = 200_000
 MAX_PATH = 1024  # bytes
@@ -42,9 +45,9 @@ class Wheel(NamedTuple):
     version: Version
     tags: frozenset[Tag]
     python: SpecifierSet  # its Requires-Python
-    extras: frozenset[str]
     files: tuple[str, ...]
     largest: int  # bytes in its largest file
+    metadata: str
 
 
 def read_wheel(path: Path) -> Wheel:
@@ -59,14 +62,30 @@ def read_wheel(path: Path) -> Wheel:
             entries = archive.infolist()
             _check_sizes(entries, path.stat().st_size)
             _check_entries(entries)
-            python, extras = _check_metadata(archive, name, version)
+            python, metadata = _check_metadata(archive, name, version)
     except zipfile.BadZipFile as error:
         raise InputError(f"{path} is cut off, damaged or not a zip archive: {error}") from error
     except _DAMAGE as error:
         raise InputError(f"{path} is not a valid wheel: {error}") from error
     files = tuple(entry.filename for entry in entries)
     largest = max(entry.file_size for entry in entries)
-    return Wheel(path.absolute(), name, version, tags, python, extras, files, largest)
+    return Wheel(path.absolute(), name, version, tags, python, files, largest, metadata)
+
+
+def outline(wheel: Wheel) -> Path:
+    """A wheel with its metadata alone, to resolve with: uv would unpack and hash all of it."""
+    path = cache_dir("wheels", "outlines", digest(wheel.metadata)) / wheel.path.name
+    info = "-".join(path.name.split("-")[:2]) + ".dist-info"
+    if not path.exists():
+        with (
+            locked(path.with_suffix(".lock")),
+            replacing(path) as partial,
+            zipfile.ZipFile(partial, "w") as file,
+        ):
+            file.writestr(f"{info}/METADATA", wheel.metadata)
+            file.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            file.writestr(f"{info}/RECORD", "")
+    return path
 
 
 class _Bounded(io.FileIO):
@@ -106,7 +125,7 @@ def _check_path(name: str) -> None:
 
 def _check_metadata(
     archive: zipfile.ZipFile, name: str, version: Version
-) -> tuple[SpecifierSet, frozenset[str]]:
+) -> tuple[SpecifierSet, str]:
     tops = {entry.partition("/")[0] for entry in archive.namelist()}
     folders = sorted(top for top in tops if top.endswith(".dist-info"))
     if len(folders) != 1:
@@ -129,8 +148,7 @@ def _check_metadata(
         raise ValueError(f"its METADATA is that of {fields['name']} {fields['version']}")
     for line in fields.get("requires_dist", ()):
         Requirement(line)
-    extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
-    return SpecifierSet(fields.get("requires_python", "")), extras
+    return SpecifierSet(fields.get("requires_python", "")), texts["METADATA"]
 
 
 def _text(archive: zipfile.ZipFile, name: str) -> str:

@@ -64,7 +64,7 @@ class _Trial:
         return names - {name}
 
     def _oldest(self, name: str) -> Version:
-        pins = self._order.uv.solve([self._order.requirement, name], oldest=True)
+        pins = self._order.solve(name, oldest=True)
         return next(pin.version for pin in pins if pin.name == name)
 
     def _lacking(self, name: str, version: Version, needs: Collection[Need]) -> list[Need]:

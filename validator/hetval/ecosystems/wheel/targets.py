@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from hetval.cache import cache_dir
 from hetval.ecosystems import indexes
 from hetval.ecosystems.wheel import folders
-from hetval.ecosystems.wheel.archive import Wheel, read_wheel
+from hetval.ecosystems.wheel.archive import Wheel, outline, read_wheel
 from hetval.ecosystems.wheel.packager import WheelPackager
 from hetval.ecosystems.wheel.records import as_packages, clobbers, read_record
 from hetval.ecosystems.wheel.systems import OWN_PYTHON, System, is_readable, system_for
@@ -50,6 +50,11 @@ class Order(NamedTuple):
         extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
         return f"{self.name}{extras}{self.source}"
 
+    def solve(self, *more: str, oldest: bool = False) -> list[Pin]:
+        """It and its dependencies, with `more` requirements."""
+        light = self._replace(source=f" @ {outline(self.wheel).as_uri()}") if self.wheel else self
+        return self.uv.solve([light.requirement, *more], oldest=oldest)
+
 
 @contextmanager
 def wheel_target(
@@ -66,7 +71,7 @@ def wheel_target(
             raise UnavailableError(_UNREAD)
         yield Target(text, LOOSE, Path(text), (), unread=_UNREAD)
         return
-    beside = _wheels_among(others)
+    beside = _wheels_among([other for other in others if other != text])
     order = order_for(wheel or text, beside, platform)
     order = order._replace(extras=order.extras.union(map(canonicalize_name, extras)))
     with _prefix(order.name) as root:
@@ -264,9 +269,9 @@ def _add_dependencies(order: Order, beside: Sequence[Wheel], root: Path) -> Orde
     pins: list[Pin] = []
     with suppress(UnsolvableError):  # they hide the indexes' other versions
         if preferred:
-            pins = (uv := Uv(system, preferred)).solve([order.requirement])
-            order = order._replace(uv=uv)
-    pins = pins or order.uv.solve([order.requirement])
+            among = order._replace(uv=Uv(system, preferred))
+            pins, order = among.solve(), among
+    pins = pins or order.solve()
     for pin in pins:
         if pin.local and pin.name != order.name:
             read_wheel(pin.local)
