@@ -7,11 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hetval.analysis.cpu.glance import may_exceed_v2
 from hetval.analysis.cpu.needs import needs_of
 from hetval.binary.calls import can_read
 from hetval.binary.read import read_binary
 from hetval.ecosystems.conda.microarch import declared_cpu
 from hetval.knowledge import x86
+from hetval.machines.read import machines_from
 from hetval.model.binary import CorruptBinaryError
 from hetval.model.target import Package
 from tests.support import processors
@@ -35,7 +37,8 @@ def test_it_fails_only_where_the_program_does(name, tmp_path):
     case = BUILT[name]
     target = processors.make(name, case, tmp_path)
     for cpu in processors.CPUS:
-        expected = case.get("said", "error") if cpu in case.get("fails", ()) else "pass"
+        reported = case.get("doubted", case.get("fails", ()))
+        expected = case.get("said", "error") if cpu in reported else "pass"
         assert processors.verdict(target, cpu) == expected
 
 
@@ -160,6 +163,42 @@ def test_a_conda_package_is_held_to_its_level_unasked(level, errors, tmp_path, h
     )
     findings = hetval("check", package, "-c", index_channel(channel)).findings("cpu-baseline")
     assert ["_x86_64-microarch-level >=3" in item["fix"] for item in findings] == [True] * errors
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "on", "expected"),
+    [
+        ("work", "-s -march=haswell", (), ["error"]),
+        ("work", "-s -mavx2", (), ["error"]),
+        ("work", "-s -Wl,-z,x86-64-v3", (), ["error"]),
+        ("work-avx2", "-s -mavx2", (), ["warning"]),
+        ("work", "-s -mavx2", ("--on", "zen2"), []),
+        ("work", "-g -march=x86-64-v2", (), []),
+        ("work", """-s '-DATTRIBUTE=__attribute__((target_clones("avx2","default")))'""", (), []),
+    ],
+)
+def test_a_conda_package_that_declares_no_level(name, flags, on, expected, tmp_path, hetval):
+    files = {"lib/libwork.so": (build(tmp_path, f"{LIBRARY} {flags}") / "libwork.so").read_bytes()}
+    package = make_package(tmp_path / "channel", name, files=files)
+    outcome = hetval("check", package, "-c", index_channel(tmp_path / "channel"), *on)
+    assert [severity for severity, _ in said(outcome)] == expected
+
+
+def test_ordinary_code_is_not_worth_decoding(tmp_path):
+    assert not may_exceed_v2(read_binary(build(tmp_path, f"{LIBRARY} -g") / "libwork.so"))
+
+
+@pytest.mark.parametrize(
+    ("features", "has", "lacks"),
+    [
+        ("avx2", "popcnt", "fma"),
+        ("AVX-512", "avx512vl", "gfni"),
+        ("avx512vnni lzcnt", "avx512_vnni", "xop"),
+    ],
+)
+def test_features_as_people_write_them(features, has, lacks):
+    (machine,) = machines_from(f"features={features}")
+    assert x86.lacking(machine.features) & {has, lacks} == {lacks}
 
 
 @pytest.fixture(scope="module")

@@ -150,6 +150,53 @@ def test_a_dependency_must_run_too_unless_it_is_nvidias_and_chooses(run, hetval)
         assert name in str(outcome.findings() or outcome.json["excused"])
 
 
+@pytest.mark.parametrize(
+    ("spec", "short", "enough", "rule"),
+    [
+        ("__glibc >=2.28,<3.0.a0", "glibc=2.17", "glibc=2.28", "version-floor"),
+        ("__cuda >=13", "driver=575", "driver=580", "driver-floor"),
+        ("__archspec 1.* x86_64_v4", "zen2", "zen4", "cpu-baseline"),
+    ],
+)
+def test_what_a_package_requires_of_the_machine(run, hetval, tmp_path, spec, short, enough, rule):
+    run("lib out/lib/libk.so 'int f() { return 0; }'")
+    package = make_package(tmp_path / "c", "k", files=files_in(tmp_path / "out"), depends=[spec])
+    check = ("check", package, "-c", index_channel(tmp_path / "c"))
+    (finding,) = hetval(*check, "--on", short, "--on", enough).findings()
+    assert (finding["rule"], finding["severity"], finding["machines"]) == (rule, "error", [short])
+    assert spec in finding["message"]
+
+
+def test_a_wheels_tag_and_its_code_are_one_cause(hetval, wheels):
+    plain = wheels.wheel("plain", {"plain.so": wheels.ext("plain")})
+    source = "int getentropy(); int f() { return getentropy(); }"
+    newer = wheels.wheel("newer", {"newer/libn.so": wheels.lib("libn.so", source, "-lc")})
+    for wheel, words in ((plain, "its tag is manylinux_2_"), (newer, "it needs GLIBC_2.25")):
+        outcome = hetval("check", wheel, "--no-index", "--on", "glibc=2.17")
+        (finding,) = outcome.findings("version-floor")
+        assert words in finding["message"]
+
+
+def test_a_file_of_tables_needs_no_code_for_the_gpu(run, hetval, tmp_path):
+    """As in cuRAND 10.4."""
+    (tmp_path / "kernel.cu").write_text("__global__ void k(float *x) { ++*x; }")
+    (tmp_path / "table.cu").write_text("__device__ int table[20000] = {1};")
+    run(
+        "nvcc -c -Xcompiler -fPIC -arch=sm_90 kernel.cu;"
+        "nvcc -c -Xcompiler -fPIC -arch=sm_75 table.cu;"
+        "nvcc -shared kernel.o table.o -o out/libk.so",
+        "cuda13",
+    )
+    assert said(hetval("check", "out", "--on", "h100,driver=535,cuda=13.0")) == []
+    assert said(hetval("check", "out", "--on", "t4")) == ARCH
+
+
+def test_the_fix_names_a_toolkit_that_has_the_gpu(run, hetval):
+    run(f"lib out/libk.so {kernels([(80,)])}")
+    fixes = [hetval("check", "out", "--on", gpu).findings()[0]["fix"] for gpu in ("v100", "t4")]
+    assert ["CUDA 12 is the last" in fix for fix in fixes] == [True, False]
+
+
 def test_a_package_with_one_file_for_each_gpu(run, hetval, tmp_path):
     run("; ".join(f"lib out/lib/libk_sm{n}.so {kernels([(n,)])}" for n in (80, 90)))
     depends = ["__glibc >=2.17"]
@@ -239,7 +286,7 @@ def test_an_external_mpi(run, hetval, tmp_path):
     package = make_package(tmp_path / "c", "x", files=files_in(tmp_path / "out"), depends=depends)
     check = ("check", package, "-c", index_channel(tmp_path / "c"), "--on")
     (finding,) = hetval(*check, "mpi=mpich").findings()
-    assert finding["message"] == "it takes Open MPI from the machine, which has none"
+    assert finding["message"] == "it takes Open MPI from the machine, which has only MPICH"
     assert "a build for MPICH" in finding["fix"]
     assert said(hetval(*check, "mpi=openmpi")) == said(hetval(*check, "glibc=2.28")) == []
     assert said(hetval("check", "out", "--on", "mpi=openmpi")) == []

@@ -56,6 +56,13 @@ _CPUS = {
     "power9le": "power9",
     "power10le": "power10",
 }
+# One digit of a model's number tells its generation: EPYC's last, and Xeon Scalable's second.
+_SERVERS = {
+    r"epyc[789]\w\w([1-5])": ("zen", "zen2", "zen3", "zen4", "zen5"),
+    r"xeon(?:bronze|silver|gold|platinum)\d([1-5])\d\d": (
+        "skylake_avx512", "cascadelake", "icelake", "sapphirerapids", "sapphirerapids",
+    ),
+}  # fmt: skip
 
 
 def plain(name: str) -> str:
@@ -64,6 +71,15 @@ def plain(name: str) -> str:
 
 
 CPU_NAMES = {plain(other): name for name, others in _CPUS.items() for other in others.split()}
+
+
+def server_cpu(text: str) -> str | None:
+    """archspec's name for a model, also as lscpu has it: `AMD EPYC 7742 64-Core Processor`."""
+    name = plain(text).replace("(r)", "")
+    for pattern, generations in _SERVERS.items():
+        if match := re.search(pattern, name):
+            return generations[int(match[1]) - 1]
+    return None
 
 
 def nvidia_gpu(text: str) -> Arch | None:

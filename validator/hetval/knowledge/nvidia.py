@@ -167,6 +167,13 @@ def cuda_for_ptx(version: tuple[int, int]) -> tuple[int, int]:
     return _PTX_OUT_OF_STEP.get(version, (version[0] + 4, version[1]))
 
 
+def last_toolkit(gpu: Arch) -> int | None:
+    """The last major of CUDA that compiles for a GPU, if a later one has dropped it."""
+    if gpu.vendor != NVIDIA.name or gpu.number >= 75:
+        return None
+    return 12 if gpu.number >= 50 else 11 if gpu.number >= 35 else 10
+
+
 def describe_driver(cuda: tuple[int, int]) -> str:
     """Such as `a driver for CUDA 12.9 (575 or later)`."""
     branch = f" ({DRIVERS[cuda]} or later)" if cuda in DRIVERS else ""

@@ -10,6 +10,7 @@ _V2 = frozenset({"cx16", "popcnt", "sse3", "ssse3", "sse4_1", "sse4_2"})
 _V3 = _V2 | {"avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe"}
 _V4 = _V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
 LEVELS: dict[int, frozenset[str]] = {1: frozenset(), 2: _V2, 3: _V3, 4: _V4}
+EVERYWHERE = frozenset({"sse3", "cx16"})  # conda-forge's compilers use them even for level 1
 
 # No compiler picks these by itself, so a library that has them was written to offer them.
 BY_HAND = frozenset({"aes", "pclmulqdq", "sha_ni", "adx", "vaes", "vpclmulqdq", "amx_tile"})
@@ -23,6 +24,7 @@ _COMES_WITH = {
     "sse3": ("cx16",),
     "ssse3": ("sse3", "cx16"),
     "sse4a": ("sse3",),
+    "sse4_2": ("popcnt",),
     "abm": ("popcnt",),
     "rdseed": ("adx",),
     "clzero": ("sha_ni",),
@@ -66,8 +68,19 @@ FOR_AVX_CALLERS = re.compile(r"_ZGV[c-e][NM]\d|_ITM_\w+M256$")
 
 def lacking(features: Set[str]) -> frozenset[str]:
     """The sets that are judged, and that a processor with these features can't run."""
-    implied = {other for name in features for other in _COMES_WITH.get(name, ())}
-    return JUDGED - features - implied
+    has = {base for name in features for base in _with_bases(name)}
+    return JUDGED - has - {other for name in has for other in _COMES_WITH.get(name, ())}
+
+
+def features_named(word: str) -> frozenset[str]:
+    """Linux's names for one of lscpu's, a compiler's or a data sheet's: pni, sse4.2, AVX-512."""
+    bare = re.sub(r"[._-]", "", word)
+    if bare == "avx512":
+        return _V4 - _V3
+    known = (
+        {name.replace("_", ""): name for name in JUDGED} | _OPTIONS | {"pni": "sse3", "fma3": "fma"}
+    )
+    return frozenset({known.get(bare, word.replace(".", "_"))})
 
 
 def allowed_by(options: str) -> frozenset[str]:

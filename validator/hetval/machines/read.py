@@ -15,7 +15,12 @@ from hetval.machines.write import FORMAT, FORMAT_KEY, to_data
 from hetval.model.machine import HERE, Machine
 
 KEYS = (*values.SEVERAL, *values.ONE, "libraries")
-_SPELLINGS = {"gpus": "gpu", "pagesize": "page-size", "libstdc++": "libstdcxx"}
+_SPELLINGS = {
+    "gpus": "gpu",
+    "pagesize": "page-size",
+    "libstdc++": "libstdcxx",
+    "glibcxx": "libstdcxx",
+}
 _LEFT_OUT = ("~", "null")
 _FROM_SRUN = re.compile(rb'(?m)^(?: *\d+: )?(\{"%b".*\})\r?$' % FORMAT_KEY.encode())
 
@@ -69,6 +74,8 @@ def _key_of(word: str, last: str) -> str:
         with suppress(ValueError):
             _fields(key, word)
             return key
+    if word.lower() == HERE.name or os.path.isfile(word):
+        raise InputError(f"{word!r:.60} is a whole machine: give it an --on of its own")
     if last in values.SEVERAL:
         return last
     raise InputError(

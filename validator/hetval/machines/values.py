@@ -6,7 +6,7 @@ from typing import Any
 
 from hetval.errors import suggestion
 from hetval.groups import distinct
-from hetval.knowledge import amd, hardware, mpi, platforms
+from hetval.knowledge import amd, hardware, mpi, platforms, x86
 from hetval.knowledge.symbol_versions import LIBSTDCXX, libstdcxx_of_gcc
 from hetval.model.machine import Release
 
@@ -19,7 +19,8 @@ _PROCESSORS = {name: words for name, words in platforms.NAMES.items() if name !=
 def _gpu(texts: Sequence[str]) -> Fields:
     if all(text.lower() in _NONE for text in texts):
         return {"gpus": ()}
-    gpus = [hardware.nvidia_gpu(text) or amd.gpu_named(text) for text in texts]
+    names = (re.sub(r"(?i)^gpu:|:\d+$", "", text) for text in texts)  # Slurm's gpu:a100:4
+    gpus = [hardware.nvidia_gpu(name) or amd.gpu_named(name) for name in names]
     for text, gpu in zip(texts, gpus, strict=True):
         if not gpu or gpu.portable or gpu.family:
             raise ValueError(
@@ -33,8 +34,11 @@ def _cpu(text: str) -> Fields:
     import archspec.cpu  # late: it takes 50 ms
 
     names = {hardware.plain(name): name for name in archspec.cpu.TARGETS} | hardware.CPU_NAMES
-    if not (cpu := archspec.cpu.TARGETS.get(names.get(hardware.plain(text)))):
+    name = names.get(hardware.plain(text)) or hardware.server_cpu(text)
+    if not (cpu := archspec.cpu.TARGETS.get(name)):
         hint = suggestion(text, archspec.cpu.TARGETS)
+        if not hint.endswith("?"):  # archspec has some 70 names
+            hint = "write a level such as x86-64-v3 or a name such as zen2, or use `--on here`"
         raise ValueError(f"{text!r:.60} is no processor that hetval knows; {hint}")
     features = frozenset(name for one in (cpu, *cpu.ancestors) for name in one.features)
     return {"cpu": cpu.name, "features": features, **_processor(cpu.family.name)}
@@ -48,7 +52,7 @@ def _processor(text: str) -> Fields:
 
 
 def _features(texts: Sequence[str]) -> Fields:
-    names = [name.replace(".", "_") for text in texts for name in text.lower().split()]
+    names = [name for word in " ".join(texts).lower().split() for name in x86.features_named(word)]
     if odd := [name for name in names if not re.fullmatch(r"\w+", name, re.ASCII)]:
         raise ValueError(f"{odd[0]!r:.60} is no feature: write them as lscpu does, such as avx2")
     return {"features": frozenset(names)}
@@ -77,7 +81,11 @@ def _driver(text: str) -> Fields:
     if text.lower() in _NONE:
         return {"driver": ()}
     example = "535.104.05, 535 or none. The CUDA version that nvidia-smi shows goes under `cuda`"
-    return {"driver": _release(text, r"r?([1-9]\d{2,3}(?:\.\d{1,4}){0,2})", "driver", example)}
+    return {
+        "driver": _release(
+            text, r"r?([1-9]\d{2,3}(?:\.\d{1,4}){0,2})", "driver of NVIDIA's", example
+        )
+    }
 
 
 def _cuda(text: str) -> Fields:

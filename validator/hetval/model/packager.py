@@ -41,6 +41,7 @@ class Packager:
     self_contained = False
     adds_runtimes = False  # it gives a package its compilers' runtimes unasked
     claims_bind = False  # a package's `claims` decided its build, and are not just its name
+    declares_cpu = False  # a package that names no processor is installed on any
     for_python = False  # its packages meet in one interpreter, and are used only as that loads them
     phrases: Mapping[Topic, str] = {}
 

@@ -1,10 +1,11 @@
 """Hold a scene's binaries against processors. Each is decoded once, however many there are."""
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hetval.analysis.cpu.needs import Needs, needs_of, runs_cpuid
+from hetval.analysis.cpu.needs import Needs, getter_among, needs_of, runs_cpuid
 from hetval.analysis.cpu.unlinked import needs_of_unlinked
 from hetval.analysis.excuses import per_cpu_build
 from hetval.analysis.excuses.cpu_dispatch import CPU_DISPATCH, likely_questions, question_of
@@ -12,13 +13,17 @@ from hetval.analysis.excuses.per_cpu_build import PER_CPU_BUILD
 from hetval.binary.calls import can_read
 from hetval.binary.mapped import holds
 from hetval.groups import group
-from hetval.knowledge import x86
+from hetval.knowledge import system, x86
 from hetval.model.binary import Binary
 from hetval.model.rule import Excuse
 from hetval.model.scene import Scene
 
 # The bytes of code that are decoded: in all, and of each binary at least.
 _IN_ALL, _OF_EACH = 16 << 20, 24 << 10
+# Compilers' runtimes and math libraries ask the processor only for their own sake.
+_RUNTIME = re.compile(
+    r"lib(c|m|gcc_s|stdc\+\+|c\+\+|gfortran|atomic|[gi]?omp5?|\w*blas\w*|mkl\w*)\b"
+)
 
 
 class Misfit(NamedTuple):
@@ -33,12 +38,12 @@ class Misfit(NamedTuple):
 class Judge:
     """For the processors that lack any of the `wanted` sets."""
 
-    def __init__(self, scene: Scene, wanted: frozenset[str]):
+    def __init__(self, scene: Scene, wanted: frozenset[str], in_all: int = _IN_ALL):
         self.scene, self._wanted = scene, wanted
         self._loaded = {b: process.loaded for process in scene.processes for b in process.loaded}
         self._links = group((x for p in scene.processes for x in p.direct), lambda x: x.found)
         self._packages = group(filter(can_read, scene.binaries), scene.owner)
-        self.most = max(_OF_EACH, _IN_ALL // max(len(self._loaded), len(scene.binaries), 1))
+        self.most = max(_OF_EACH, in_all // max(len(self._loaded), len(scene.binaries), 1))
         self.sampled: list[Binary] = []
         self.needs = functools.cache(self._needs)
         self._runs_cpuid = functools.cache(lambda binary: can_read(binary) and runs_cpuid(binary))
@@ -74,6 +79,7 @@ class Judge:
         if is_library and (why := per_cpu_build.chooser_of(binary, others, runs, self._asks)):
             return Misfit(found.sets, PER_CPU_BUILD, why, proven=True)
         why = per_cpu_build.twin_of(self.scene, binary, others, runs)
+        why = why or per_cpu_build.stand_in_for(binary, others, runs, self._asks)
         return Misfit(found.sets, PER_CPU_BUILD, why) if why else found
 
     def _by_itself(self, binary: Binary, lacking: frozenset[str]) -> Misfit | None:
@@ -116,7 +122,19 @@ class Judge:
     def _asks(self, binary: Binary) -> bool:
         return self._runs_cpuid(binary) or bool(self._question(binary))
 
+    def _through_kin(self, binary: Binary) -> str:
+        """Another library of its package may ask for it, under any name."""
+        imports, owner = {symbol.name for symbol in binary.imports}, self.scene.owner(binary)
+        for other in self._loaded.get(binary, ()):
+            is_kin = self.scene.owner(other) is owner and not system.is_system_path(str(other.path))
+            is_linked = is_kin and other.name in binary.needed and not _RUNTIME.match(other.name)
+            if is_linked and self._runs_cpuid(other) and (name := getter_among(other, imports)):
+                return f"it calls {name} of {other.name}, which asks the processor"
+        return ""
+
     def _may_ask(self, binary: Binary) -> str:
         if names := likely_questions(binary):
             return f"it calls {names[0]}, which may ask the processor"
+        if self.needs(binary).is_mixed and (why := self._through_kin(binary)):
+            return why
         return "it may read /proc/cpuinfo" if holds(binary.path, b"/proc/cpuinfo") else ""

@@ -15,6 +15,7 @@ from itertools import islice
 from iced_x86 import Code, Instruction
 
 from hetval.binary.elf.tables import ElfContents
+from hetval.binary.mapped import holds
 from hetval.binary.x86 import decode, marks
 from hetval.binary.x86.image import Image
 from hetval.knowledge import x86
@@ -23,6 +24,8 @@ from hetval.model.binary import Binary
 _WALKED = 48 << 10  # the least that is followed from the entry points, in bytes
 _SECOND_LOOK = 512 << 10
 _SMALL = 64 << 10  # read whole, so it is known which exports it chooses among itself
+_ENTRIES = 256  # of its tables of functions, as far as they are followed
+_NAMES_A_SET = re.compile(rb"avx|AVX|simd|SIMD")
 _ENOUGH, _NEARLY_ALL = 8, 0.95  # functions with vector code, and the share of them that is AVX
 
 
@@ -36,6 +39,7 @@ class Needs:
     unreached: dict[str, str] = field(default_factory=dict)  # no path to them was found
     chosen: dict[str, str] = field(default_factory=dict)  # behind a question to the processor
     is_inevitable: bool = False  # no question to the processor could help
+    is_mixed: bool = False  # it has vector code for processors without AVX too
     at_load: bool = False  # loading it is enough to run them
     is_sampled: bool = False
 
@@ -63,6 +67,15 @@ def runs_cpuid(binary: Binary) -> bool:
     with binary.contents.layout.opened():
         image = Image(binary, binary.contents.layout)
         return any(decode.cpuid_sites(image, image.span))
+
+
+def getter_among(library: Binary, names: Set[str]) -> str:
+    """One of these exports that may only hand on what the library knows of the processor."""
+    assert isinstance(library.contents, ElfContents)
+    with library.contents.layout.opened():
+        image = Image(library, library.contents.layout)
+        used = (x for x in library.exports if x.name in names and x.address in image.span)
+        return next((x.name for x in used if decode.is_getter(image, x.address)), "")
 
 
 @functools.cache
@@ -150,6 +163,9 @@ class _Reading:
         if (self.is_static or self.vector_variants) and not found.is_inevitable:
             return
         is_alike = not 0 < _share(self.sample.values()) < _NEARLY_ALL
+        found.is_mixed = any(not codes.isdisjoint(decode.SSE) for codes in self.sample.values())
+        if not is_alike and not found.certain and not found.offered:
+            self._walk_tables()
         is_built_so = bool(found.certain) or found.is_inevitable
         for name in self.seen.keys() - x86.BY_HAND - found.certain.keys() - found.offered.keys():
             function = self.seen[name]
@@ -174,6 +190,17 @@ class _Reading:
         plain = {at: name for at, name in names.items() if at not in tuned}
         self._walk(plain, found, self.wanted - x86.BY_HAND)
         self._walk(tuned, self.found.offered, self.wanted - x86.BY_HAND)
+
+    def _walk_tables(self) -> None:
+        """A table's own entries may be alternatives. What an ordinary entry calls is not one."""
+        text = self.binary.section(".rodata")
+        if text and _NAMES_A_SET.search(text.data):  # its callers may choose by that name
+            return
+        codes = _codes_of(self.wanted)
+        entries = (self.image.function_at(at) for at in self.image.in_tables()[:_ENTRIES])
+        plain = [x.start for x in entries if x and codes.isdisjoint(decode.codes(self.image, x))]
+        starts = dict.fromkeys(plain, "a table of functions")
+        self._walk(starts, self.found.certain, self.wanted - x86.BY_HAND)
 
     def _has_other_version(self, name: str) -> bool:
         start, *_, end = (part.strip("_") for part in x86.TUNED.split(name))
@@ -208,10 +235,16 @@ class _Reading:
         if not self.is_static and self.image.has_ifunc():
             return "it has an ifunc"
         for site in decode.cpuid_sites(self.image, self.own):
-            if not (self.is_static and self._is_of_c_library(site)):
+            if not (self.is_static and self._is_of_c_library(site)) and not self._is_for_seed(site):
                 return f"it runs cpuid near {site.start:#x}"
         name = self.asks_through()
         return name and f"it asks the processor through {name}"
+
+    def _is_for_seed(self, site: range) -> bool:
+        """A static libstdc++'s `std::random_device` asks, but only for random numbers."""
+        taken = map(self.image.function_at, decode.read_function(self.image, site.start).all_calls)
+        codes = (code for x in islice(taken, 32) if x for code in decode.codes(self.image, x))
+        return not decode.RANDOM.isdisjoint(codes) and holds(self.binary.path, b"random_device::")
 
     def _is_of_c_library(self, site: range) -> bool:
         """A few of its functions come earlier: those that its start calls, and a caller."""

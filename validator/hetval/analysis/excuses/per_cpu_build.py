@@ -15,7 +15,8 @@ PER_CPU_BUILD = Excuse(
     "glibc-hwcaps folder of a higher level, and for a library that nothing links, where a "
     "neighbour that calls `dlopen` and asks the processor names both it and one that will run, as "
     "in MKL. A file or an export that is only named after a processor, beside one that will run, "
-    "remains a warning. So does a library whose users in its package all ask the processor.",
+    "remains a warning. So does a library whose users in its package all ask the processor, and "
+    "one with the exports of another that will run, where a neighbour asks and calls `dlopen`.",
 )
 
 _HWCAPS = re.compile(r"/glibc-hwcaps/x86-64-v([234])$")
@@ -35,8 +36,7 @@ def chooser_of(binary: Binary, others: Sequence[Binary], runs: Test, asks: Test)
     siblings = [other for other in others if other.path.parent == binary.path.parent]
     kin = [x for x in siblings if x.kind == "library" and _stem(x)[:5] == _stem(binary)[:5]]
     for opener in others if kin else ():
-        opens = any(symbol.name in ("dlopen", "dlmopen") for symbol in opener.imports)
-        if opens and holds(opener.path, _stem(binary)) and asks(opener) and runs(opener):
+        if _opens(opener) and holds(opener.path, _stem(binary)) and asks(opener) and runs(opener):
             named = (x for x in kin if x.name not in opener.needed and x is not opener)
             if twin := next((x for x in named if runs(x) and holds(opener.path, _stem(x))), None):
                 return f"{opener.name} asks the processor, and names both it and {twin.name}"
@@ -53,6 +53,22 @@ def twin_of(scene: Scene, binary: Binary, others: Sequence[Binary], runs: Test) 
         if is_twin and may_be_picked and runs(other):
             return f"it is named after a processor, and {name} will run there"
     return ""
+
+
+def stand_in_for(binary: Binary, others: Sequence[Binary], runs: Test, asks: Test) -> str:
+    """Why a library may be picked by a name that is put together at run time."""
+    names = binary.export_names if binary.kind == "library" else None
+    twins = (x for x in others if x.kind == "library" and x.export_names == names and runs(x))
+    if not names or not (twin := next(twins, None)):
+        return ""
+    opener = next((x for x in others if _opens(x) and asks(x) and runs(x)), None)
+    if not opener:
+        return ""
+    return f"{opener.name} asks the processor, and may open {twin.name}, with the same exports"
+
+
+def _opens(binary: Binary) -> bool:
+    return any(symbol.name in ("dlopen", "dlmopen") for symbol in binary.imports)
 
 
 def _stem(library: Binary) -> bytes:

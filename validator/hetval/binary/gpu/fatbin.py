@@ -8,6 +8,7 @@ import functools
 import mmap
 import re
 import struct
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -35,6 +36,7 @@ _LINK_WRAPPER = re.compile(rb"\xb1CbF\x02\0\0\0(.{8})", re.DOTALL)
 
 # A larger image is taken to hold a kernel: in a plain file, and in a relocatable one.
 _SMALL, _LARGE = 16 << 10, 256 << 10
+_FEW, _TABLES = 4, 1 << 20
 _HUGE = 64 << 20  # not unpacked at all
 _KERNEL = re.compile(rb"\0\.nv\.constant0\.|\.entry\s")  # the former holds its parameters
 _FUNCTION = re.compile(rb"(?:\0\.text\.|\.visible\s+\.func\s+(?:\([^()]*\)\s*)?)(\w+)")
@@ -86,12 +88,20 @@ def loadable(binary: Binary) -> tuple[Fatbin, ...]:
         plain += [unit for unit in own if unit.offset not in links]
         linked += [unit for unit in own if unit.offset in links]
         apart += _without_device_runtime(part, [unit for unit in units if unit.relocatable])
-    found = [unit for unit in plain + ([] if apart else linked) if _has_kernel(unit, _SMALL)]
+    found = _with_kernels(plain + ([] if apart else linked))
     made = {image for unit in linked for image in unit.images if not image.arch.portable}
     return (
         *(Fatbin(unit.images) for unit in found if unit.images),
         *(Fatbin(_with_made(unit, made)) for unit in _needed(apart, linked, bool(found))),
     )
+
+
+def _with_kernels(units: list[Unit]) -> list[Unit]:
+    """A few files that were built unlike the rest get a closer look: they may hold only tables."""
+    small = [unit for unit in units if _has_kernel(unit, _SMALL)]
+    builds = Counter(unit.images for unit in small)
+    odd = {images for images, count in builds.most_common()[1:][-_FEW:] if count <= _FEW}
+    return [unit for unit in small if unit.images not in odd or _has_kernel(unit, _TABLES)]
 
 
 def _device_links(binary: Binary, units: list[Unit]) -> set[int]:

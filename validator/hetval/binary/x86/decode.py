@@ -18,6 +18,7 @@ _RENAMED = {
 _CPUID = re.compile(rb"\x0f\xa2")
 _STUB = re.compile(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff\x25")  # a jump through the GOT
 _LONGEST = 64 << 10  # of a function, as far as it is read
+_SHORT = 64  # instructions
 _EVERYWHERE = 1 << 64
 _code = attrgetter("code")
 
@@ -50,6 +51,7 @@ AVX = _named(r"E?VEX_V")
 SSE = _named(r"(?!E?VEX_|XOP_|MVEX_).*_XMM")
 AVX_ARITHMETIC = _named(r"E?VEX_V(ADD|SUB|MUL|DIV|FMADD\d+)[SP][SD]_")
 _SCALAR_AVX = _named(r"E?VEX_V(MOV|ADD|SUB|MUL|DIV|U?COMI|CVTSI2|FMADD\d+)S[SD]_")
+RANDOM = _named(r"RDRAND|RDSEED")
 _PADDING = _named(r"NOP|INT3|ENDBR64")
 _CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
 _ADDRESSES = (Code.LEA_R64_M, Code.MOV_R64_RM64, Code.MOV_R32_IMM32, Code.MOV_RM64_IMM32)
@@ -143,6 +145,14 @@ def read_function(image: Image, start: int, *, slots: bool = False, naive: bool 
     if is_compiled and seen.isdisjoint(SSE) and Code.CPUID not in seen:
         body.certain_sets = body.all_sets
     return body
+
+
+def is_getter(image: Image, start: int) -> bool:
+    """Whether a function is short, computes nothing, and gives a global's value or `cpuid`'s."""
+    items = list(islice(_instructions_of(image, start), _SHORT + 1))
+    computes = any(item.code in SSE or item.code in AVX for item in items)
+    own = (item for item in items if item.flow_control not in _CALLS)
+    return len(items) <= _SHORT and not computes and any(_may_tell(image, item) for item in own)
 
 
 def _extent(image: Image, start: int) -> range:

@@ -15,7 +15,7 @@ from hetval.model.binary import Binary
 _PT_EH_FRAME, _SHT_INIT_ARRAY, _DT_INIT_ARRAY, _DT_INIT_ARRAYSZ = 0x6474E550, 14, 25, 27
 _SORTED_TABLE = b"\x01\x1b\x03\x3b"  # the version and encodings that linkers give .eh_frame_hdr
 _RELATIVE, _IRELATIVE, _FUNCTION, _IFUNC = 8, 37, 2, 10
-_MAX_INITIALISERS = 64
+_MAX_INITIALISERS, _MAX_TABLES = 64, 256 << 10
 
 
 class Image:
@@ -103,6 +103,15 @@ class Image:
         wanted = struct.pack("<Q", address)
         data = (self.data(segment.address) for segment in self._loads if segment.flags & 2)
         return wanted in self._relocations or any(wanted in bytes(part) for part in data)
+
+    def in_tables(self) -> list[int]:
+        """The functions that its data points at: virtual ones, callbacks, a module's methods."""
+        data = (self.data(x.address + -x.address % 8) for x in self._loads if x.flags & 2)
+        words: set[int] = set()
+        for part in (memoryview(self._relocations), *data):
+            words.update(part[: min(len(part), _MAX_TABLES) // 8 * 8].cast("Q"))
+        base, starts, _ = self._table
+        return [base + start for start in starts if base + start in words]
 
     def has_ifunc(self) -> bool:
         """Whether the loader runs code of its own to choose among versions of a function."""

@@ -13,7 +13,6 @@ from hetval.model.target import Package
 
 _LEVEL, _VIRTUAL = "_x86_64-microarch-level", "__archspec"
 _BUILD = re.compile(r"""build\s*=\s*["']?([^"'\],]+)|[\d*][ =]([a-z^*]\S*)$""")
-_FIRST_LEVEL = x86.MARCH["nocona"] | {"cx16"}  # what conda-forge's compilers build for
 
 
 def declared_cpu(package: Package) -> tuple[str, frozenset[str]] | None:
@@ -24,7 +23,7 @@ def declared_cpu(package: Package) -> tuple[str, frozenset[str]] | None:
             found[spec] = x86.LEVELS[min(max([1, *lower_bound(spec)[:1]]), 4)]
         elif spec_name(spec) == _VIRTUAL and (admitted := _admitted(spec)):
             found[spec] = frozenset.intersection(*admitted)
-    return ("` and `".join(found), _FIRST_LEVEL.union(*found.values())) if found else None
+    return ("` and `".join(found), x86.EVERYWHERE.union(*found.values())) if found else None
 
 
 def _admitted(spec: str) -> list[frozenset[str]]:

@@ -66,7 +66,7 @@ class CondaPackager(Packager):
     """One for each format of recipe."""
 
     name = title = "conda"
-    owns_files = self_contained = True
+    owns_files = self_contained = declares_cpu = True
     phrases = _PHRASES
 
     def __init__(self, respelled: Mapping[str, str]) -> None:

@@ -17,18 +17,19 @@ if TYPE_CHECKING:
 
 def check(running: Running, machine: Machine) -> Iterator[Result]:
     """Hold each binary, and the libraries that it brings, against the machine's features."""
-    if not (lacking := _lacking(machine)):
+    if not (sets := lacking(machine)):
         return
     scene, judge = running.scene, _judge(running.scene)
     for root, binaries in running.blamed.items():
         for binary in binaries:
-            if misfit := judge.misfit(binary, lacking):
+            if misfit := judge.misfit(binary, sets):
                 more, who = running.if_dependency(binary, root), running.named(binary, root)
                 yield result(scene, root, misfit, "the processor lacks", more, who)
     yield from sampled(judge)
 
 
-def _lacking(machine: Machine) -> frozenset[str]:
+def lacking(machine: Machine) -> frozenset[str]:
+    """The sets that are judged, and that it is known not to have."""
     if machine.features is None or machine.processor not in (None, "x86_64"):
         return frozenset()
     return x86.lacking(machine.features)
@@ -38,4 +39,4 @@ def _lacking(machine: Machine) -> frozenset[str]:
 def _judge(scene: Scene) -> "Judge":
     from hetval.analysis.cpu.judge import Judge  # late: it loads the decoder
 
-    return Judge(scene, frozenset().union(*map(_lacking, scene.target.machines)))
+    return Judge(scene, frozenset().union(*map(lacking, scene.target.machines)))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hetval.analysis.excuses.chooses_gpu import CHOOSES_GPU, reason_to_choose
 from hetval.analysis.loading.running import Running
 from hetval.groups import distinct
-from hetval.knowledge import gpus, system
+from hetval.knowledge import gpus, nvidia, system
 from hetval.model.binary import Binary
 from hetval.model.gpu import Arch, Fatbin
 from hetval.model.machine import Machine
@@ -60,7 +60,7 @@ def _on_gpu(running: Running, root: Binary, binary: Binary, gpu: Arch) -> Iterat
             scene.subject(root),
             f"{'it' if binary is root else 'a library that it loads'} has {lacks}",
             evidence=[_holds(running, root, binary)],
-            fix=adding(scene, archs) + running.if_dependency(binary, root),
+            fix=adding(scene, archs) + _toolkit_for(gpu) + running.if_dependency(binary, root),
             severity=severity,
         )
 
@@ -83,6 +83,11 @@ def _on_gpu(running: Running, root: Binary, binary: Binary, gpu: Arch) -> Iterat
         rare = all("xnack+" in mode.name for mode in modes)  # it is off unless HSA_XNACK is set
         lacks = f"no code for the machine's GPU if that is set to {', '.join(gpus.names_of(modes))}"
         yield scene.fault(root, finding(lacks, modes, "note" if rare else "warning"))
+
+
+def _toolkit_for(gpu: Arch) -> str:
+    last = nvidia.last_toolkit(gpu)
+    return f" CUDA {last} is the last that compiles for {gpu}." if last else ""
 
 
 def _choosing(
