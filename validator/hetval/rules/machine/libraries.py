@@ -30,8 +30,8 @@ def check(running: Running, machine: Machine) -> Iterator[Fault]:
             through = [line for line in fault.finding.evidence if line.startswith("needed by ")]
             family = mpi.family_of_library(name) if name not in machine.libraries else None
             what = mpi.TITLES[family] if family else name
-            others = " and ".join(mpi.NAMES[x] for x in machine.mpi or () if family)
-            has = f"only {others}" if others else "none"
+            others = [title for x, title in mpi.NAMES.items() if x in (machine.mpi or ())]
+            has = f"only {' and '.join(others)}" if family and others else "none"
             finding = replace(
                 fault.finding,
                 rule=MISSING_LIBRARY.name,
