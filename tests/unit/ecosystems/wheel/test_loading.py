@@ -230,6 +230,17 @@ def test_an_imported_file_that_is_no_module(wheels, hetval, rule):
     assert kinds(hetval("check", root)) == [("error", rule)]
 
 
+def test_a_plugin_may_not_suit_this_machines_library(wheels, hetval):
+    wheels.lib("libpmix.so.2", "")
+    source = "void value_load(void), *use = value_load;"
+    files = {"app/boot.so": wheels.lib("boot.so", source, "libpmix.so.2", rpath=wheels.folder)}
+    files["app/libhost.so.1"] = wheels.lib("libhost.so.1", "void *dlopen(), *use = dlopen;")
+    outcome = hetval("check", wheels.venv(wheels.wheel("app", files)))
+    (finding,) = outcome.findings("undefined-symbol")
+    assert (finding["severity"], outcome.status) == ("warning", 0)
+    assert finding["evidence"] == ["this machine's libpmix.so.2 won't do"]
+
+
 def test_a_missing_dependency_is_to_be_installed(wheels, base, app, hetval):
     base()
     root = wheels.venv(app("from . import _ops", ["base>=1,<2"], rpath="$ORIGIN/../base/lib"))

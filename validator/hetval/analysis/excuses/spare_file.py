@@ -16,10 +16,11 @@ from hetval.analysis.python.startup import is_in_site
 from hetval.analysis.python.uses import Uses
 from hetval.groups import group
 from hetval.knowledge import system
+from hetval.knowledge.manylinux import is_everywhere
 from hetval.knowledge.providers import library_stem, provider_of_symbol
 from hetval.model.binary import Binary
 from hetval.model.rule import Excuse, Fault, Result
-from hetval.model.scene import Scene
+from hetval.model.scene import Link, Scene
 from hetval.model.target import Package
 
 OTHER_BUILD = Excuse(
@@ -83,13 +84,14 @@ class _Case:
         excuse, why = reasons[0]
         if fault.excused and excuse is not OTHER_BUILD:
             return fault
-        names = [part.name for part in item.parts]
-        is_library = bool(self._absent(fault))
-        line = f"{names[0]} is not found" if is_library else item.message
+        absent = self._absent(fault)
+        is_lost = scene.by_subject[item.subject].missing
+        line = f"{absent} is not found" if is_lost else f"this machine's {absent} won't do"
         fix = excuse.fix if excuse is OTHER_BUILD else scene.target.packager.say("optional")
         message = why if excuse is OTHER_BUILD else _LACKS + why
         owner = scene.owner(binary)
-        if not is_library and excuse is not OTHER_BUILD:
+        line = line if absent else item.message
+        if not absent and excuse is not OTHER_BUILD:
             message, fix, line = f"{item.message}; {why}", item.fix, "".join(item.evidence[:1])
         elif owner and owner.extras and excuse is not OTHER_BUILD:
             how = "Check it with" if scene.target.package else "If you use it, install"
@@ -156,11 +158,18 @@ class _Case:
         return None
 
     def _absent(self, fault: Fault) -> str:
-        """The library that the fault is about, unless that is here and only out of reach."""
+        """The library that the fault is about, unless the environment has that."""
         process = self._scene.by_subject[fault.finding.subject]
         names = {part.name for part in fault.finding.parts}
         links = (link for link in process.missing if link.name in names and not link.path)
-        return next((link.name for link in links if link.name not in self._sonames), "")
+        if process.missing or roles.is_python_extension(process.root):
+            return next((link.name for link in links if link.name not in self._sonames), "")
+        return next((link.name for link in process.direct if self._is_machines(link)), "")
+
+    def _is_machines(self, link: Link) -> bool:
+        """Whether this machine happens to have it, perhaps in a release that won't do."""
+        is_usual = system.is_glibc(link.name) or is_everywhere(link.name)
+        return bool(link.found) and not is_usual and not self._scene.owner(link.path)
 
     def _is_hidden_module(self, binary: Binary, owner: Package) -> bool:
         """A private module that no source mentions, and that links no other wheel."""
