@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hetval.commands.check import check
     from hetval.commands.diff import diff
     from hetval.commands.explain import explain
+    from hetval.commands.impact import impact
     from hetval.commands.matrix import matrix
     from hetval.commands.merge import merge
     from hetval.commands.pin import pin
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Artifact", "Excused", "Finding", "InputError", "Report", "Unchecked", "Variant"]
 __all__ += ["check", "diff", "explain", "matrix", "merge", "pin", "publish", "snapshot", "validate"]
+__all__ += ["impact"]
 
 
 def __getattr__(name: str) -> object:

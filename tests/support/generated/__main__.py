@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 parser = argparse.ArgumentParser(prog="ci/truth", description=__doc__)
-parser.add_argument("generator", choices=("graphs", "interfaces"))
+parser.add_argument("generator", choices=("graphs", "interfaces", "users"))
 parser.add_argument("--count", type=int, default=5000)
 parser.add_argument("--first", type=int, default=0, metavar="SEED")
 parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the cases that disagree")
@@ -18,10 +18,13 @@ generator = importlib.import_module(f"tests.support.generated.{args.generator}")
 kinds = Counter()
 for seed in range(args.first, args.first + args.count):
     with tempfile.TemporaryDirectory() as folder:
-        found = generator.outcome(seed, Path(folder))
-        kinds[found.kind] += 1
-        if found.kind == generator.DISAGREES:
-            print(f"{seed}: {found.line.replace(folder, '')}", flush=True)
+        if hasattr(generator, "outcomes"):
+            found = generator.outcomes(seed, Path(folder))
+        else:
+            found = [generator.outcome(seed, Path(folder))]
+        kinds.update(one.kind for one in found)
+        if wrong := [one.line for one in found if one.kind == generator.DISAGREES]:
+            print(f"{seed}: {wrong[0].replace(folder, '')}", flush=True)
             if args.keep:
                 shutil.copytree(folder, args.keep / str(seed), symlinks=True)
 print(", ".join(f"{kind} {count}" for kind, count in kinds.most_common()))

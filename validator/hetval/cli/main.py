@@ -33,6 +33,7 @@ COMMANDS = {
     "publish": "Publish what a passing run checked",
     "check": "Check a binary, a directory or prefix, a conda package or a conda spec",
     "diff": "Tell whether programs built against one release work with another",
+    "impact": "Tell which users of a library break with its new release, and what to rebuild",
     "snapshot": "Save a release's ABI for a later diff",
     "pin": "Show where a package's ABI broke, and recommend its pin",
     "explain": "Name the cause in a failed build's log",
@@ -42,7 +43,7 @@ COMMANDS = {
     "cache": "Show or clear the cache",
 }
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
-_WITHOUT_POLICY = ("diff", "explain", "pin")
+_WITHOUT_POLICY = ("diff", "impact", "explain", "pin")
 _WITHOUT_CHANNELS = ("explain", "report", "rules", "cache")
 BAD_INPUT, INTERRUPTED = 2, 130
 

@@ -34,6 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CHANNEL",
         help="compare each variant with its last build in this channel or Spack build cache",
     )
+    add(
+        "--users",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TARGET",
+        help="with --against: also name those of these users that would break, as `impact` does",
+    )
     add("--lower-bounds", action="store_true", help="also check with the oldest dependencies")
     add("--built", type=Path, metavar="DIR", help="take the packages in DIR instead of building")
     add("--skip-tests", action="store_true", help="leave the packages' own tests unchecked")

@@ -81,7 +81,7 @@ def _load(folders: Sequence[Path]) -> tuple[list[_Shard], Report]:
 
 def _require_one_run(shards: Sequence[_Shard]) -> None:
     """Shards share their plan. Jobs share their recipes, and on one platform their selection."""
-    options = attrgetter("recipe_files", "channels", "against", "lower_bounds", "shards")
+    options = attrgetter("recipe_files", "channels", "against", "lower_bounds", "shards", "users")
     seen: dict[object, Path] = {}
     for folder, _, about in shards:
         first = shards[0]
@@ -165,7 +165,7 @@ def _judged_as_a_whole(report: Report, about: About, shards: Sequence[_Shard]) -
             if all(_is_of(plan, one.about) for one in shards):
                 final = [gap for gap in report.unchecked if gap not in about.provisional]
                 final += [gap for gap in plan.report.unchecked if gap.what == OTHER_PLATFORM]
-                gates = Gates(about.against, bool(about.lower_bounds), about.undecided)
+                gates = Gates(about.against, bool(about.lower_bounds), about.undecided, about.users)
                 return judge_together(plan, _placed(report, plan, final), gates)[0]
     except InputError as error:
         why = f"merge needs the recipes: {error}"

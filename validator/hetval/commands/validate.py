@@ -77,6 +77,7 @@ def validate(
     select: Selection = None,
     channels: Paths = (),
     against: str | None = None,
+    users: Paths = (),
     lower_bounds: bool = False,
     built: Location | None = None,
     skip_tests: bool = False,
@@ -92,6 +93,8 @@ def validate(
     """
     if against == "":  # an unset variable must not skip the gate
         raise InputError("--against is empty; give it a channel, or leave it out")
+    if (named := texts(users)) and not against:
+        raise InputError("--users needs --against, which holds the release that they use")
     if test not in (None, "root") or (test and skip_tests):
         raise InputError("--test takes `root`, and can't go with --skip-tests")
     request = request_for(recipes, select, channels, choice)
@@ -104,7 +107,7 @@ def validate(
         execution = Execution(jobs or SLURM_JOBS, Slurm(**slurm).worker, progress)
     skipped = [*_SOLVED_TO_BUILD * bool(built), *[TEST_FAILED] * skip_tests]
     gates = Gates(against and texts(against)[0], lower_bounds, tuple(rule.name for rule in skipped))
-    return _validate(request, Path(out), gates, execution)
+    return _validate(request, Path(out), replace(gates, users=named), execution)
 
 
 def _validate(request: Request, out: Path, gates: Gates, execution: Execution) -> Report:
@@ -228,4 +231,5 @@ def _about(plan: Plan, gates: Gates, provisional: Report) -> About:
         platforms=platforms_of(plan.matrix),
         siblings=None if request.shard else distinct((v.id for v in plan.siblings), chosen),
         undecided=gates.undecided,
+        users=gates.users,
     )

@@ -15,6 +15,8 @@ from hetval.model.variant import Artifact, Variant
 
 if TYPE_CHECKING:
     from hetval.ecosystems.backend import Backend
+    from hetval.ecosystems.users import Channel
+    from hetval.model.abi import Snapshot
     from hetval.model.release import Succession
     from hetval.model.request import Request
     from hetval.rules.matrix.drift import Pinned
@@ -99,6 +101,10 @@ class Ecosystem:
         """Each of a package's last releases against the next, and what could not be compared."""
         raise InputError(f"{self.packager.title} has no history of releases to walk")
 
+    def channel(self, text: str, channels: Sequence[str], platform: str | None) -> Channel | None:
+        """Its channel of this name or place, which knows the packages that depend on another."""
+        return None
+
     def pin_advice(self, history: Sequence[Succession], parts: int) -> Report:
         """In its recipes' words, a pin that holds this many leading numbers of the version."""
         raise NotImplementedError
@@ -124,6 +130,16 @@ class Ecosystem:
         Of the `whole` packages, none is left out. `matrix` has the backend's `cells`.
         """
         raise InputError(f"{self.packager.name!r} has no releases to compare with")
+
+    def last_and_new(
+        self,
+        variants: Sequence[Variant],
+        against: str,
+        channels: Sequence[str],
+        matrix: Sequence[Variant] = (),
+    ) -> Iterable[tuple[Variant, Snapshot, Snapshot]]:
+        """The ABIs that `check_release` compares."""
+        return ()
 
     def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
         """Add built packages to a folder that its users install from."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hetval.analysis.abi import names
 from hetval.binary.gfortran_module import read_module
 from hetval.facts.headers.catalog import Headers, is_header
+from hetval.facts.headers.inline import inline_code
 from hetval.facts.headers.reading import Reading
 from hetval.files import sha256_file
 from hetval.groups import distinct, group
@@ -57,7 +58,9 @@ class _HeaderTypes:
         self._elsewhere = Headers(files - (installed or files), root)
         self._shipped = tuple(sorted(self._headers.names))
         self._release, self._libraries, self._types = release, libraries, types
-        symbols = {export.name for library in libraries for export in library.exports}
+        self._symbols = symbols = {
+            export.name for library in libraries for export in library.exports
+        }
         self._reading = Reading(release.target, self._headers, symbols, types)
         known = self._reading.rows or self._headers.words
         self._shares = {
@@ -71,7 +74,10 @@ class _HeaderTypes:
         mangled = (e.name for e in library.exports if names.is_mangled(e.name))
         covered = self._share(library) or any(map(reading.may_be_cxx, mangled))
         if library is self._main:
-            library = library._replace(macros=reading.macros(), shipped=self._shipped)
+            inline = inline_code(self._headers, self._symbols)
+            library = library._replace(
+                macros=reading.macros(), shipped=self._shipped, inline=inline
+            )
         elif not self._share(library) and self._is_below_main(library):
             return library._replace(plugin=True)
         # A library that only its siblings use has nothing in the headers, and nothing public.

@@ -15,6 +15,7 @@ from hetval.binary.gpu.fatbin import gpu_code, loadable
 from hetval.binary.read import read_binaries
 from hetval.errors import InputError
 from hetval.facts.headers.catalog import is_header
+from hetval.files import sha256_file
 from hetval.groups import distinct, group
 from hetval.model.abi import Declared, Export, GpuCode, Library, Snapshot
 from hetval.model.binary import Binary, Section, Symbol
@@ -23,6 +24,7 @@ from hetval.model.target import Target
 from hetval.model.types import Type, new_table
 
 _TEXT = re.compile(rb"[\t\n -~]{3,}\0")
+_MOST_HASHED = 32 << 20
 
 
 def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
@@ -59,6 +61,8 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
         version=target.package.version if target.package else "",
         depends=target.package.depends if target.package else (),
         spec=target.package.spec if target.package else "",
+        build=target.package.build if target.package else "",
+        platform=target.package.platform if target.package else "",
         left_out=tuple(sorted(_subject(target, links[path][0]) for path in others)),
     )
 
@@ -172,6 +176,7 @@ def _library(
         versions_defined=tuple(sorted(binary.versions_defined)),
         versions_needed=tuple(chain.from_iterable(binary.versions_needed.values())),
         reexports=reexports if binary.format == "macho" else None,
+        checksum=sha256_file(binary.path) if binary.path.stat().st_size < _MOST_HASHED else "",
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
-from hetval.analysis.abi.pairing import pair_by_name
+from hetval.analysis.abi.pairing import library_pairs
 from hetval.analysis.excuses.private_plugin import as_plugin
 from hetval.analysis.symbols.names import bare, demangle, listed
 from hetval.errors import InputError
@@ -35,7 +35,7 @@ def _compare_releases(old: Snapshot, new: Snapshot) -> Report:
         change=_change(gpu_findings, gpus_differ),
     )
     libraries, of_plugins = [], list[Fault]()
-    for before, after in _pairs(old, new):
+    for before, after in library_pairs(old, new):
         if before and after:
             part, outcome = _compare(before, after, old, new)
         else:
@@ -56,18 +56,6 @@ def _left_out(old: Snapshot) -> Iterator[Unchecked]:
     if old.left_out:
         why = f"taken for plugins or stubs, which programs don't link to: {listed(old.left_out)}"
         yield Unchecked(old.left_out[0], "its ABI", why)
-
-
-def _pairs(old: Snapshot, new: Snapshot) -> Iterator[tuple[Library | None, Library | None]]:
-    """A fat file has a library for each machine."""
-    machines = sorted({library.machine for library in old.libraries + new.libraries})
-    shared = {item.machine for item in old.libraries} & {item.machine for item in new.libraries}
-    for group in [[machine] for machine in machines] if shared else [machines]:
-        sides = ([item for item in side.libraries if item.machine in group] for side in (old, new))
-        for before, after in pair_by_name(next(sides), next(sides), lambda x: (x.path, x.name)):
-            # A library may have been folded into another, which keeps its name as a link.
-            heirs = (item for item in new.libraries if before and before.name in item.aliases)
-            yield before, after or next(heirs, None)
 
 
 def _compare(

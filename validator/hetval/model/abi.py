@@ -57,6 +57,10 @@ class Library(NamedTuple):
     reexports: tuple[str, ...] | None = None  # Mach-O: all of `needed` that may stand in for it
     plugin: bool = False  # it is below the libraries that the headers describe, and not in them
     loose_types: tuple[int, ...] = ()  # its headers' other types, which may travel as void * or int
+    # Its headers' function bodies and macros with code: each `value` is a digest, and `uses` has
+    # the symbols that every copy refers to. None if they were not read.
+    inline: tuple[Macro, ...] | None = None
+    checksum: str = ""  # of the file, unless it is large
 
 
 class GpuCode(NamedTuple):
@@ -80,6 +84,8 @@ class Snapshot:
     left_out: tuple[str, ...] = ()  # shared objects that were taken for plugins or stubs
     depends: tuple[str, ...] = ()  # its package's
     spec: str = ""  # its package's
+    build: str = ""  # its package's
+    platform: str = ""  # its package's
 
     @property
     def binaries(self) -> int:

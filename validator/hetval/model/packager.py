@@ -34,6 +34,7 @@ class Packager:
     self_contained = False
     adds_runtimes = False  # it gives a package its compilers' runtimes unasked
     claims_bind = False  # a package's `claims` decided its build, and are not just its name
+    splices = False  # it can put another dependency under a built package
     phrases: Mapping[Topic, str] = {}
 
     def say(self, topic: Topic, **values: object) -> str:

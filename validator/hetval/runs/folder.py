@@ -46,6 +46,7 @@ class About:
     platforms: tuple[str, ...] = ()
     siblings: tuple[str, ...] | None = None  # chosen by this command for every config
     undecided: tuple[str, ...] = ()  # see `Gates`
+    users: tuple[str, ...] = ()  # likewise
 
     @property
     def shards(self) -> int:

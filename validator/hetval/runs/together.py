@@ -15,7 +15,9 @@ from hetval.model.rule import Stage
 from hetval.model.variant import Variant, with_needs
 from hetval.rules.matrix.filename_collision import FILENAME_COLLISION
 from hetval.rules.release.pin_too_loose import PIN_TOO_LOOSE
+from hetval.rules.release.user_breaks import USER_BREAKS
 from hetval.runs.plan import Plan
+from hetval.runs.who_breaks import who_breaks
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Gates:
     against: str | None = None  # the channel that holds the last release
     lower_bounds: bool = False
     undecided: tuple[str, ...] = ()  # rules whose step was skipped, so that no waiver is unused
+    users: tuple[str, ...] = ()  # who may break with the release
 
 
 def judge_together(plan: Plan, report: Report, gates: Gates) -> tuple[Report, Report]:
@@ -45,11 +48,13 @@ def judge_together(plan: Plan, report: Report, gates: Gates) -> tuple[Report, Re
     stages: list[Stage] = ["matrix", "build", "package"]
     if gates.against:
         found += _mistyped(gates.against)
+        found += who_breaks(plan, passed, gates.against, gates.users) if gates.users else Report()
         stages.append("release")
     if gates.lower_bounds:  # these need no other variant, so a shard's answer is final
         report += sum((_lower_bounds(plan, variant, passed) for variant in passed), Report())
     undecided = [*gates.undecided, *([] if gates.against else [FILENAME_COLLISION.name])]
     undecided += [] if gates.lower_bounds else [PIN_TOO_LOOSE.name]
+    undecided += [] if gates.users else [USER_BREAKS.name]
     return across_variants(plan.waive(report + found, stages, undecided)), found
 
 

@@ -33,10 +33,10 @@ def outcome(seed: int, folder: Path) -> Outcome:
     spell = case.spelling(renamed=False)
     case.build(folder, spell)
     case.build_program(folder, spell)
-    expected, label = _run(folder, "old"), spell(str(case))
+    expected, label = run_program(folder, "old"), spell(str(case))
     assert expected[0] == 0, f"{label}: the program fails on its own library"
     report = hetval.diff(folder / "old", folder / "new")
-    if _run(folder, "new") == expected:
+    if run_program(folder, "new") == expected:
         if not report.errors:
             return Outcome("compatible", label)
         line = f"{label}: the program works, but: {report.errors[0].message}"
@@ -52,7 +52,7 @@ def outcome(seed: int, folder: Path) -> Outcome:
     return Outcome(told, label)
 
 
-def _run(folder, side):
+def run_program(folder, side):
     environment = {"LD_LIBRARY_PATH": str(folder / side / "lib"), "GFORTRAN_ERROR_BACKTRACE": "0"}
     try:
         ran = subprocess.run(

@@ -47,7 +47,7 @@ class Case:
             options += f" -{'J' if api.suffix == 'f90' else 'I'}{self._include}"
             options += " -Wl,--version-script=src/lib.map" * bool(api.version)
             output = f"src/lib.{api.suffix} -o ../../{side}/lib/libx.so.1"
-            self._compile(folder / "work" / side, f"{options} {output}")
+            self.compile(folder / "work" / side, f"{options} {output}")
             if self.headers:
                 (folder / "work" / side / "include").rename(folder / side / "include")
 
@@ -56,13 +56,13 @@ class Case:
         source = f"app.{self.old.suffix}"
         _write(folder / "work/old" / source, spell(self.old.program()))
         library = "-Isrc -I../../old/include -L../../old/lib -l:libx.so.1"
-        self._compile(folder / "work/old", f"{source} {library} -o ../app")
+        self.compile(folder / "work/old", f"{source} {library} -o ../app")
 
     @property
     def _include(self):
         return "include" if self.headers else "src"
 
-    def _compile(self, folder, arguments):
+    def compile(self, folder, arguments):
         command = f"{COMPILERS[self.old.suffix]} -w -pipe -fno-use-linker-plugin {arguments}"
         toolchain("gnu").run(command.split(), folder, env=_PLAIN_LINKER)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hetval.analysis.abi import names
 from hetval.groups import group, reachable
 from hetval.model.abi import Export, Library
 
@@ -14,10 +15,10 @@ class Offer:
         same = [item for item in release if item.machine == library.machine]
         siblings = {name: item for item in same for name in (*item.aliases, item.name)}
         siblings[library.name] = library
-        names = reachable([library.name], lambda n: _searched(siblings[n]) if n in siblings else ())
-        self.libraries = [siblings[name] for name in names if name in siblings]
+        found = reachable([library.name], lambda n: _searched(siblings[n]) if n in siblings else ())
+        self.libraries = [siblings[name] for name in found if name in siblings]
         # Mach-O libraries that it re-exports and that are not in the release.
-        self.unseen = {n for n in names if n not in siblings and library.reexports is not None}
+        self.unseen = {n for n in found if n not in siblings and library.reexports is not None}
         exports = (export for item in self.libraries for export in item.exports)
         self.by_name = group(exports, lambda export: export.name)
 
@@ -33,6 +34,19 @@ class Offer:
         found = next((item for item in candidates if item.version in (export.version, "")), None)
         has_table = library.versions_defined or library.versions_needed  # or ld.so aborts
         return found if has_table or found not in library.exports else None
+
+
+def type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
+    """Like is compared with like where both releases have it."""
+    before, after = old.debug_type or old.header_type, new.debug_type or new.header_type
+    alike = [(old.debug_type, new.debug_type), (old.header_type, new.header_type)]
+    pairs = [(a, b) for a, b in alike if a and b]
+    if len(pairs) == 2 and names.is_fortran(old.name):
+        return pairs[1:]  # only the module tells private components from public ones
+    # A Fortran module lists no hidden arguments, so it is not compared with DWARF.
+    return pairs or (
+        [(before, after)] if before and after and not names.is_fortran(old.name) else []
+    )
 
 
 def _searched(library: Library) -> tuple[str, ...]:

@@ -58,6 +58,23 @@ def changed_constants(old: Library, new: Library, release: Snapshot) -> dict[str
     }
 
 
+def changed_inline_code(
+    old: Library, new: Library, release: Snapshot
+) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Each function or macro, what befell it, and the symbols that its old copies refer to."""
+    holders = [item for item in release.libraries if item.shipped == new.shipped]
+    if not old.inline or all(item.inline is None for item in holders):
+        return
+    now = {code[:2] for item in holders for code in item.inline or ()}
+    names = {name for name, _ in now} | {macro.name for item in holders for macro in item.macros}
+    # `changed_constants` has the last word on a macro that it can work out.
+    worked_out = {macro.name for macro in old.macros if macro.value}
+    for name, digest, calls in old.inline:
+        is_version = _VERSION.search(name) and not _ABOUT_A_VERSION.search(name)
+        if (name, digest) not in now and name not in worked_out and not is_version:
+            yield name, "changed" if name in names else "is gone", calls
+
+
 def _is_a_modules(name: str) -> bool:
     return name.find("::") > 0
 

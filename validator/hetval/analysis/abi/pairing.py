@@ -3,8 +3,10 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
+
+from hetval.model.abi import Library, Snapshot
 
 Item = TypeVar("Item")
 
@@ -45,3 +47,15 @@ def pair_by_name(
                 unpaired.append(item)
         old, new = unpaired, [item for items in waiting.values() for item in items]
     return [*pairs, *((item, None) for item in old), *((None, item) for item in new)]
+
+
+def library_pairs(old: Snapshot, new: Snapshot) -> Iterator[tuple[Library | None, Library | None]]:
+    """Each library with its successor. A fat file has a library for each machine."""
+    machines = sorted({library.machine for library in old.libraries + new.libraries})
+    shared = {item.machine for item in old.libraries} & {item.machine for item in new.libraries}
+    for group in [[machine] for machine in machines] if shared else [machines]:
+        sides = ([item for item in side.libraries if item.machine in group] for side in (old, new))
+        for before, after in pair_by_name(next(sides), next(sides), lambda x: (x.path, x.name)):
+            # A library may have been folded into another, which keeps its name as a link.
+            heirs = (item for item in new.libraries if before and before.name in item.aliases)
+            yield before, after or next(heirs, None)

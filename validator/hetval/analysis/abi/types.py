@@ -7,9 +7,10 @@ from functools import cached_property
 
 from hetval.analysis.abi import names
 from hetval.analysis.abi.causes import Allowance, Cause, Difference, Way
+from hetval.analysis.abi.fits import are_other_templates, is_address, same_shape, scalars_fit
 from hetval.analysis.abi.layout import LARGEST_IN_REGISTERS, Layouts
 from hetval.analysis.abi.records import RecordPair, enum_differences
-from hetval.analysis.abi.spelling import explain, sized, stem_of, title
+from hetval.analysis.abi.spelling import explain, sized, title
 from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
 from hetval.analysis.excuses.private_type import PRIVATE_TYPE, internal_state
 from hetval.analysis.excuses.system_type import SYSTEM_TYPE, is_reserved, is_systems
@@ -17,8 +18,6 @@ from hetval.analysis.symbols.names import demangle
 from hetval.model.abi import Export
 from hetval.model.rule import Excuse
 from hetval.model.types import (
-    ALIASES,
-    INTEGERS,
     POINTERS,
     RECORDS,
     Member,
@@ -78,22 +77,30 @@ class TypeWalk:
     def causes(self) -> list[Cause]:
         """Finish the walk. Breadth first, so that each way is the shortest."""
         while self._pending:
-            old, new, way = self._pending.popleft()
-            was, now = self._old[old], self._new[new]
-            if was.kind == "enum":
-                found = list(enum_differences(was, now, self._privacy.types.is_foreign(was)))
-            else:
-                found = self._record_differences(old, new, way)
-            grew = len(now.members) + len(now.enumerators) > len(was.members) + len(was.enumerators)
-            self.extended = self.extended or (grew and not way.doubt)
-            if found:
-                what = title(was) if was.name or was.enumerators else f"{title(was)} ({way.step})"
-                renamed = was.name and now.name and was.name != now.name
-                what += f" (now {title(now)})" if renamed else ""
-                # DWARF and the C and C++ readings of a header may each have their own title for it.
-                self._record(what, way, found, was.enumerators or was.name)
+            self._visit(*self._pending.popleft())
         doubted = (cause for key, cause in self._doubted.items() if key not in self._causes)
         return [*self._causes.values(), *doubted]
+
+    def _queue(self, old: int, new: int, way: Way) -> None:
+        self._pending.append((old, new, way))
+
+    def _visit(self, old: int, new: int, way: Way) -> None:
+        was, now = self._old[old], self._new[new]
+        if was.kind == "enum":
+            found = list(enum_differences(was, now, self._privacy.types.is_foreign(was)))
+        else:
+            found = self._record_differences(old, new, way)
+        grew = len(now.members) + len(now.enumerators) > len(was.members) + len(was.enumerators)
+        self.extended = self.extended or (grew and not way.doubt)
+        if found:
+            what = title(was) if was.name or was.enumerators else f"{title(was)} ({way.step})"
+            renamed = was.name and now.name and was.name != now.name
+            what += f" (now {title(now)})" if renamed else ""
+            # DWARF and the C and C++ readings of a header may each have their own title for it.
+            self._record(what, way, found, was.enumerators or was.name)
+
+    def _lacks(self, record: Type) -> None:
+        self.undescribed.add(title(record))
 
     def _record(self, what: str, way: Way, found: list[Difference], key: object = None) -> None:
         causes = self._doubted if way.doubt else self._causes
@@ -178,7 +185,7 @@ class TypeWalk:
             return None
         if was.kind == now.kind == "const":
             return self._compare(was.target, now.target, way)
-        if _is_address(self._old, old) and _is_address(self._new, new):
+        if is_address(self._old, old) and is_address(self._new, new):
             kinds = plain(self._old, old).kind, plain(self._new, new).kind
             if kinds.count("pointer") == 1:
                 return None
@@ -207,10 +214,10 @@ class TypeWalk:
         if was.kind in RECORDS or now.kind in RECORDS:
             return self._wraps(old, new, way)
         if was.kind == now.kind and was.kind in ("array", "vector", "descriptor"):
-            return _same_shape(was, now) and not self._compare(
+            return same_shape(was, now) and not self._compare(
                 was.target, now.target, way._replace(lent=False)
             )
-        return _scalars_fit(was, now)
+        return scalars_fit(was, now)
 
     def _records_fit(self, old: int, new: int, way: Way) -> bool:
         """Whether one can stand for the other. What changed inside is queued."""
@@ -218,7 +225,7 @@ class TypeWalk:
         if was.name != now.name:
             if inner := self._wrapped(was, now):
                 return not self._compare(old, inner, way)
-            if not way.internal and _are_other_templates(was, now):
+            if not way.internal and are_other_templates(was, now):
                 return False
         private = self._privacy.types
         why = private.why_private(old) if way.indirect else ""
@@ -227,10 +234,11 @@ class TypeWalk:
             return not self._are_distinct(was, now)
         defined = None not in (was.size, now.size)
         if defined or (was.arguments and now.arguments):
-            self._pending.append((old, new, way.doubted(PRIVATE_TYPE, why) if why else way))
+            self._queue(old, new, way.doubted(PRIVATE_TYPE, why) if why else way)
         if not (defined or way.doubt is SYSTEM_TYPE or names.in_runtime_scope(was.name)):
             is_handle = way.indirect and was.size is None and private.is_only_named(was)
-            self.undescribed |= set() if is_handle else {title(was)}
+            if not is_handle:
+                self._lacks(was)
         return (defined and not why) or not self._are_distinct(was, now)
 
     def _pointees_fit(self, old: int, new: int, way: Way) -> bool:
@@ -357,39 +365,3 @@ class TypeWalk:
         if text:
             self._record(title(was if was.kind in RECORDS else now), way, [Difference(text)])
         return None
-
-
-def _same_shape(was: Type, now: Type) -> bool:
-    same_count = was.length == now.length or not was.length or not now.length
-    return same_count and now.name in ("", was.name)  # a new demand, such as ALLOCATABLE
-
-
-def _scalars_fit(was: Type, now: Type) -> bool:
-    if was.kind in INTEGERS and now.kind in INTEGERS:
-        return was.size == now.size and {_sign(was), _sign(now)} != {"signed", "unsigned"}
-    if was.kind != now.kind:
-        return False
-    if was.kind == "float" and was.size == now.size == 16:  # x87's, or IEEE's
-        return len({"long double" in row.name or "=10" in row.name for row in (was, now)}) == 1
-    return was.size == now.size or (was.kind == "string" and None in (was.size, now.size))
-
-
-def _are_other_templates(was: Type, now: Type) -> bool:
-    """Whether one of the standard's own templates took another's place, as `list` for `vector`."""
-    standard = (
-        row.name.startswith("std::") and row.name.endswith(">") and not stem_of(row).startswith("_")
-        for row in (was, now)
-    )
-    return all(standard) and stem_of(was) != stem_of(now)
-
-
-def _sign(row: Type) -> str:
-    """Plain `char` is text, and so has none."""
-    return row.name.partition(" ")[0] if row.kind == "character" else row.kind
-
-
-def _is_address(types: Types, index: int) -> bool:
-    """Whether it is a pointer, or an integer that is meant to hold one."""
-    while types[index].kind in ALIASES and not types[index].name.endswith("intptr_t"):
-        index = types[index].target
-    return types[index].kind in ("pointer", "typedef")

@@ -20,6 +20,8 @@ from hetval.model.variant import Artifact, Variant
 
 if TYPE_CHECKING:
     from hetval.ecosystems.backend import Backend
+    from hetval.ecosystems.users import Channel
+    from hetval.model.abi import Snapshot
     from hetval.model.release import Succession
     from hetval.model.request import Request
     from hetval.rules.matrix.drift import Pinned
@@ -102,6 +104,24 @@ class Conda(Ecosystem):
 
         return walk(spec, channels, platform, releases)
 
+    def channel(self, text: str, channels: Sequence[str], platform: str | None) -> Channel | None:
+        """A bare name is a package's, unless it is a channel in use or ends in `::`."""
+        if os.path.lexists(text):
+            is_channel = os.path.isdir(text) and any(Path(text).glob("*/repodata.json*"))
+            text = os.path.abspath(text)
+        else:
+            from hetval.ecosystems.conda.condarc import CONDA_FORGE, default_channels
+
+            is_url = "://" in text and "::" not in text and not text.endswith(_SUFFIXES)
+            known = (*channels, *default_channels(), CONDA_FORGE)
+            is_channel = is_url or text.endswith("::") or text in known
+        if not is_channel:
+            return None
+        from hetval.ecosystems.conda.dependants import Dependants
+        from hetval.ecosystems.conda.solver import PLATFORM
+
+        return Dependants(text.removesuffix("::"), platform or PLATFORM)
+
     def pin_advice(self, history: Sequence[Succession], parts: int) -> Report:
         from hetval.ecosystems.conda.pin_advice import advise
 
@@ -132,6 +152,17 @@ class Conda(Ecosystem):
         from hetval.ecosystems.conda.release import check_release
 
         return check_release(variants, against, channels, whole, matrix)
+
+    def last_and_new(
+        self,
+        variants: Sequence[Variant],
+        against: str,
+        channels: Sequence[str],
+        matrix: Sequence[Variant] = (),
+    ) -> Iterable[tuple[Variant, Snapshot, Snapshot]]:
+        from hetval.ecosystems.conda.release import last_and_new
+
+        return last_and_new(variants, against, channels, matrix)
 
     def publish(self, artifacts: Sequence[Artifact], to: Path, *, dry_run: bool) -> Report:
         from hetval.ecosystems.conda.channel import publish

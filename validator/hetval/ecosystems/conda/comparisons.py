@@ -71,7 +71,7 @@ class Comparer:
             return from_data(stored.load(saved, dict[str, Any]))
         # One side's headers compile while the other's are read.
         with activity(f"comparing the ABI of {new.build.name}"), ThreadPoolExecutor(2) as pool:
-            report = compare_releases(*pool.map(self._snapshot, (old, new)))
+            report = compare_releases(*pool.map(self.snapshot, (old, new)))
         if _snapshot_file(old).exists() and _snapshot_file(new).exists():
             with FileLock(saved.with_suffix(".lock")):
                 write_json(saved, to_data(report))
@@ -104,7 +104,8 @@ class Comparer:
             raise UnavailableError("no channel has a python to unpack it beside")
         return [*records, pythons[-1]]
 
-    def _snapshot(self, side: Side) -> Snapshot:
+    def snapshot(self, side: Side) -> Snapshot:
+        """Its ABI."""
         saved = _snapshot_file(side)
         with FileLock(saved.with_suffix(".lock")):
             with contextlib.suppress(FileNotFoundError, InputError):

@@ -16,6 +16,8 @@ from hetval.ecosystems.conda.recipes import read_text
 from hetval.ecosystems.conda.solver import PLATFORM, Solver
 from hetval.errors import UnavailableError
 from hetval.findings.ledger import settle
+from hetval.model.abi import Snapshot
+from hetval.model.release import Repackaging
 from hetval.model.report import Finding, Report, Unchecked
 from hetval.model.variant import Variant
 from hetval.rules.release import gate as rules
@@ -62,6 +64,14 @@ class Gate:
         )
         return report + Report(summary=tuple(lines))
 
+    def snapshots(self) -> Iterator[tuple[Variant, Snapshot, Snapshot]]:
+        """The two sides of each comparison."""
+        comparer = Comparer(self._solver)
+        for variant, new in (item for group in self._built.values() for item in group):
+            if last := self._lineage(variant, new.build).predecessor:
+                old, new, _ = self._sides(variant, last.build, new)
+                yield variant, comparer.snapshot(old), comparer.snapshot(new)
+
     @cached_property
     def _solver(self) -> Solver:
         return Solver(dict.fromkeys([self._url, *self._channels]), self._platform)
@@ -93,8 +103,7 @@ class Gate:
         lasts = filter(None, (self._lineage(variant, one).predecessor for one in outputs))
         return tuple(x.build for x in lasts if x.build.record.version == old.record.version)
 
-    def _compare(self, variant: Variant, last: Predecessor, new: Side) -> Report:
-        comparer, old = Comparer(self._solver), last.build
+    def _sides(self, variant: Variant, old: Build, new: Side) -> tuple[Side, Side, Repackaging]:
         others = [one for one in self._outputs(variant) if one.name != new.build.name]
         needed = regressions.dependencies_among(new.build, others)
         brought = [*needed, *regressions.new_dependencies(old, new.build, needed, self._solver)]
@@ -102,8 +111,12 @@ class Gate:
         change = regressions.repackaging(
             [old, *self._beside(variant, old, others)], [new.build, *others], brought
         )
-        holders = regressions.holders(change, brought)
-        step = comparer.succession(old_side, new._replace(holders=holders), _recipe(variant))
+        return old_side, new._replace(holders=regressions.holders(change, brought)), change
+
+    def _compare(self, variant: Variant, last: Predecessor, new: Side) -> Report:
+        comparer = Comparer(self._solver)
+        old_side, new_side, change = self._sides(variant, last.build, new)
+        step = comparer.succession(old_side, new_side, _recipe(variant))
         change = replace(
             change,
             old_binaries=comparer.linkage(old_side),

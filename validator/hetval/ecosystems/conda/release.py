@@ -1,7 +1,7 @@
 """The release gate: built variants against a channel, and against each other."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from hetval.ecosystems.conda.solver import PLATFORM, Solver
 from hetval.ecosystems.same_abi import hold_to_one_abi
 from hetval.errors import InputError, UnavailableError
 from hetval.files import CHANNEL_MARKER, file_url_path
+from hetval.model.abi import Snapshot
 from hetval.model.report import Report, Unchecked
 from hetval.model.variant import Variant, with_needs
 
@@ -57,6 +58,16 @@ def check_release(
         except (UnavailableError, InputError) as error:
             report += Report.incomplete(name, LAST_ABI, error)
     return report
+
+
+def last_and_new(
+    variants: Sequence[Variant], against: str, channels: Sequence[str], matrix: Sequence[Variant]
+) -> Iterator[tuple[Variant, Snapshot, Snapshot]]:
+    """The ABI of each package that has a last build in the channel, after that build's."""
+    if url := indexed_channel(against):
+        built = _by_name(variants)
+        gate = Gate(url, channels or default_channels(), _platform(variants), built, matrix)
+        yield from gate.snapshots()
 
 
 def _unindexed(channel: str, variants: Sequence[Variant]) -> Path | None:

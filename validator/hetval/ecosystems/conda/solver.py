@@ -124,6 +124,11 @@ class Solver:
         found = self._ask(lambda gateway, sources: gateway.query(sources, *query))
         return sorted(record for records in found for record in records)
 
+    def dependants(self, name: str) -> list[RepoDataRecord]:
+        """Every published build that depends on a package."""
+        found = self._ask(lambda gateway, sources: gateway.who_needs(sources, self._subdirs, name))
+        return list({one.record.url: one.record for one in found if one.kind == "depends"}.values())
+
     def _ask(self, question: Callable[[rattler.Gateway, list[Any]], Awaitable[_Answer]]) -> _Answer:
         def of_all(gateway: rattler.Gateway) -> Awaitable[_Answer]:
             empty = ((url, self._empty.get(url)) for url in self.channels)

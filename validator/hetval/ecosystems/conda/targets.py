@@ -76,7 +76,9 @@ def unpacked_target(path: Path) -> Iterator[Target]:
     index = package.read_json(path, "index.json")
     with tempfile.TemporaryDirectory(prefix="hetval-") as folder:
         package.unpack(path, root := Path(folder).resolve())
-        own = Package(str(index.get("name")), str(index.get("version")), "", root, ())
+        name, version, build = (str(index.get(key)) for key in ("name", "version", "build"))
+        depends, platform = tuple(map(str, index.get("depends") or ())), index.get("subdir") or ""
+        own = Package(name, version, build, root, (), depends, platform=str(platform))
         yield Target(str(path), LOOSE, root, paths_in(root, files_under(root, ["info"])), (), own)
 
 

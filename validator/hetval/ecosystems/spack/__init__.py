@@ -20,6 +20,7 @@ from hetval.model.variant import Artifact, Variant
 if TYPE_CHECKING:
     from hetval.ecosystems.backend import Backend
     from hetval.ecosystems.spack.channel import Key
+    from hetval.model.abi import Snapshot
     from hetval.model.release import Succession
     from hetval.model.request import Request
     from hetval.rules.matrix.drift import Pinned
@@ -91,6 +92,17 @@ class Spack(Ecosystem):
         from hetval.ecosystems.spack.release import check_release
 
         return check_release(variants, against, whole, matrix)
+
+    def last_and_new(
+        self,
+        variants: Sequence[Variant],
+        against: str,
+        channels: Sequence[str],
+        matrix: Sequence[Variant] = (),
+    ) -> Iterable[tuple[Variant, Snapshot, Snapshot]]:
+        from hetval.ecosystems.spack.release import last_and_new
+
+        return last_and_new(variants, against, matrix)
 
     def history(
         self, spec: str, channels: Sequence[str], platform: str | None, releases: int

@@ -29,13 +29,13 @@ class Comparer:
 
     def __init__(self, builds: Iterable[Build]):
         self._builds = {build.hash: build for build in builds}
-        self._snapshot = functools.lru_cache(4)(self._load)
+        self.snapshot = functools.lru_cache(4)(self._load)
         self._reports: dict[tuple[Build, Build], Report] = {}
 
     def compare(self, old: Build, new: Build) -> Report:
         """As `hetval diff`."""
         if (old, new) not in self._reports:
-            self._reports[old, new] = compare_releases(self._snapshot(old), self._snapshot(new))
+            self._reports[old, new] = compare_releases(self.snapshot(old), self.snapshot(new))
         return self._reports[old, new]
 
     def succession(self, old: Build, new: Build, recipe: Place = NOWHERE) -> Succession:

@@ -14,6 +14,7 @@ from hetval.ecosystems.spack.splices import Recipe, unsound_splices
 from hetval.errors import InputError, UnavailableError
 from hetval.findings.ledger import settle
 from hetval.groups import distinct, group
+from hetval.model.abi import Snapshot
 from hetval.model.release import Succession
 from hetval.model.report import Finding, Place, Report, Unchecked
 from hetval.model.variant import Variant
@@ -59,6 +60,15 @@ class Gate:
         for same in group(variants, lambda v: (v.package, v.version)).values():
             report += self._account(same)
         return report
+
+    def snapshots(
+        self, variants: Sequence[Variant]
+    ) -> Iterator[tuple[Variant, Snapshot, Snapshot]]:
+        """The two sides of each variant's own comparison."""
+        for variant in variants:
+            new = self._built[variant.id][0]
+            if last := self._predecessor(new, telling_options(variant, self._matrix)):
+                yield variant, self._comparer.snapshot(last.build), self._comparer.snapshot(new)
 
     def _root(self, variant: Variant, new: Build) -> Report:
         if last := self._predecessor(new, telling_options(variant, self._matrix)):

@@ -32,7 +32,7 @@ class SpackPackager(Packager):
     """A package may use the machine's libraries, and lives in a prefix of its own."""
 
     name, title = "spack", "Spack"
-    owns_files = adds_runtimes = claims_bind = True
+    owns_files = adds_runtimes = claims_bind = splices = True
     phrases = _PHRASES
 
     def say(self, topic: Topic, **values: object) -> str:

@@ -15,6 +15,7 @@ from hetval.ecosystems.spack.gate import Gate
 from hetval.ecosystems.spack.places import published_in
 from hetval.errors import InputError, UnavailableError
 from hetval.groups import distinct, group
+from hetval.model.abi import Snapshot
 from hetval.model.report import Report
 from hetval.model.variant import Variant
 
@@ -31,6 +32,15 @@ def check_release(
     except (UnavailableError, InputError, OSError) as error:
         names = distinct(variant.package for variant in variants)
         return sum((Report.incomplete(name, LAST_ABI, error) for name in names), Report())
+
+
+def last_and_new(
+    variants: Sequence[Variant], against: str, matrix: Sequence[Variant]
+) -> Iterator[tuple[Variant, Snapshot, Snapshot]]:
+    """The ABI of each spec that has a last build in `against`, after that build's."""
+    variants = [variant for variant in variants if variant.artifacts]
+    with _unpacked(variants) as built:
+        yield from Gate(published_in(against), built, matrix or variants).snapshots(variants)
 
 
 def compare_variants(variants: Sequence[Variant], promised: Set[str]) -> Report:

@@ -94,6 +94,10 @@ class Headers:
         """All of them, without comments."""
         return "\n".join(self._texts.values())
 
+    def public_texts(self) -> list[str]:
+        """Each that programs see, without comments."""
+        return [text for path, text in self._texts.items() if path.name in self.visible]
+
     def sure_macros(self, files: Iterable[Path]) -> dict[str, str]:
         """Those that these files define in one way only, which takes no compiler to tell."""
         found = {item for path in files for item in _MACRO.findall(self._texts[path])}
@@ -103,8 +107,7 @@ class Headers:
     @cached_property
     def defined(self) -> frozenset[str]:
         """The records and enums that have a body where programs see it, under any condition."""
-        texts = (text for path, text in self._texts.items() if path.name in self.visible)
-        return frozenset(name for text in texts for name in BODY.findall(text))
+        return frozenset(name for text in self.public_texts() for name in BODY.findall(text))
 
     @cached_property
     def unconditional(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from hetval.analysis.abi import names
-from hetval.analysis.abi.binding import Offer
+from hetval.analysis.abi.binding import Offer, type_pairs
 from hetval.analysis.abi.causes import Allowance, Cause
 from hetval.analysis.abi.floors import new_needs, raised_floors
 from hetval.analysis.abi.macros import changed_constants
@@ -107,9 +107,7 @@ class LibraryPair:
     def typed(self) -> list[tuple[Export, Export]]:
         """The symbols that matter and have types in both releases, the most telling first."""
         described = (pair for pair in self._kept if pair[0].debug_type or pair[0].header_type)
-        found = (
-            pair for pair in described if _type_pairs(*pair) and self._privacy.matters(pair[0])
-        )
+        found = (pair for pair in described if type_pairs(*pair) and self._privacy.matters(pair[0]))
         return sorted(found, key=lambda pair: (pair[0].weak, pair[0].name))
 
     def undescribed(self) -> list[str]:
@@ -120,7 +118,7 @@ class LibraryPair:
         """The symbols that matter and whose types could not be compared."""
         for old, new in self._kept:
             has_type = not old.name.startswith(("_ZT", "_ZG"))
-            lacks = has_type and not _type_pairs(old, new)
+            lacks = has_type and not type_pairs(old, new)
             public = lacks and self._privacy.matters(old) and not self._is_copy(old)
             if public and old.declared != "unmentioned":
                 yield old
@@ -250,7 +248,7 @@ class LibraryPair:
 
     def _causes(self) -> list[Cause]:
         for old, new in self.typed:
-            for before, after in _type_pairs(old, new) if old.kind == new.kind else ():
+            for before, after in type_pairs(old, new) if old.kind == new.kind else ():
                 self._walk.symbol(old, before, after)
         self._walk.causes()  # first, so that an enum is reported with a function that uses it
         for before, after in unattached_pairs(self._old, self._new, self._releases):
@@ -262,7 +260,7 @@ class LibraryPair:
         walk = TypeWalk(self._releases[0].types, self._releases[1].types, self._privacy)
         for old, new in self._kept:
             if old.declared == "absent" and old.debug_type and new.debug_type:
-                walk.symbol(old, *_type_pairs(old, new)[0])
+                walk.symbol(old, *type_pairs(old, new)[0])
         reported = {cause.what for cause in known}
         for cause in walk.causes():
             if cause.breaks and cause.what not in reported:
@@ -312,19 +310,6 @@ class LibraryPair:
         return ABI_BREAK.finding(
             self._new.path, message, evidence=evidence, fix=fix, severity=severity, names=names
         )
-
-
-def _type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
-    """Like is compared with like where both releases have it."""
-    before, after = old.debug_type or old.header_type, new.debug_type or new.header_type
-    alike = [(old.debug_type, new.debug_type), (old.header_type, new.header_type)]
-    pairs = [(a, b) for a, b in alike if a and b]
-    if len(pairs) == 2 and names.is_fortran(old.name):
-        return pairs[1:]  # only the module tells private components from public ones
-    # A Fortran module lists no hidden arguments, so it is not compared with DWARF.
-    return pairs or (
-        [(before, after)] if before and after and not names.is_fortran(old.name) else []
-    )
 
 
 def _key(export: Export) -> tuple[str, str]:

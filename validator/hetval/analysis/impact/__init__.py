@@ -1,0 +1,1 @@
+"""Which users of a library its changes reach."""
