@@ -23,7 +23,7 @@ CONDA_PAIRS = {
 }
 
 
-def _conda_library(spec: str, pattern: str) -> Path:
+def conda_library(spec: str, pattern: str) -> Path:
     record = Solver().search(spec)[-1]
     prefix = cache_dir("benchmarks", f"{record.name.normalized}-{record.version}")
     install([record], prefix)
@@ -39,7 +39,7 @@ def _debian_library(version: int) -> Path:
     return next(folder.glob("usr/lib/*/debug/libstdc++.so.6.0.??"))
 
 
-def _generated(functions: int) -> tuple[str, Path, Path]:
+def generated(functions: int) -> tuple[str, Path, Path]:
     """Two libraries with DWARF. Each function takes a struct of its own, and the last one grows."""
     folder = cache_dir("benchmarks", f"generated-{functions}")
     gcc = tool_environment("benchmark-gcc", ["gcc 14.*"]) / "bin/gcc"
@@ -54,14 +54,14 @@ def _generated(functions: int) -> tuple[str, Path, Path]:
 
 def _pairs() -> Iterator[tuple[str, Path, Path]]:
     for name, (old, new, pattern) in CONDA_PAIRS.items():
-        yield name, _conda_library(old, pattern), _conda_library(new, pattern)
+        yield name, conda_library(old, pattern), conda_library(new, pattern)
     try:
         debug_builds = _debian_library(11), _debian_library(12)
     except (OSError, subprocess.CalledProcessError) as error:
         print(f"libstdc++ is left out: {error}", file=sys.stderr)
     else:
         yield "libstdc++ 11 to 12, with DWARF", *debug_builds
-    yield from map(_generated, (3_000, 30_000))
+    yield from map(generated, (3_000, 30_000))
 
 
 def _abicheck() -> Path:

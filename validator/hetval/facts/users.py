@@ -3,9 +3,10 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
+from hetval.analysis.abi import names
 from hetval.analysis.impact.changes import Changes
 from hetval.analysis.impact.uses import use_of
 from hetval.analysis.loading.specs import spec_name
@@ -26,7 +27,7 @@ class UserReader:
 
     def __init__(self, changes: Changes, places: Sequence[Path | None] = (None, None)):
         self._changes, self._places = changes, places
-        self._headers: tuple[Sequence[Path], str] = (), ""
+        self._headers: tuple[Sequence[Path], Headers] | None = None
 
     def read(self, user: User, passing: Mapping[str, Sequence[Passing]]) -> Seen | None:
         """None for the library's own package, and for a loose file that is no binary."""
@@ -65,7 +66,7 @@ class UserReader:
         self, user: User, passing: Mapping[str, Sequence[Passing]], is_idle: bool, copies: list[str]
     ) -> Iterator[Use]:
         """Files that are the library itself go into `copies`."""
-        headers, files = cache(partial(self._headers_of, user)), set(user.files)
+        headers, files = partial(self._headers_of, user), set(user.files)
         for file in sorted(user.files):
             path = str(file).removeprefix(f"{user.root}/") if user.package else user.subject
             if not file.is_file() or (
@@ -90,23 +91,32 @@ class UserReader:
 
     def _scripts(self, user: User, is_idle: bool) -> Iterator[Use]:
         """The first that may open the library, if it names it or no binary explains the need."""
-        names = {stem.removeprefix("lib") for stem in self._changes.stems}
-        named = re.compile(rf"\b(lib)?({'|'.join(map(re.escape, sorted(names)))})\b")
-        for file in sorted(f for f in user.files if f.suffix in _SCRIPTS and f.is_file()):
-            if holds(file, b"ctypes", b"ffi", b"FFI", b"ccall", b"dl", b"dyn.load"):
+        short = {stem.removeprefix("lib") for stem in self._changes.stems}
+        named = re.compile(rf"\b(lib)?({'|'.join(map(re.escape, sorted(short)))})\b")
+        own = sorted(user.package.files) if user.package else ()
+        for file in (user.root / name for name in own if name.endswith(_SCRIPTS)):
+            if file.is_file() and holds(
+                file, b"ctypes", b"ffi", b"FFI", b"ccall", b"dl", b"dyn.load"
+            ):
                 text = file.read_text("utf-8", "replace")
                 if (call := _FOREIGN_CALLS.search(text)) and (is_idle or named.search(text)):
                     hit = Hit("unknown", f"may open the library with {call[0]}")
                     yield Use(str(file).removeprefix(f"{user.root}/"), "", (), hits=(hit,))
                     return
 
-    def _headers_of(self, user: User) -> str:
-        """The loose files of a folder share its headers, among which the library's may be."""
-        if self._headers[0] is not user.around:
+    def _headers_of(self, user: User, binary: Binary) -> str:
+        """All of a package's, if any describes it. Those in a folder may be anyone's."""
+        if not self._headers or self._headers[0] is not user.around:
             theirs = {name for library in self._changes.old.libraries for name in library.shipped}
             own = (f for f in user.around if is_header(f, user.root) and f.name not in theirs)
-            self._headers = user.around, Headers(own, user.root).text
-        return self._headers[1]
+            self._headers = user.around, Headers(own, user.root)
+        headers, exports = self._headers[1], binary.export_names
+        scopes = (names.parse(name).parts for name in exports if names.is_mangled(name))
+        if any(p and p[0] != "std" and headers.words.issuperset(p) for p in scopes):
+            return headers.text
+        if headers.words.isdisjoint(exports):
+            return ""
+        return headers.text if user.package else headers.text_about(exports)
 
     def _kin(self, package: Package) -> Kin:
         def holds_release(place: Path | None) -> bool:

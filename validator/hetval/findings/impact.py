@@ -59,9 +59,6 @@ def library_gaps(changes: Changes) -> Iterator[Unchecked]:
         if is_typed and not (old.shipped and new.shipped) and not (has_modules and not old.shipped):
             why = "without both releases' headers, macros and inline functions can't be compared"
             yield Unchecked(new.path, "what users compiled in", why)
-        elif old.macros and old.shipped and None in (old.inline, new.inline):
-            why = "a snapshot does not hold them; save it again"
-            yield Unchecked(new.path, "inline functions", why)
         if needs := [*new_needs(old, new, changes.new), *raised_floors(old, new, changes.new)]:
             why = f"it needs more than before: {listed(needs)}; `hetval check` tells if it loads"
             yield Unchecked(new.path, "its own needs", why)
@@ -77,7 +74,7 @@ def _gap(user: Verdict) -> Unchecked:
 def _entry(user: Verdict) -> str:
     if user.impact != "unknown":
         return user.subject
-    return f"{user.subject} ({'unknown' if user.action == 'rebuild' else 'after those'})"
+    return f"{user.subject} ({'unknown' if user.action == 'rebuild' else 'waits'})"
 
 
 def _paragraph(title: str, names: Sequence[str]) -> list[str]:

@@ -68,7 +68,7 @@ class Witness(Protocol):
         """The names in its constant data."""
 
     def may_use(self, names: Collection[str]) -> bool | None:
-        """Whether its debug information has one of these; None unless that covers all its code."""
+        """Whether its debug information has one of these; None if that does not cover its code."""
 
     def signatures(self, names: Collection[str]) -> dict[str, str] | None:
         """Its exports that lead to one of these types, each with the type, by debug information."""

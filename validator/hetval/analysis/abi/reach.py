@@ -163,7 +163,7 @@ class Reach(TypeWalk):
         if was.kind == "enum":
             moved = tuple(name for name, _ in set(was.enumerators) - set(now.enumerators))
             # Whoever passes the enum uses some enumerator, but may well not use these few.
-            is_likely = was.size != now.size or 2 * len(moved) > len(was.enumerators)
+            is_likely = was.size != now.size or 2 * len(moved) >= len(was.enumerators)
             names = tuple(sorted(moved)) if was.size == now.size else ()
             effect = effect._replace(certain=effect.certain and is_likely, names=names)
         elif was.name:

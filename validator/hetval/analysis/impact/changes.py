@@ -162,6 +162,8 @@ class Changes:
     def _values(self, kin: Sequence[Pair]) -> Iterator[tuple[Effect, tuple[str, ...]]]:
         for pair in kin:
             yield from ((effect, ()) for effect in pair.reach.numbers)
+            if pair.old.shipped and self._lacks_inline_code:
+                yield Effect("inline code, which a snapshot lacks; save it again"), ()
             if pair.new:
                 constants = changed_constants(pair.old, pair.new, self.new)
                 yield from ((Effect(f"constant {text}"), ()) for text in constants.values())
@@ -169,6 +171,12 @@ class Changes:
                     traces = (name.removesuffix("()"),) * name.endswith("()")
                     if name not in constants:
                         yield Effect(f"the headers' code for {name} {fate}", names=traces), calls
+
+    @cached_property
+    def _lacks_inline_code(self) -> bool:
+        """The first snapshots did not hold it."""
+        sides = [[x for x in side.libraries if x.shipped] for side in (self.old, self.new)]
+        return any(side and all(x.inline is None for x in side) for side in sides)
 
 
 def _names_of(library: Library) -> tuple[str, ...]:

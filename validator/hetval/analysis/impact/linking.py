@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from hetval.analysis.abi.names import is_mangled
 from hetval.analysis.abi.pairing import stem
 from hetval.analysis.abi.reach import UNTYPED
 from hetval.analysis.excuses.leaked_runtime import leaked
@@ -57,7 +58,17 @@ class Linking:
             named = offered.keys() & self._witness.strings() - self.binary.export_names
             named -= {symbol.name for symbol in self.binary.imports}
             found += [self._bound(Symbol(name), "it may be for dlsym") for name in sorted(named)]
-        return [item for item in found if item]
+        return [*filter(None, found), *self._shared()]
+
+    def _shared(self) -> Iterator[Import]:
+        """What both define, as a common block or a replaced handler. The loader picks one."""
+        binary = self.binary
+        both = self._changes.exports.keys() & binary.export_names if self.links else set()
+        both -= {symbol.name for symbol in binary.imports} if both else both
+        for symbol in (s for s in binary.exports if s.name in both) if both else ():
+            item = None if is_mangled(symbol.name) else self._bound(symbol._replace(version=""))
+            if item and item.fate.successor and item.pair.old.name in self._loaded:
+                yield item
 
     @cached_property
     def looks_up(self) -> bool:

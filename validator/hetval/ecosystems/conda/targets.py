@@ -78,8 +78,9 @@ def unpacked_target(path: Path) -> Iterator[Target]:
         package.unpack(path, root := Path(folder).resolve())
         name, version, build = (str(index.get(key)) for key in ("name", "version", "build"))
         depends, platform = tuple(map(str, index.get("depends") or ())), index.get("subdir") or ""
-        own = Package(name, version, build, root, (), depends, platform=str(platform))
-        yield Target(str(path), LOOSE, root, paths_in(root, files_under(root, ["info"])), (), own)
+        files = tuple(files_under(root, ["info"]))
+        own = Package(name, version, build, root, files, depends, platform=str(platform))
+        yield Target(str(path), LOOSE, root, paths_in(root, files), (), own)
 
 
 @functools.cache

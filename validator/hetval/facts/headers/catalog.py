@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property
 from pathlib import Path
+
+from hetval.groups import group, reachable
 
 SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh")
 _FRAGMENTS = (".inc", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".icc", ".def")  # only ever included
@@ -97,6 +99,15 @@ class Headers:
     def public_texts(self) -> list[str]:
         """Each that programs see, without comments."""
         return [text for path, text in self._texts.items() if path.name in self.visible]
+
+    def text_about(self, symbols: Set[str]) -> str:
+        """Those that name one of these C symbols, and all that they include."""
+        by_name = group(self._texts, lambda path: path.name)
+        found = (p for p, text in self._texts.items() if not symbols.isdisjoint(WORD.findall(text)))
+        paths = reachable(
+            found, lambda p: (x for n in self._includes[p] for x in by_name.get(n, ()))
+        )
+        return "\n".join(self._texts[path] for path in paths)
 
     def sure_macros(self, files: Iterable[Path]) -> dict[str, str]:
         """Those that these files define in one way only, which takes no compiler to tell."""
