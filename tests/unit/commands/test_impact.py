@@ -271,6 +271,43 @@ def test_classes(world):
     assert world.verdicts() == broken | {"borrows": "unknown", "bystander": "safe"}
 
 
+def test_an_exception_needs_no_import(world):
+    header, source = (
+        "struct Error { «|long id;» int code; }; void fail();",
+        "Error e{}; e.code = 7;",
+    )
+    world.releases(header, f"void fail() {{ {source} throw e; }}", "-s -lstdc++", "c++")
+    world.program(
+        "reads", "try { fail(); } catch (Error &e) { return e.code != 7; }", "-s -lstdc++"
+    )
+    world.program("swallows", "try { fail(); } catch (...) { return 0; }", "-s -lstdc++")
+    assert world.verdicts() == {"reads": "unknown", "swallows": "safe"}
+
+
+def test_a_common_block_is_shared_though_not_imported(world):
+    routine = "subroutine set\n{}\nn = 7\nend\nsubroutine idle\nend\n"
+    blocks = {"old": "common /state/ n, m", "new": "common /state/ m, n"}
+    for side, block in blocks.items():
+        world.shop.write(f"{side}/x.f90", routine.format(block))
+        world.shop.run(f"gfortran -g -shared -fPIC {side}/x.f90 -o {side}/libx.so")
+    (world.shop.root / "users").mkdir()
+    for name, body in {
+        "reads": f"{blocks['old']}\ncall set\nprint *, n",
+        "calm": "call idle",
+    }.items():
+        world.shop.write("main.f90", f"{body}\nend\n")
+        world.shop.run(f"gfortran -s main.f90 -Lold -lx -o users/{name}")
+    printed = [world.shop.run(f"LD_LIBRARY_PATH={side} users/reads").stdout for side in blocks]
+    assert [text.strip() for text in printed] == ["7", "0"]
+    assert world.verdicts() == {"reads": "breaks", "calm": "safe"}
+
+
+def test_lone_libraries_without_a_soname(world):
+    old, new = (world.shop.library(f"{n}.so", PLAIN + f"int {n};", "-g") for n in ("a", "b"))
+    world.shop.program("users/user", "int plain(int); int main() { plain(0); }", "-L. -l:a.so")
+    assert world.verdicts(old, new) == {"user": "safe"}
+
+
 @pytest.mark.parametrize("shows", ["-g", "headers", "nothing"])
 def test_types_pass_through_a_user_to_its_users(shows, world):
     world.releases(*CASES["record"][:2])

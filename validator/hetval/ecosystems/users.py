@@ -83,7 +83,7 @@ def sources_of(
 def users_in(target: Target, source: Source) -> Iterator[User]:
     """Each package is a user, and so is each file that no package has."""
     if target.package:
-        below = target.packages[:] if target.package.spec else ()
+        below = target.packages if target.packager.splices else ()
         yield _packaged(target, target.package, target.files)._replace(
             named=source.named, below=below
         )

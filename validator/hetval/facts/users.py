@@ -120,8 +120,10 @@ class UserReader:
 
     def _kin(self, package: Package) -> Kin:
         def holds_release(place: Path | None) -> bool:
-            is_shared = len(package.root.parts) < 3  # such as /usr
-            return bool(place and place.is_relative_to(package.root) and not is_shared)
+            if not place or str(package.root) in ("/", "/usr", "/usr/local"):  # everyone's
+                return False
+            inside = (package.root / name for name in ("lib", "lib64", "targets"))
+            return place == package.root or any(map(place.is_relative_to, inside))
 
         if package.spec == self._changes.old.spec or holds_release(self._places[0]):
             return "old"

@@ -59,8 +59,8 @@ class Survey:
         self._read_all(sources)
         self._follow(build_of(old), self._successor)
 
-    def verdicts(self, without: Collection[str] = ()) -> list[Verdict]:
-        """Follow the changes from user to user, and judge each but the packages named."""
+    def verdicts(self) -> list[Verdict]:
+        """Follow the changes from user to user, and then judge each."""
         given: dict[str, Mapping[str, Sequence[Passing]]] = {}
         followed: set[str] = set()
         while True:
@@ -73,8 +73,7 @@ class Survey:
             passing = {user.subject: together.passing_to(n) for n, user in enumerate(users)}
             fresh = [name for name, now in passing.items() if now != given.get(name, {})]
             if not fresh:
-                kept = Users([user for user in users if user.package[0] not in without])
-                return [*map(self._with_pins, kept.verdicts()), *self._rebuilt()]
+                return [*map(self._with_pins, together.verdicts()), *self._rebuilt()]
             given |= passing
             for subjects in group(fresh, lambda name: id(self._sources[name])).values():
                 self._read(self._sources[subjects[0]], given, set(subjects))

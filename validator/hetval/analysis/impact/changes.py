@@ -131,6 +131,9 @@ class Changes:
         self.pairs = [Pair(before, after, (old, new)) for before, after in pairs if before]
         self.stems = {stem(library.name) for library in old.libraries}
         self.new_names = {(n, x.machine) for x in new.libraries for n in _names_of(x)}
+        # A lone library without a SONAME goes by whatever name it is put under.
+        unnamed = (p for p in self.pairs if p.new and not p.new.soname and not new.libraries[1:])
+        self.new_names |= {(pair.old.name, pair.old.machine) for pair in unnamed}
         self._by_name = {(n, p.old.machine): p for p in self.pairs for n in _names_of(p.old)}
         self._by_name |= {(pair.old.name, pair.old.machine): pair for pair in self.pairs}
         offers = ((pair, export) for pair in self.pairs for export in pair.old.exports)

@@ -25,14 +25,20 @@ def compiled_in(linking: Linking, compiled: Compiled, witness: Witness) -> Itera
         shown = witness.may_use(effect.names) if effect.names else None
         if shown:
             yield Hit("unknown", f"uses, by its debug information, {effect.text}", True)
-        elif shown is None and (hit := _handed(linking, compiled, witness)):
+        elif shown is None and (hit := _handed(linking, effect, compiled, witness)):
             yield hit._replace(text=f"{hit.text}, and read {effect.text}")
 
 
-def _handed(linking: Linking, compiled: Compiled, witness: Witness) -> Hit | None:
+def _handed(linking: Linking, effect: Effect, compiled: Compiled, witness: Witness) -> Hit | None:
     """How a pointer to a record may come to a binary whose imports don't lead to one."""
     if name := linking.untyped_import():
         return Hit("unknown", f"may cast a pointer that goes through {demangle(name)}", True)
+    if any(symbol.name == "__cxa_begin_catch" for symbol in linking.binary.imports):
+        marks = tuple(_mark(name) + end for name in effect.names for end in ("", "E"))
+        if any(text.endswith(marks) for text in witness.strings()):  # its typeinfo's name
+            return Hit("unknown", "may catch an exception", True)
+    if linking.looks_up:
+        return Hit("unknown", "may be handed a pointer by a library that it opens")
     if has_callers(linking.binary):
         words = set(_WORD.findall(witness.headers()))
         if not words or _named(words, compiled) or _includes(witness.headers(), compiled):
@@ -90,6 +96,11 @@ def _last(name: str) -> str:
     return name.partition("<")[0].rpartition("::")[2]
 
 
+def _mark(name: str) -> str:
+    """How a type's own name is mangled."""
+    return f"{len(_last(name))}{_last(name)}"
+
+
 def _named(words: set[str], compiled: Compiled) -> list[str]:
     scoped = ((name, _WORD.findall(name.partition("<")[0])) for name in compiled.carriers)
     own = (name for name, parts in scoped if parts and {parts[0], parts[-1]} <= words)
@@ -114,7 +125,7 @@ def _declared(binary: Binary, headers: str, carriers: Mapping[str, Effect]) -> d
 
 def _mangled(binary: Binary, carriers: Mapping[str, Effect]) -> dict[str, str]:
     """The C++ functions whose parameters do."""
-    marks = {f"{len(_last(name))}{_last(name)}" for name in carriers if _last(name)}
+    marks = {_mark(name) for name in carriers if _last(name)}
     marked = re.compile("|".join(map(re.escape, sorted(marks))) or "$^")
     found = {}
     for symbol in filter(marked.search, binary.export_names):
