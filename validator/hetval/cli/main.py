@@ -34,6 +34,7 @@ COMMANDS = {
     "check": "Check a binary, a directory or prefix, a conda package or a conda spec",
     "machine": "Describe this machine, for `check --on`",
     "diff": "Tell whether programs built against one release work with another",
+    "impact": "Tell which users of a library break with its new release, and what to rebuild",
     "snapshot": "Save a release's ABI for a later diff",
     "pin": "Show where a package's ABI broke, and recommend its pin",
     "explain": "Name the cause in a failed build's log",
@@ -43,7 +44,7 @@ COMMANDS = {
     "cache": "Show or clear the cache",
 }
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
-_WITHOUT_POLICY = ("diff", "explain", "pin", "machine")
+_WITHOUT_POLICY = ("diff", "impact", "explain", "pin", "machine")
 _WITHOUT_CHANNELS = ("explain", "report", "rules", "cache", "machine")
 BAD_INPUT, INTERRUPTED = 2, 130
 

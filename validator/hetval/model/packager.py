@@ -43,6 +43,7 @@ class Packager:
     claims_bind = False  # a package's `claims` decided its build, and are not just its name
     declares_cpu = False  # a package that names no processor is installed on any
     for_python = False  # its packages meet in one interpreter, and are used only as that loads them
+    splices = False  # it can put another dependency under a built package
     phrases: Mapping[Topic, str] = {}
 
     def say(self, topic: Topic, **values: object) -> str:
