@@ -127,7 +127,7 @@ def test_damaged_logs_never_crash(data):
     [
         ("./build.sh: line 9:  4121 Killed                  nvcc -c k.cu", "incomplete"),
         ("./build.sh: line 9:  4121 Aborted                 (core dumped) ./gen", "incomplete"),
-        ("Illegal instruction (core dumped)", "incomplete"),
+        ("Illegal instruction (core dumped)", "fail"),
         ("cp: cannot create regular file 'a': No space left on device", "incomplete"),
         ("./build.sh: line 3: ./configure: No such file or directory", "incomplete"),
         ("./build.sh: line 3: ./configure: Permission denied", "incomplete"),

@@ -288,18 +288,15 @@ def test_wording_in_every_dress(name):
     [
         "a.cpp:3:1: error: 'count' was not declared in this scope",
         "a.cpp:3:1: error: expected primary-expression before '<' token",
-        "a.cpp:3:1: error: unused variable 'blockDim' [-Werror=unused-variable]",
+        "a.cpp:3:1: error: unused variable 'blockDim'",
         'a.cu(3): error: taking the address of "blockIdx" is not allowed',
         "<program source>:4:1: error: use of undeclared identifier 'threadIdx'",
         "a.c:9:5: error: conflicting types for 'helper'",
-        "a.c:1:10: fatal error: zlib.h: No such file or directory",
         "a.cpp(118): error C2065: 'n': undeclared identifier",
-        "Fatal Error: Cannot open module file 'm.mod' for reading at (1): No such file",
         "CMake Error at CMakeLists.txt:4 (find_package):",
-        "configure: error: C compiler cannot create executables",
+        "configure: error: no usable zlib",
         "==> Error: ProcessError: Command exited with status 2:",
-        "build.sh: line 3: cmake: command not found",
-        "make[2]: *** [Makefile:7: all] Killed",
+        "make[2]: *** [Makefile:7: all] Aborted",
         "FAILED: src/a.o",
     ],
 )
@@ -385,7 +382,7 @@ def test_prototypes_are_found_anywhere_in_a_post():
 
 
 def test_an_old_linkers_failure_is_no_pass():
-    log = "a.o: multiple definition of `x'\ncollect2: ld returned 1 exit status\n"
+    log = "a.o: bad reloc address\ncollect2: ld returned 1 exit status\n"
     assert report_of(log).verdict == "incomplete"
 
 

@@ -36,7 +36,7 @@ COMMANDS = {
     "diff": "Tell whether programs built against one release work with another",
     "snapshot": "Save a release's ABI for a later diff",
     "pin": "Show where a package's ABI broke, and recommend its pin",
-    "explain": "Name the cause in a failed build's log",
+    "explain": "Name the cause in the log of a failed install, build, import or run",
     "merge": "Join the shards or jobs of a run",
     "report": "Print a saved run again, in any format",
     "rules": "List the rules, or explain one",

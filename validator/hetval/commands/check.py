@@ -55,7 +55,7 @@ def check(
     """
     targets, channels = texts([target, *more]), texts(channels)
     rules = _policy(policy, targets)
-    machines, promises = _machines(texts(on), rules)
+    machines, promises = machines_for(texts(on), rules)
     if cuda is not None and cuda.lower() != "none" and not cuda.replace(".", "").isdecimal():
         raise InputError(f"--cuda takes a version, such as 12.9, or none; not {cuda!r}")
     archs = parse_archs(gpu_arch) if gpu_arch is not None else None
@@ -68,7 +68,7 @@ def check(
         "GPU architectures": gpu_arch,
         REAL_LOADER: confirm,
     }
-    path = _library_path()
+    path = library_path()
     searched, ignored = (path, ()) if ld_library_path else ((), path)
 
     def judged(label: str, opening: _Opening, several: bool, rest: bool = False) -> Report:
@@ -93,7 +93,9 @@ def check(
     return report + Report.saying(f"Applied {rules.path}.") if rules.path else report
 
 
-def _machines(on: Sequence[str], policy: Policy) -> tuple[tuple[Machine, ...], tuple[Machine, ...]]:
+def machines_for(
+    on: Sequence[str], policy: Policy
+) -> tuple[tuple[Machine, ...], tuple[Machine, ...]]:
     """Those that were asked about, and the others that are promised."""
     if not (on or policy.machines):
         return (), ()
@@ -166,7 +168,7 @@ def _policy(given: Location | None, targets: Sequence[str]) -> Policy:
     return load_policy(path, all_rules()) if path else Policy()
 
 
-def _library_path() -> tuple[str, ...]:
+def library_path() -> tuple[str, ...]:
     text = os.environ.get("LD_LIBRARY_PATH", "").replace(";", ":")
     return tuple(map(os.path.abspath, text.split(":"))) if text else ()
 

@@ -25,21 +25,36 @@ _DECLARATION_LINES = 12
 
 
 def explain_logs(
-    paths: Iterable[Path | str], search: Iterable[Path | str] = (), packager: Packager = LOOSE
+    paths: Iterable[Path | str],
+    search: Iterable[Path | str] = (),
+    packager: Packager = LOOSE,
+    failed: bool = False,
 ) -> Report:
-    """Name the causes in these logs; `-` is standard input.
+    """Name the causes in these logs; `-` is standard input."""
+    return explain_read([read(str(path)) for path in paths], search, packager, failed)
+
+
+def explain_read(
+    logs: Iterable[BuildLog], search: Iterable[Path | str], packager: Packager, failed: bool
+) -> Report:
+    """Name the causes. The job that wrote the logs may be known to have `failed`.
 
     The files under `search` are read only if a log has a missing symbol or a conflicting prototype.
     """
     tree = _Tree([Path(root) for root in search])
     definitions = Definitions(tree.definers)
-    report = Report()
-    for path in paths:
-        report += explain(Case(_read(str(path)), packager, definitions, tree.source))
-    return replace(report, binaries=tree.binaries, unchecked=(*report.unchecked, *tree.unreadable))
+    parts = [explain(Case(log, packager, definitions, tree.source), failed) for log in logs]
+    report = sum(parts, Report())
+    return replace(
+        report,
+        binaries=tree.binaries,
+        unchecked=(*report.unchecked, *tree.unreadable),
+        details={"stage": next(filter(None, (part.details["stage"] for part in parts)), None)},
+    )
 
 
-def _read(path: str) -> BuildLog:
+def read(path: str) -> BuildLog:
+    """The log at a path, or on standard input for `-`."""
     if path == "-":
         return read_log(cast(io.BufferedReader, sys.stdin.buffer), "standard input")
     if os.path.isdir(path):

@@ -3,6 +3,7 @@
 Everything here counts bytes, not lines, so a very long line costs no more than many short ones.
 """
 
+import functools
 import gzip
 import io
 import re
@@ -11,17 +12,21 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
 from hetval.errors import InputError
+from hetval.knowledge.messages import known_messages
+from hetval.logs.patterns import for_bytes, opening
 
 MAX_UNPACKED = 2**30  # of a gzipped log
 MAX_EXCERPTS = 8 * 2**20
 MAX_REPEATED = 2**17  # bytes of excerpts spent on one message, digits aside
 BLOCK = 2**22
-THOROUGH = 2**24
-POST = 2**15  # a log this short may be a post, and all of it is context
+POST = 2**15  # a log this short may be a post, wrapped anywhere, and is read whole
 CONTEXT = 1500  # on each side of a word, and as much again to reach the end of a line
 
-# Each word, and what must be beside it. The first letter is left off where its case varies.
+# Each word of `forms`, and what must be beside it. The first letter is left off where its case
+# varies. The known messages bring their own.
 _COLOUR = r"(?:\x1b\[[\d;]*[mK])*"
 _GAP = r"\s[\s>]{0,40}"
 _WORDS = {
@@ -38,14 +43,7 @@ _WORDS = {
     "kernel image": "",
     "provided PTX": "",
     "may conflict": "",
-    "Segmentation": "",
     ": line ": r"\d+: ",
-    "No space left": "",
-    "core dumped": "",
-}
-# Each word costs a pass over the log. A whole build log shows these only near one of the above,
-# so deep in a large log they are sought only in blocks that have one.
-_COMPANIONS = {
     "referenced": rf"{_GAP}from",
     "annot ": "(?:find -l|open shared)",
     "unsupported": rf"{_GAP}(?:GNU|clang|tool)",
@@ -77,7 +75,6 @@ class Scanner:
         self._stream = stream
         self._name = name
         self._spent: Counter[bytes] = Counter()
-        self._is_deep = False  # neither near the start nor in the last block
         self.lines = 0
         self.stopped_at: int | None = None
         self.control_share = 0.0  # of the first block: about 0.1 in random bytes, 0 in text
@@ -89,11 +86,10 @@ class Scanner:
             is_post = not done and len(data) <= POST
             if is_post and block:
                 continue
-            reach = POST if is_post else CONTEXT
             limit = max(done, len(data) - 2 * CONTEXT) if block else len(data)
             counted, at = 0, line
-            for first, last in self._stretches(data, done, limit):
-                start, end = _whole_lines(data, first - reach, last + reach)
+            for first, last in [(0, limit)] if is_post else self._stretches(data, done, limit):
+                start, end = _whole_lines(data, first - CONTEXT, last + CONTEXT)
                 at += data.count(b"\n", counted, first)
                 counted = first
                 kept += end - start
@@ -110,23 +106,21 @@ class Scanner:
 
     def _stretches(self, data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
         """The first and last offsets of each run of nearby words."""
-        hits = list(self._hits(_WORDS, data, start, end))
-        if hits or not self._is_deep:
-            hits += self._hits(_COMPANIONS, data, start, end)
-        hits.sort()
+        hits = sorted(self._hits(data, start, end))
         first = 0
         for index, hit in enumerate(hits):
             if index + 1 == len(hits) or hits[index + 1] - hit > 2 * CONTEXT:
                 yield hits[first], hit
                 first = index + 1
 
-    def _hits(self, words: dict[str, str], data: bytes, start: int, end: int) -> Iterator[int]:
+    def _hits(self, data: bytes, start: int, end: int) -> Iterator[int]:
         """Where the words stand, leaving out messages that have been seen often enough."""
         spent = self._spent
-        for word, beside in words.items():
-            if (first := data.find(word.encode(), start)) < 0:
+        for index in {index for index, _, _ in _finder().find_matches_as_indexes(data, True)}:
+            word, whole = _sought()[index]
+            if (first := data.find(word, start)) < 0:
                 continue
-            pattern = re.compile(rf"{re.escape(word)}{beside}[^\n]{{0,120}}".encode(), re.MULTILINE)
+            pattern = re.compile(rf"(?:{whole})[^\n]{{0,120}}".encode(), re.MULTILINE)
             found = b"\0".join(pattern.findall(data, first)).translate(None, _DIGITS)
             if not found or all(spent[key] >= MAX_REPEATED for key in set(found.split(b"\0"))):
                 continue
@@ -152,7 +146,6 @@ class Scanner:
                     self.control_share = (controls - _STRAY) / len(block)
                     self.require_text(0.3)
                 size += len(block)
-                self._is_deep = size > THOROUGH and len(block) == BLOCK
                 if packed:
                     self._limit(size)
                 yield block
@@ -174,6 +167,20 @@ class Scanner:
                 f"{self._name} is not a text log: it is binary, UTF-16, or compressed with "
                 "something other than gzip"
             )
+
+
+@functools.cache
+def _sought() -> list[tuple[bytes, str]]:
+    """Each word, with the pattern that makes it worth a closer look."""
+    found = [(word, re.escape(word) + beside) for word, beside in _WORDS.items()]
+    found += ((opening(text), for_bytes(text)) for known in known_messages() for text in known.says)
+    return [(word.encode(), whole) for word, whole in found]
+
+
+@functools.cache
+def _finder() -> BytesAhoCorasick:
+    """It finds all the words in one pass, however many there are."""
+    return BytesAhoCorasick([word for word, _ in _sought()], implementation=Implementation.DFA)
 
 
 def _whole_lines(data: bytes, start: int, end: int) -> tuple[int, int]:

@@ -1,23 +1,21 @@
-"""The wording of each tool's messages.
-
-In these patterns a space stands for any gap, since mail wraps lines anywhere. None is tied to the
-start of a line unless it must be, and every repeat is bounded. `'` is any quotation mark.
-"""
+"""The wording of the messages whose cause takes code to find. The rest are data, in knowledge/."""
 # ruff: noqa: RUF001 (the tools' messages in other scripts)
 
-import re
+from dataclasses import dataclass
 
 from hetval.model.log import Kind
+from hetval.model.report import LogStage
 
 
+@dataclass(frozen=True)
 class Form:
-    """A pattern whose groups `name` and `detail` fill a message."""
+    """A pattern, as `patterns` describes it, whose groups `name` and `detail` fill a message."""
 
-    def __init__(self, kind: Kind, word: str, pattern: str, *, macos: bool = False):
-        self.kind, self.macos = kind, macos
-        self.word = word  # in every match: a quick test before the pattern runs
-        gaps = pattern.replace(" ?", r"\s{0,40}+").replace(" ", r"\s[\s>]{0,40}+")
-        self.pattern = re.compile(gaps, re.MULTILINE | re.ASCII)
+    kind: Kind
+    word: str  # in every match: a quick test before the pattern runs
+    pattern: str
+    macos: bool = False
+    stage: LogStage | None = None  # if its kind doesn't tell
 
 
 _WORD = r"[A-Za-z_$][\w$.@]{0,2000}+"
@@ -100,17 +98,32 @@ FORMS = (
         "defined",
         rf"version (?P<name>[\w.]{{1,60}}) not defined in file (?P<detail>{_FILE})",
     ),
-    Form("library", "shared", rf"(?:^|Error: |\berror: )(?P<name>{_FILE}): cannot open shared"),
     Form(
-        "library", "shared", rf"error while loading shared libraries: (?P<name>{_FILE}): (?![/f])"
+        "library",
+        "shared",
+        rf"(?:^|Error: |\berror: )(?P<name>{_FILE}): cannot open shared",
+        stage="load",
     ),
-    Form("library", "=>", r"\b(?P<name>lib(?!cuda\.|nvidia)[\w.+-]{1,100}+) => not found"),
+    Form(
+        "library",
+        "shared",
+        rf"error while loading shared libraries: (?P<name>{_FILE}): (?![/f]|wrong|ELF|invalid"
+        r"|cannot (?:enable|allocate|restore))",
+        stage="load",
+    ),
+    Form(
+        "library",
+        "=>",
+        r"\b(?P<name>lib(?!cuda\.|nvidia)[\w.+-]{1,100}+) => not found",
+        stage="load",
+    ),
     Form(
         "library",
         "loaded",
         rf"Library not loaded: '?(?P<name>{_FILE})"
         r"(?!(?s:(?!not\sloaded).){0,1200}?(?:Incompatible library|duplicate LC_RPATH))",
         macos=True,
+        stage="load",
     ),
     Form(
         "version",
@@ -201,7 +214,7 @@ FORMS = (
     ),
     Form("module", "#701", r"error #701[23]: [^\[]{1,200}\[(?P<name>\w{1,100})\]"),
     Form("module", "Module", rf"Corrupt or Old Module file (?P<name>{_FILE})"),
-    # Errors of any kind
+    # Errors of any kind. More are in knowledge/messages/signs.toml.
     Form("aftermath", "*** ", r"make(?:\[\d+\])? ?: \*\*\* (?:\[|Waiting)"),
     Form("aftermath", "", r"^FAILED: |ninja: build stopped|^Traceback \(most recent call last\)"),
     Form(
@@ -215,19 +228,20 @@ FORMS = (
         "",
         r"(?:^|(?<=[:)\]×]\s))(?:[Ff]atal |[Cc]atastrophic |internal compiler )?"
         r"(?:[Ee]rror|ERROR|erreur|Fehler|[Оо]шибка|помилка|错误|錯誤|エラー)(?: fatale)?"
-        r"(?: #\d+(?:-D)?| [A-Z]+\d+| \([^)\n]{1,200}\))? ?:(?! ?[-+]?\d+[.e]-?\d)",
+        r"(?: #\d+(?:-D)?| [A-Z]+\d+| \([^)\n]{1,200}\))? ?:"
+        r"(?! ?(?:[-+]?\d+[.e]-?\d|(?:0|[Nn]one|[Nn]o errors?|[Ss]uccess)\W{0,2}$))",
     ),
     Form(
         "error",
         "",
         r"CMake Error|==> Error:|\b(?:nvcc|ptxas|nvlink|fatbinary) (?:fatal|error) ?:"
-        r"|^[\w.]{1,80}(?:Error|Exception): |\*\*\* No rule to make|Segmentation fault|^Error ×"
-        r"|symbol lookup error|error while loading|CUDA error|Fatal error in|Fortran runtime error"
-        rf"|tests FAILED|^FAILED\s|[Uu]ndefined symbols(?: for architecture \w+)?:|{_LD}cannot\s"
+        r"|^[\w.]{1,80}(?:Error|Exception):\s|\*\*\* No rule to make|^Error ×"
+        r"|symbol lookup error|error while loading|Fatal error in|Fortran runtime error"
+        r"|tests FAILED|^FAILED\s(?!to\s)"
+        rf"|[Uu]ndefined symbols(?: for architecture \w+)?:|{_LD}cannot\s"
         r"|^(?![^\n]{0,200}(?:configure|libtool))[^\n]{0,200}: command not found"
-        # What a shell says of a command that died or never started, except in configure's probes.
-        r"|^(?![^\n]{0,200}(?:(?:configure|libtool): line|conftest))[^\n]{0,200}(?:\(core dumped\)"
-        r"|: line \d+: (?:\d+ (?:Killed|Aborted|Terminated|Bus error|Illegal instruction)"
-        r"|\S{1,300}: (?:No such file or directory|Permission denied)))|No space left on device",
+        # What a shell says of a command that never started, except in configure's probes.
+        r"|^(?![^\n]{0,200}(?:(?:configure|libtool): line|conftest))[^\n]{0,200}"
+        r": line \d+: \S{1,300}: (?:No such file or directory|Permission denied)",
     ),
 )

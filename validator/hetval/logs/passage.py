@@ -24,6 +24,7 @@ _QUOTES = re.compile(
 _PREFIX = re.compile(
     r"^(?:[ \t]*+(?:"
     r"[>│┃]|[A-Z]{2,3}> |\| |##\[\w+\]"  # mail, rattler-build, CI
+    r"|\[rank\d+\]:|E {3}"  # torchrun, pytest
     r"|\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?"
     r"|\#\d+ \d+\.\d+ |\d+: |\d+ {2,}(?![ |])"  # Docker, CTest, Spack
     r")){0,12}[ \t]*",
@@ -40,10 +41,27 @@ _PROBE = re.compile(
     r"^configure:\d+: (?!result|checking|error|\$\?).*(?:\n(?!configure:\d+: ).*)*"
     r"|^configure: failed program was:(?:\n(?!configure:\d+: ).*)*"
     r"|^(?:Run Build Command|Compiling the \w+ compiler identification).*"
-    r"(?:\n(?!-- |exitCode|CMake Error|\n).*+(?<!/fast\] Error 2)(?<!subcommand failed\.))*\n?.*",
+    r"(?:\n(?!-- |exitCode|CMake Error|\n).*+(?<!/fast\] Error 2)(?<!subcommand failed\.))*\n?.*"
+    # What a test prints on its way to passing, in pytest, CTest and GoogleTest.
+    r"|^=+ (?:XFAILURES|XPASSES|PASSES) =+(?:\n(?!=+ ).*)*"
+    r"|^Start +\d+: .*(?:\n(?!Start |\d+/\d+ Test).*)*+\n\d+/\d+ Test .*(?:Passed|Skipped) "
+    r"|^\[ RUN +\].*(?:\n(?!\[ +[A-Z]+ +\]).*)*+\n\[ +(?:OK|SKIPPED) +\]"
+    # Python reports these and goes on.
+    r"|^Exception ignored .*(?:\n(?![\w.]+(?:Error|Exception)\b).*){0,40}+\n.*",
     re.MULTILINE,
 )
+# A line that may hold an error's words, and reports none.
+_QUIET = re.compile(
+    r"\b(?:XFAIL|XPASS|SKIPPED|PASSED)\b|^(?:SKIP|PASS): |\.\.\. (?:ok$|skipped\b|expected failure)"
+    r"|^(?:ok \d|not ok \d.*# TODO|Start +\d+: |\[ +(?:RUN|OK) +\])"
+    r"|Test +#\d+: .*(?:Passed|Skipped)"
+    r"|^(?:checking (?:for|whether|if)|-- (?:Looking for|Performing Test)) "
+    r"|^(?:\$|\++) .*\b(?:echo|grep|printf)\b|^(?:echo|raise) |\(ignored\)|: ignored\."
+)
 _CARET = re.compile(r".{0,300}+\n[~ ]*+\^")
+_REASON = re.compile(
+    r".{0,300}+(?<=:)\n{1,2}((?:(?!-- |Call Stack|CMake Error|make\b).{1,400}+\n?){1,5})"
+)
 _CMAKE_ERROR = re.compile(r"^CMake Error.*(?:\n(?!-- ).*)*", re.MULTILINE)
 
 
@@ -51,7 +69,7 @@ class Passage:
     """Cleaned text that still knows its line numbers. All quotation marks have become `'`."""
 
     def __init__(self, excerpt: Excerpt) -> None:
-        text = _ESCAPES.sub("", excerpt.text)
+        text = _ESCAPES.sub("", excerpt.text).replace("##[error]", "Error: ")
         text = _SOFT_BREAK.sub("\\1\\2\n", text) if "=\n" in text else text
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub("", text))
         text = _PREFIX.sub("", text.replace("\xa0", " ").replace("\uff1a", ": "))
@@ -86,13 +104,17 @@ class Passage:
         whole = self.before(start) + self.text[start : min(end, start + 300)] + self.after(end)
         return unwrap(whole)[-400:]
 
+    def reason(self, offset: int) -> str:
+        """The paragraph under this line, if the line is only a heading."""
+        match = _REASON.match(self.text, offset)
+        return unwrap(match[1])[:400] if match else ""
+
     def counts(self, offset: int) -> bool:
-        """Whether a message here is the build's own, rather than a probe's or a source line's."""
+        """Whether a message here is the job's own: not a probe's, a passing test's or source."""
         before = self.before(offset)
         if self.line(offset) not in self._excerpt.core or re.match(r"\d+ +\| ", before):
             return False
-        is_ignored = re.search(r"\(ignored\)|: ignored\.", self.after(offset))
-        return not is_ignored and not self.in_probe(offset)
+        return not _QUIET.search(before + self.after(offset)) and not self.in_probe(offset)
 
     def in_probe(self, offset: int) -> bool:
         """Whether a probe printed this. One that CMake quotes as its reason to stop is real."""

@@ -5,13 +5,20 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from hetval.groups import distinct
 from hetval.logs.compilers import diagnostics
 from hetval.logs.excerpts import Scanner
 from hetval.logs.forms import FORMS, Form
+from hetval.logs.known import known_in
 from hetval.logs.passage import Passage, unwrap
+from hetval.logs.patterns import compiled
+from hetval.logs.stages import stage_of
 from hetval.model.log import BuildLog, Diagnostic, Message
 
 _MOST_ERRORS = 50  # of unknown meaning in one passage: only the first are ever shown
+_MOST_PATHS = 50
+_PATH = re.compile(r"(?<![\w.])/[^\s':(),]+")
+_FRAME = re.compile(r"File '?(/[^\s':]{1,400})")
 _SYMBOL_KINDS = ("unlinked", "unbound", "defined")
 _FILE = re.compile(r"[^\s':(),]+\.(?:[oa]|so[.\d]*|dylib|c|cc|cpp|cxx|cu|[fF](?:90)?)(?=[:(\s]|$)")
 # Intel's, Apple's and LLVM's linkers say after the symbol who uses it.
@@ -24,15 +31,19 @@ def read_log(stream: io.BufferedReader, name: str) -> BuildLog:
     scanner = Scanner(stream, name)
     messages: dict[tuple[int, str, str], Message] = {}
     errors: list[Diagnostic] = []
+    frames: list[str] = []
     for excerpt in scanner:
         passage = Passage(excerpt)
-        for message in _messages(passage):
+        for message in (*known_in(passage), *_messages(passage)):
             messages.setdefault((message.line, message.kind, message.name), message)
         errors += diagnostics(passage)
+        frames = (frames + _FRAME.findall(passage.text))[-_MOST_PATHS:]
     if not messages:
         scanner.require_text(0.05)
     ordered = tuple(sorted(messages.values(), key=lambda message: message.line))
-    return BuildLog(name, ordered, tuple(errors), scanner.lines, scanner.stopped_at)
+    named = (path for message in ordered[:_MOST_PATHS] for path in _PATH.findall(message.quote))
+    paths = distinct(named, reversed(frames))
+    return BuildLog(name, ordered, tuple(errors), scanner.lines, scanner.stopped_at, paths)
 
 
 def _messages(passage: Passage) -> Iterator[Message]:
@@ -41,7 +52,7 @@ def _messages(passage: Passage) -> Iterator[Message]:
             continue
         matches = (
             match
-            for match in form.pattern.finditer(passage.text)
+            for match in compiled(form.pattern).finditer(passage.text)
             if passage.counts(match.start()) and not _is_harmless(passage, match.start())
         )
         most = _MOST_ERRORS if form.kind in ("error", "aftermath") else None
@@ -73,14 +84,18 @@ def _message(passage: Passage, form: Form, match: re.Match[str]) -> Message:
             detail = detail or version
     user = _USER.match(passage.text, match.end()) if form.kind == "unlinked" else None
     files = _FILE.findall(user[1] if user else before)
+    quote = passage.quote(*match.span())
+    if form.kind == "error":
+        quote = f"{quote} {passage.reason(match.start())}".rstrip()
     return Message(
         kind=form.kind,
         line=passage.line(match.start()),
-        quote=passage.quote(*match.span()),
+        quote=quote,
         name=unwrap(name),
         detail=detail,
         file=files[0] if files else "",
         macos=macos,
+        stage=form.stage or stage_of(form.kind, quote),
     )
 
 

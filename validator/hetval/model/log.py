@@ -1,8 +1,10 @@
-"""What a build log says, with no judgement on why."""
+"""What a log says, with no judgement on why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+from hetval.model.report import LogStage, Severity
 
 Kind = Literal[
     "unlinked",  # the linker lacks symbol `name`, at version `detail` if it gave one
@@ -22,9 +24,29 @@ Kind = Literal[
     "no-kernel",  # the GPU can run none of a binary's code
     "new-ptx",  # the driver or ptxas is older than the PTX
     "module",  # the Fortran compiler can't read module file `name`
+    "known",  # an entry of knowledge/messages gives its cause
     "error",  # any error line
     "aftermath",  # a driver or build tool reports that a step failed
 ]
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """An entry of knowledge/messages. docs/explain.md describes its keys."""
+
+    says: list[str]
+    source: str
+    example: str
+    stage: LogStage | None = None
+    means: Kind = "known"
+    rule: str = ""
+    message: str = ""
+    fix: str = ""
+    severity: Severity = "error"
+    line: str = ""
+    unless: str = ""
+    near: str = ""
+    yields: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +60,10 @@ class Message:
     detail: str = ""
     file: str = ""  # the source, object or binary that the line is about
     macos: bool = False
+    stage: LogStage | None = None
+    known: Known | None = None
+    values: Mapping[str, str] = field(default_factory=dict, compare=False)  # of its entry's groups
+    warns: bool = False  # the program printed it as a warning, and went on
 
 
 @dataclass(frozen=True)
@@ -52,6 +78,7 @@ class Diagnostic:
     english: bool = True
     surroundings: str = field(default="", compare=False, repr=False)  # the log on both sides
     notes: "tuple[Diagnostic, ...]" = ()
+    stage: LogStage = "compile"
 
 
 @dataclass(frozen=True)
@@ -63,6 +90,7 @@ class BuildLog:
     diagnostics: tuple[Diagnostic, ...] = ()
     lines: int = 0
     stopped_at: int | None = None  # the line at which there were too many errors to go on
+    paths: tuple[str, ...] = ()  # the files that its errors and tracebacks name, likeliest first
 
     def of(self, *kinds: Kind) -> Iterator[Message]:
         """The messages of these kinds."""

@@ -16,6 +16,7 @@ Topic = Literal[
     "find-library", "glibc-floor", "hash", "ilp64", "one-cuda", "one-mpi", "one-openmp",
     "older-cuda", "older-host", "optional", "other-host", "pair-host", "raise-bound",
     "one-rocm", "raise-cpu", "raise-glibc", "raise-runtime", "re-record", "require",
+    "install", "swap", "update",  # for the user of an environment
 ]  # fmt: skip
 
 _PLAIN: Mapping[Topic, str] = {
@@ -24,6 +25,9 @@ _PLAIN: Mapping[Topic, str] = {
     "add-gfx": "Add `$cmake` to CMAKE_HIP_ARCHITECTURES or GPU_TARGETS, or `$hipcc` to every "
     "hipcc command.",
     "architecture-list": "-gencode, -arch or CMAKE_CUDA_ARCHITECTURES",
+    "install": "Install $spec.",
+    "swap": "Remove $old, and install $spec again.",
+    "update": "Install releases of these that belong together: $names.",
     "find-library": "Install $library, and link with -Wl,-rpath and its folder.",
     "optional": "If it is optional, list the packages that have them under `run_constrained`; "
     "if not, depend on them.",

@@ -11,6 +11,7 @@ Severity = Literal["error", "warning", "note"]
 Verdict = Literal["pass", "fail", "incomplete"]
 Change = Literal["none", "compatible", "breaking"]
 Basis = Literal["proof", "guess"]
+LogStage = Literal["solve", "configure", "compile", "link", "load", "run"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
@@ -52,6 +53,7 @@ class Finding:
     confirmed: bool | None = None  # by the real loader, if it was asked
     parts: tuple[Part, ...] = field(default=(), repr=False, compare=False)  # stored, not printed
     machines: tuple[str, ...] = ()  # the names of those that it fails on, if not all
+    stage: LogStage | None = None  # at which a log shows it
 
     def shown_by(self, subjects: Iterable[str]) -> "Finding":
         """The same finding, standing for these files too."""

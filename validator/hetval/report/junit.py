@@ -80,6 +80,7 @@ def _details(findings: Sequence[Finding]) -> str:
         lines += [f"{item.severity}[{item.rule}] {item.subject}", f"  {message(item)}"]
         lines += [f"    | {line}" for line in item.evidence]
         lines += [f"  on: {name}" for name in item.machines]
+        lines += [f"  stage: {item.stage}"] if item.stage else []
         lines += [f"  at: {digest.location(item)}"] if item.file else []
         lines += [f"  fix: {item.fix}"] if item.fix else []
     return "\n".join(lines)

@@ -154,6 +154,7 @@ def _cause(cause: Cause, matrix: Matrix) -> str:
     facts = {
         "In": prose(matrix.describe(cause.variants)),
         "On": _names(cause.machines),
+        "Stage": prose(finding.stage or ""),
         "At": _names(cause.locations),
         "Fix": prose(finding.fix),
     }

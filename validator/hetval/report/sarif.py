@@ -94,6 +94,8 @@ def _result(finding: Finding, fingerprint: str, matrix: Matrix) -> dict[str, Any
         lines.append(f"In: {matrix.describe(finding.variants)}")
     if finding.machines:
         lines.append(f"On: {'; '.join(finding.machines)}")
+    if finding.stage:
+        lines.append(f"Stage: {finding.stage}")
     if finding.fix:
         lines.append(f"Fix: {finding.fix}")
     result = {

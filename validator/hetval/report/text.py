@@ -71,6 +71,8 @@ def _cause(cause: Cause, matrix: Matrix) -> Iterator[str]:
         yield f"    | {one_line(line, 300)}".rstrip()
     if (rest := len(cause.evidence) - MOST_EVIDENCE) > 0:
         yield f"    | ... and {rest:,} more; --format json has them all"
+    if finding.stage:
+        yield _paragraph("stage: ", finding.stage)
     if cause.variants:
         yield _paragraph("in: ", matrix.describe(cause.variants))
     if cause.machines:

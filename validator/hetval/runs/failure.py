@@ -47,7 +47,7 @@ def causes(
         raise UnavailableError(trouble.strip())
     explained = Report()
     if not isinstance(error, TimeLimitError):
-        explained = explain_logs([own], [step.work], packager)
+        explained = explain_logs([own], [step.work], packager, failed=True)
     found = explained.errors or [
         replace(failed_step(rule, package, str(error), _evidence(explained, tail)), file=str(own))
     ]

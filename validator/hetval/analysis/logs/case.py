@@ -21,6 +21,11 @@ class Case:
     source: Callable[[str, int], str] = lambda file, line: ""
 
     @property
+    def is_packaging(self) -> bool:
+        """Whether the reader is known to build what failed, rather than just to use it."""
+        return self.packager is not LOOSE
+
+    @property
     def link(self) -> Link:
         """The log as the shared diagnosis sees it."""
         return Link(self.log.name, self.packager, log=self.log.name)
@@ -34,6 +39,7 @@ class Case:
             evidence=(quoted(first), *finding.evidence),
             file=self.log.name,
             line=first.line,
+            stage=first.stage,
         )
 
     def finding(

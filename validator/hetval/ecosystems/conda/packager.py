@@ -20,6 +20,9 @@ _PHRASES: Mapping[Topic, str] = {
     "`build:`.",
     "hash": "h{{ PKG_HASH }}",
     "ilp64": "In meta.yaml, host takes libblas for LP64 and openblas-ilp64 for ILP64.",
+    "install": "Run `conda install $spec`.",
+    "swap": "Run `conda remove $old`, then `conda install --force-reinstall $spec`.",
+    "update": "Get releases that belong together, from one channel: run `conda update $names`.",
     "one-cuda": "In meta.yaml, list `cuda-version {{ cuda_compiler_version }}` under `host:`.",
     "one-mpi": "In meta.yaml, pin each MPI-aware dependency: `hdf5 * mpi_{{ mpi }}_*`.",
     "one-openmp": "In meta.yaml, require `_openmp_mutex * *_llvm` to make libgomp a link to "

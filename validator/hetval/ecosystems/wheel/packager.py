@@ -28,6 +28,9 @@ _FOR_USERS: Mapping[Topic, str] = {
     **_PHRASES,
     "declare": f"Keep $package installed. Its own packager can mend this: i{_DECLARE[1:]}",
     "optional": "Nothing, unless you use it. Then install the wheels that have them.",
+    "install": "Run `pip install $spec`.",
+    "swap": "Run `pip uninstall $old`, then `pip install --force-reinstall --no-deps $spec`.",
+    "update": "Get releases that belong together: run `pip install --upgrade $names`.",
 }
 
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from hetval.analysis.logs.case import Case
 from hetval.groups import group
 from hetval.knowledge import mpi
 from hetval.knowledge.providers import library_stem, provider_of_library
 from hetval.model.log import BuildLog, Message
-from hetval.model.report import Finding
+from hetval.model.report import Finding, Part
+from hetval.rules.build import loads
 from hetval.rules.package.missing_library import MISSING_LIBRARY
 from hetval.rules.package.mpi_mix import MPI_MIX
 from hetval.rules.package.path_leak import PATH_LEAK
@@ -84,17 +86,23 @@ def _missing(case: Case) -> Iterator[Finding]:
     messages = [message for message in messages if message.line <= failed_at or _owner(message)]
     for same in group(messages, _owner).values():
         files = list(dict.fromkeys(map(_file, same)))
-        if runtime := diagnose_library(case.link, files[0], files[1:]):
-            yield case.cite(runtime, same)
-            continue
-        fix = library_fix(case.link, files[0]) or (
-            "Install its package or add it to the recipe, and put its folder on the search path: "
-            "-L and -rpath-link for the linker, the RPATH for the loader."
-        )
-        if same[0].name.startswith("-l"):
-            fix += f" The linker needs the development package for {same[0].name}."
-        others = " and other libraries are" if files[1:] else " is"
-        yield case.finding(MISSING_LIBRARY, same, f"{files[0]}{others} not found", fix, files[1:])
+        finding = diagnose_library(case.link, files[0], files[1:]) or _not_found(case, files, same)
+        if same[0].stage == "load" and not case.is_packaging:
+            finding = replace(finding, fix=loads.library_fix(files[0], same))
+        yield case.cite(replace(finding, parts=tuple(map(Part, files))), same)
+
+
+def _not_found(case: Case, files: Sequence[str], same: Sequence[Message]) -> Finding:
+    fix = library_fix(case.link, files[0]) or (
+        "Install its package or add it to the recipe, and put its folder on the search path: "
+        "-L and -rpath-link for the linker, the RPATH for the loader."
+    )
+    if same[0].name.startswith("-l"):
+        fix += f" The linker needs the development package for {same[0].name}."
+    if same[0].kind == "package":
+        fix += f" CMake looks under {same[0].name}_ROOT and CMAKE_PREFIX_PATH."
+    others = " and other libraries are" if files[1:] else " is"
+    return MISSING_LIBRARY.finding("", f"{files[0]}{others} not found", fix=fix, evidence=files[1:])
 
 
 def _file(message: Message) -> str:
@@ -118,13 +126,14 @@ def _floors(case: Case) -> Iterator[Finding]:
         messages += filter(lacks_version, case.log.of("unlinked"))
     for library, same in group(messages, _versioned_library).items():
         versions = sorted({_version(message) for message in same}, key=_numbers)
-        yield case.finding(
+        finding = case.finding(
             VERSION_FLOOR,
             same,
             f"{versions[-1]} is needed, and the {library} that was found is older",
-            _floor_fix(case, library, versions),
+            _floor_fix(case, library, versions, same[0]),
             [f"needs {', '.join(versions)}"],
         )
+        yield replace(finding, parts=tuple(map(Part, reversed(versions))))
 
 
 def _version(message: Message) -> str:
@@ -135,7 +144,7 @@ def _versioned_library(message: Message) -> str:
     family = _version(message).partition("_")[0]
     if family in _VERSIONED:
         return _VERSIONED[family][0]
-    named = message.kind == "version" and message.detail
+    named = ".so" in message.detail or (message.kind == "version" and message.detail)
     return f"lib{library_stem(message.detail)}" if named else "library"
 
 
@@ -143,11 +152,13 @@ def _numbers(version: str) -> tuple[bool, list[int]]:
     return not version.startswith("CXXABI"), [int(n) for n in re.findall(r"\d{1,9}", version)]
 
 
-def _floor_fix(case: Case, library: str, versions: Sequence[str]) -> str:
+def _floor_fix(case: Case, library: str, versions: Sequence[str], first: Message) -> str:
+    package = _VERSIONED.get(versions[-1].partition("_")[0], ("", ""))[1]
+    if first.stage == "load" and not case.is_packaging:
+        return loads.floor_fix(library, package)
     if library == "glibc":
         fix = "Build everything against a glibc no newer than the one that links and runs it."
         return fix + case.packager.also("glibc-floor")
-    package = _VERSIONED.get(versions[-1].partition("_")[0], ("", ""))[1]
     return (
         f"Use the {library} that it was built against, ahead of any older one on the search path, "
         "or rebuild it against the older one."

@@ -9,14 +9,16 @@ from hetval.analysis.symbols.evidence import Definer, Definitions
 from hetval.analysis.symbols.names import demangle
 from hetval.groups import group
 from hetval.knowledge import mpi
+from hetval.knowledge.cuda_removals import removed_function
 from hetval.knowledge.providers import MPI, provider_of_library
 from hetval.model.log import Message
 from hetval.model.report import Finding
+from hetval.rules.build import loads
 from hetval.rules.build.cuda_source import is_built_in
 from hetval.rules.build.libraries import ONE_MPI, lacks_version, unfound_dependencies
 from hetval.rules.package.mpi_mix import MPI_MIX
 from hetval.rules.symbols.causes import diagnose_symbols
-from hetval.rules.symbols.undefined import UNDEFINED_SYMBOL
+from hetval.rules.symbols.undefined import MISSING_RUNTIME, UNDEFINED_SYMBOL
 
 
 def check(case: Case) -> Iterator[Finding]:
@@ -52,7 +54,20 @@ def check(case: Case) -> Iterator[Finding]:
     )
     by_line = {message.line: message for message in first.values()}
     for finding in diagnose_symbols(link, first, _definitions(case)):
-        yield case.cite(finding, [by_line[finding.line or 0]])
+        shown = by_line[finding.line or 0]
+        if shown.kind == "unbound" and _is_guess(case, finding, shown):
+            finding = loads.symbols(case, finding, shown)
+        yield case.cite(finding, [shown])
+
+
+def _is_guess(case: Case, finding: Finding, shown: Message) -> bool:
+    """Whether the diagnosis took it for a forgotten -l flag, with nothing to show that it is."""
+    provider = provider_of(shown.name)
+    is_loaded = provider and any(provider.owns(m.name) for m in case.log.of("loaded"))
+    is_proven = is_loaded or removed_function(shown.name) or case.definitions.exact(shown.name)
+    is_respelled = case.definitions.spellings(shown.name)
+    is_general = finding.rule in (UNDEFINED_SYMBOL.name, MISSING_RUNTIME.name)
+    return is_general and not (is_proven or is_respelled or "device link" in finding.message)
 
 
 def _causal(case: Case) -> Iterator[Message]:

@@ -77,16 +77,18 @@ def _gpu_code(case: Case) -> Iterator[Finding]:
             GPU_ARCH,
             no_kernel,
             "the program has neither machine code nor usable PTX for this GPU",
-            f"Add the GPU's architecture (nvidia-smi --query-gpu=compute_cap --format=csv) to "
-            f"{where}. `hetval check` on the binary shows what it holds.",
+            "Install a build that covers the GPU's architecture (nvidia-smi "
+            "--query-gpu=compute_cap --format=csv); a new GPU needs a build for a recent CUDA. If "
+            f"you build it, add that architecture to {where}. `hetval check` on the binary shows "
+            "what it holds.",
         )
     if new_ptx := list(case.log.of("new-ptx")):
         yield case.finding(
             GPU_ARCH,
             new_ptx,
             f"the PTX is too new for {_ptx_reader(new_ptx[0])}",
-            f"Add machine code for this GPU to {where}, update the driver, or build with a "
-            "toolkit no newer than the driver and the ptxas on PATH.",
+            "Update the driver, or use a build from a toolkit no newer than the driver and the "
+            f"ptxas on PATH. If you build it, add machine code for this GPU to {where}.",
         )
 
 
