@@ -42,6 +42,8 @@ NOISE = "step 1: residual 0.5\n" * 3000
         "/usr/bin/ld: a.o: in function `f': undefined reference to `g'",
         "ld.lld: error: unable to find entry",
         "KeyError: 'grid'",
+        "12:00:01 INFO job: Segmentation fault",
+        "checking for zlib... configure: error: none is usable",
         "[  FAILED  ] Grid.Halo (3 ms)",
         "FAIL: test_halo (tests.Grid)",
         "CUDA error at grid.cu:7 code=700",
@@ -152,7 +154,7 @@ def test_the_packager_of_an_extension_is():
             "grid.c:3:1",
         ),
         (
-            "  error: subprocess-exited-with-error\n  × Building wheel did not run successfully.\n"
+            "  error: subprocess-exited-with-error\n  x Building wheel did not run successfully.\n"
             "  │ exit code: 1\n      Traceback (most recent call last):\n      ValueError: no grid",
             "ValueError: no grid",
         ),

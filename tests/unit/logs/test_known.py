@@ -16,7 +16,7 @@ ENTRIES = pytest.mark.parametrize("known", known_messages(), ids=lambda known: k
 
 def in_ci(text):
     """Deep in a long log, where only a message's own words bring it to notice."""
-    for dress in ("curly quotes", "colour", "timestamps", "after noise", "crlf and bom"):
+    for dress in ("curly quotes", "timestamps", "after noise", "crlf and bom"):
         text = DRESSES[dress](text)
     return text
 

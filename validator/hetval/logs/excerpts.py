@@ -31,7 +31,7 @@ _COLOUR = r"(?:\x1b\[[\d;]*[mK])*"
 _GAP = r"\s[\s>]{0,40}"
 _WORDS = {
     "rror": rf"(?<!-Werror){_COLOUR}(?:\s{{0,9}}:(?! *[-+]?\d+[.e]-?\d)|NoKernel|UnsupportedPtx"
-    r"|\r?$| (?:#|\(|[A-Z]*\d|at\b|in\b|while|\xc3\x97))",
+    r"|\r?$|\]| (?:#|\(|[A-Z]*\d|at\b|in\b|while|\xc3\x97))",
     "RROR": r"(?: ?[:(]|_NO_BINARY|_UNSUPPORTED_PTX)",
     "ndefined": r"(?<!-undefined)(?<!,undefined)(?: (?:ref|sym|hidden)| ?\r?$)",
     "unresolved": r"\s",

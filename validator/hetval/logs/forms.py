@@ -228,8 +228,7 @@ FORMS = (
         "",
         r"(?:^|(?<=[:)\]×]\s))(?:[Ff]atal |[Cc]atastrophic |internal compiler )?"
         r"(?:[Ee]rror|ERROR|erreur|Fehler|[Оо]шибка|помилка|错误|錯誤|エラー)(?: fatale)?"
-        r"(?: #\d+(?:-D)?| [A-Z]+\d+| \([^)\n]{1,200}\))? ?:"
-        r"(?! ?(?:[-+]?\d+[.e]-?\d|(?:0|[Nn]one|[Nn]o errors?|[Ss]uccess)\W{0,2}$))",
+        r"(?: #\d+(?:-D)?| [A-Z]+\d+| \([^)\n]{1,200}\))? ?:(?! ?[-+]?\d+[.e]-?\d)",
     ),
     Form(
         "error",

@@ -15,7 +15,7 @@ _MOST = 200  # matches of one pattern in one passage
 _NEAR = 1500  # characters on each side
 _FILE = re.compile(r"[^\s':(),]+\.(?:[oa]|so[.\d]*|dylib|[ch](?:c|pp|xx)?|cuh?|[fF]\d*)(?=[:(\s])")
 # The level of a line in Python's warnings, glog, NCCL, ONNX Runtime and most loggers.
-_WARNS = re.compile(r"[Ww]arning ?[:\]]|\b(?:WARN(?:ING)?|INFO)\b|\b[WI](?:\d{4} |:| \S+\])")
+_WARNS = re.compile(r"[Ww]arning ?[:\]]|\bWARN(?:ING)?\b|\b[WI](?:\d{4} |:| \S+\])")
 _LOUD = re.compile(r"\w(?:Error|Exception): |\b(?:error|ERROR): ")
 
 
@@ -42,7 +42,9 @@ def _message(passage: Passage, known: Known, match: re.Match[str]) -> Message | 
     start, before = match.start(), passage.before(match.start())
     is_source = "'" in before and passage.is_underlined(start)
     values = None if is_source or not passage.counts(start) else _values(passage, known, match)
-    warns = bool(_WARNS.search(before)) and not _LOUD.search(before + match[0])
+    # A wrapper may pass on all that its child printed as INFO, a crash included.
+    is_info = "INFO" in before and known.means not in ("error", "aftermath")
+    warns = bool(is_info or _WARNS.search(before)) and not _LOUD.search(before + match[0])
     # A program that warns at load or run time has usually lost something. A build tool has not.
     matters = known.rule and (known.severity != "error" or known.stage in ("load", "run"))
     if values is None or (warns and not matters):

@@ -47,7 +47,8 @@ _PROBE = re.compile(
     r"|^Start +\d+: .*(?:\n(?!Start |\d+/\d+ Test).*)*+\n\d+/\d+ Test .*(?:Passed|Skipped) "
     r"|^\[ RUN +\].*(?:\n(?!\[ +[A-Z]+ +\]).*)*+\n\[ +(?:OK|SKIPPED) +\]"
     # Python reports these and goes on.
-    r"|^Exception ignored .*(?:\n(?![\w.]+(?:Error|Exception)\b).*){0,40}+\n.*",
+    r"|^Exception ignored .*(?:\n(?![\w.]+(?:Error|Exception|Interrupt|Exit)\b).*){0,40}+"
+    r"\n[\w.]+(?:Error|Exception|Interrupt|Exit)\b.*",
     re.MULTILINE,
 )
 # A line that may hold an error's words, and reports none.
@@ -55,7 +56,8 @@ _QUIET = re.compile(
     r"\b(?:XFAIL|XPASS|SKIPPED|PASSED)\b|^(?:SKIP|PASS): |\.\.\. (?:ok$|skipped\b|expected failure)"
     r"|^(?:ok \d|not ok \d.*# TODO|Start +\d+: |\[ +(?:RUN|OK) +\])"
     r"|Test +#\d+: .*(?:Passed|Skipped)"
-    r"|^(?:checking (?:for|whether|if)|-- (?:Looking for|Performing Test)) "
+    r"|^(?:checking (?:for|whether|if)|-- (?:Looking for|Performing Test)) (?!.*error:)"
+    r"|(?i:errors?(?: code)? ?[:=] ?(?:0|none|no errors?|success)\W{0,2}$)"
     r"|^(?:\$|\++) .*\b(?:echo|grep|printf)\b|^(?:echo|raise) |\(ignored\)|: ignored\."
 )
 _CARET = re.compile(r".{0,300}+\n[~ ]*+\^")
