@@ -29,16 +29,19 @@ CONTEXT = 1500  # on each side of a word, and as much again to reach the end of 
 # varies. The known messages bring their own.
 _COLOUR = r"(?:\x1b\[[\d;]*[mK])*"
 _GAP = r"\s[\s>]{0,40}"
-_WORDS = {
+# Listing every place where these stand would cost more than a pass for each.
+_COMMON = {
     "rror": rf"(?<!-Werror){_COLOUR}(?:\s{{0,9}}:(?! *[-+]?\d+[.e]-?\d)|NoKernel|UnsupportedPtx"
     r"|\r?$|\]| (?:#|\(|[A-Z]*\d|at\b|in\b|while|\xc3\x97))",
-    "RROR": r"(?: ?[:(]|_NO_BINARY|_UNSUPPORTED_PTX)",
     "ndefined": r"(?<!-undefined)(?<!,undefined)(?: (?:ref|sym|hidden)| ?\r?$)",
+    "not found": r"(?:(?<=[>,)'] not found)|(?<=(?:mbol|rary|mand) not found))",
+}
+_WORDS = {
+    "RROR": r"(?: ?[:(]|_NO_BINARY|_UNSUPPORTED_PTX)",
     "unresolved": r"\s",
     "atal": r"(?<=\b[Ff]atal)\s",
     "*** ": r"(?:\[|No rule)",
     "FAILED": "",
-    "not found": r"(?:(?<=[>,)'] not found)|(?<=(?:mbol|rary|mand) not found))",
     "not loaded": "",
     "kernel image": "",
     "provided PTX": "",
@@ -116,8 +119,7 @@ class Scanner:
     def _hits(self, data: bytes, start: int, end: int) -> Iterator[int]:
         """Where the words stand, leaving out messages that have been seen often enough."""
         spent = self._spent
-        for index in {index for index, _, _ in _finder().find_matches_as_indexes(data, True)}:
-            word, whole = _sought()[index]
+        for word, whole in _present(data):
             if (first := data.find(word, start)) < 0:
                 continue
             pattern = re.compile(rf"(?:{whole})[^\n]{{0,120}}".encode(), re.MULTILINE)
@@ -169,18 +171,26 @@ class Scanner:
             )
 
 
+def _present(data: bytes) -> Iterator[tuple[bytes, str]]:
+    """The words that may be in the data, each with the pattern that makes it worth a look."""
+    yield from ((word.encode(), word + beside) for word, beside in _COMMON.items())
+    for index in {found[0] for found in _finder().find_matches_as_indexes(data, overlapping=True)}:
+        word, pattern, is_known = _sought()[index]
+        yield word.encode(), for_bytes(pattern) if is_known else re.escape(word) + pattern
+
+
 @functools.cache
-def _sought() -> list[tuple[bytes, str]]:
-    """Each word, with the pattern that makes it worth a closer look."""
-    found = [(word, re.escape(word) + beside) for word, beside in _WORDS.items()]
-    found += ((opening(text), for_bytes(text)) for known in known_messages() for text in known.says)
-    return [(word.encode(), whole) for word, whole in found]
+def _sought() -> list[tuple[str, str, bool]]:
+    known = [(opening(text), text, True) for entry in known_messages() for text in entry.says]
+    return [(word, beside, False) for word, beside in _WORDS.items()] + known
 
 
 @functools.cache
 def _finder() -> BytesAhoCorasick:
     """It finds all the words in one pass, however many there are."""
-    return BytesAhoCorasick([word for word, _ in _sought()], implementation=Implementation.DFA)
+    return BytesAhoCorasick(
+        [word.encode() for word, _, _ in _sought()], implementation=Implementation.DFA
+    )
 
 
 def _whole_lines(data: bytes, start: int, end: int) -> tuple[int, int]:

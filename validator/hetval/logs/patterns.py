@@ -25,6 +25,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(_gaps(pattern), re.MULTILINE | re.ASCII)
 
 
+@functools.cache
 def for_bytes(pattern: str) -> str:
     """The pattern without its groups, for UTF-8 that has not been cleaned."""
     ungrouped = re.sub(r"\(\?P<\w+>", "(?:", _gaps(pattern))
