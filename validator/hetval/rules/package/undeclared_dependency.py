@@ -82,10 +82,9 @@ class _Case:
             target.packager.adds_runtimes and _is_runtime(link.name)
         ):
             return True
-        if owners and user.site and not any(owner.site for owner in owners):
-            return True  # a wheel can't require another manager's package
-        if owners:
-            return any(_also_ships(package, link.path) for package in declared)
+        if owners:  # a wheel can't require another manager's package
+            hosts = (one for one in target.packages if user.site and not one.site)
+            return any(_also_ships(package, link.path) for package in (*declared, *hosts))
         if system.is_glibc(link.name) or target.packager.system_has(link.name):
             return True
         # Every spec has the C library as an external, whose prefix is the whole system.
@@ -142,8 +141,7 @@ class _Case:
             )
             return is_part or is_mutex or is_exact(spec) or not self.has_libraries(package)
 
-        optional = filter(None, (self.by_name.get(spec_name(spec)) for spec in user.constrains))
-        return frozenset().union(*(self._closure(one, passes_on) for one in (user, *optional)))
+        return self._closure(user, passes_on)
 
     def _closure(self, user: Package, follow: Callable[[Package, str], bool]) -> frozenset[Package]:
         def followed(package: Package) -> Iterator[Package]:
@@ -151,7 +149,8 @@ class _Case:
                 if (dependency := self.by_name.get(spec_name(spec))) and follow(package, spec):
                     yield dependency
 
-        return frozenset(reachable([user], followed))
+        optional = filter(None, (self.by_name.get(spec_name(spec)) for spec in user.constrains))
+        return frozenset(reachable([user, *optional], followed))
 
 
 def _nearly_everywhere(fault: Fault, link: Link, if_harmless: Severity) -> Fault:
@@ -174,4 +173,6 @@ def _is_runtime(name: str) -> bool:
 
 
 def _has_libraries(package: Package) -> bool:
-    return any(".so." in name or name.endswith((".so", ".dylib")) for name in package.files)
+    """Or, if it is a wheel, any code: such a one may change what it requires at any time."""
+    endings = (".so", ".dylib", *[".py"] * bool(package.site))
+    return any(".so." in name or name.endswith(endings) for name in package.files)
