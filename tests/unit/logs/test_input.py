@@ -11,12 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hetval.errors import InputError
+from hetval.knowledge.messages import known_messages
 from hetval.logs import excerpts
 from tests.support.logs import report_of
 from tests.unit.logs.test_wordings import CASES
 
 ERROR = b"a.o: undefined reference to `cudaMalloc'\n"
 LOGS = [log for _, _, log in CASES.values()]
+LOGS += [f"{known.example}\n" for known in known_messages()]
 
 
 def test_standard_input_and_text_output():

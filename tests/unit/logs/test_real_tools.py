@@ -111,7 +111,7 @@ def test_the_loader(hetval, tmp_path):
     library = "gcc -shared -fPIC l.c -o libl.so"
     link = "gcc m.c -L. -ll -Wl,-rpath,'$ORIGIN'"
     log = build.log(f"{library} && {link} && {library} -DcublasSdot=other && ./a.out")
-    only(hetval, log, "undefined-symbol", "-lcublas")
+    only(hetval, log, "undefined-symbol", "version of cuBLAS", "-lcublas")
     versioned = f"{library} -Wl,--version-script="
     log = build.log(f"{versioned}2.map && {link} && {versioned}1.map && ./a.out")
     only(hetval, log, "version-floor", "V_2", "libl")
