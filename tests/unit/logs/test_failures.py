@@ -80,6 +80,8 @@ def test_a_general_sign_is_no_pass_wherever_it_stands(line):
         "$ mpirun -n 1 ./a\nrank 0 of 1\nrank 0 of 1",
         "CMake Deprecation Warning:\n  Compatibility with CMake < 3.5 will be removed",
         "a.c:1:1: warning: implicit declaration of function 'f' [-Wimplicit-function-declaration]",
+        "CUDA_TOOLKIT_ROOT_DIR not found or specified\n-- Could not find nvcc\n-- Configuring done",
+        "fatal: No tags can describe 'abc'",
         "Killed 0 stale workers",
         "RuntimeWarning: numpy.ufunc size changed, may indicate binary incompatibility",
     ],
@@ -168,6 +170,11 @@ def test_the_reason_is_quoted_and_not_the_wrapper(log, reason):
 def test_a_warning_does_not_hide_a_later_failure():
     report = report_of("no GPU: falling back to CPU\nKeyError: 'grid'\n")
     assert (report.verdict, report.findings[0].severity) == ("incomplete", "warning")
+
+
+def test_a_fall_back_is_only_a_warning():
+    report = report_of("E cuda_driver.cc:1] failed call to cuInit: CUDA_ERROR_NO_DEVICE\n")
+    assert (report.verdict, report.findings[0].rule) == ("pass", "cpu-fallback")
 
 
 def test_every_example_survives_the_mail():

@@ -54,7 +54,10 @@ def _is_general(finding: Finding) -> bool:
 def _unexplained(log: BuildLog, causes: list[Finding]) -> Message | None:
     """A wrapper's words are quoted only if nothing under it said anything."""
     wrappers = {message.line for message in log.of("aftermath")}
-    errors = (m for m in log.of("error", "unlinked", "unbound") if m.line not in wrappers)
+    # A warning that is no guess accounts for the error code in its own line.
+    sure = (m for m in log.of("known") if m.known and not m.known.yields)
+    told = wrappers | {m.line for m in sure if m.known and m.known.severity == "warning"}
+    errors = (m for m in log.of("error", "unlinked", "unbound") if m.line not in told)
     if not causes:
         return next(errors, None) or next(log.of("aftermath"), None)
     first = causes[0]
