@@ -42,6 +42,8 @@ NOISE = "step 1: residual 0.5\n" * 3000
         "/usr/bin/ld: a.o: in function `f': undefined reference to `g'",
         "ld.lld: error: unable to find entry",
         "KeyError: 'grid'",
+        "  Running setup.py install for tidal ... error",
+        "#1  0x00007f0000000001 in __GI_abort () at abort.c:79",
         "12:00:01 INFO job: Segmentation fault",
         "checking for zlib... configure: error: none is usable",
         "[  FAILED  ] Grid.Halo (3 ms)",
