@@ -1,6 +1,7 @@
 """Three ways to gather items, each in the order of their first appearance."""
 
 from collections.abc import Callable, Hashable, Iterable
+from itertools import chain
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -9,7 +10,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 def distinct(*parts: Iterable[Key]) -> tuple[Key, ...]:
     """Each item once."""
-    return tuple(dict.fromkeys(item for part in parts for item in part))
+    return tuple(dict.fromkeys(chain(*parts)))
 
 
 def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _wanted: dict[object, tuple[int, int, int]] = {None: gc.get_threshold()}
+_unswept: list[bool] = []
+_MANY = 20_000  # objects, of which a search takes a noticeable time
 
 
 @contextmanager
@@ -17,3 +19,18 @@ def collecting_after(allocations: int) -> Iterator[None]:
     finally:
         del _wanted[key]  # threads may end their blocks in any order
         gc.set_threshold(*list(_wanted.values())[-1])
+
+
+@contextmanager
+def collecting_later() -> Iterator[None]:
+    """Look for no garbage. The command line leaves that to its next such block, if it has one."""
+    if _unswept:
+        _unswept.clear()
+        gc.collect()
+    is_inner = len(_wanted) > 1
+    with collecting_after(0):
+        yield
+        if is_inner and gc.get_count()[0] > _MANY and not gc.get_freeze_count():
+            gc.freeze()  # and back, which makes every object old without looking at any
+            gc.unfreeze()
+            _unswept.append(True)

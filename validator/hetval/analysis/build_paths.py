@@ -19,6 +19,7 @@ _BUILD_FOLDER = re.compile(
 )
 _WORDS = ("build", "BUILD", "bld", "spack-", "pip-", "/tmp", "/var/")
 _STAMP = re.compile(r"_\d{13}")
+_REMARK = re.compile(r"\n[ \t]*#.*")
 _LEFT_BY_BUILDS = ("CMakeCache.txt", "config.status", "build.ninja", "Makefile")
 _TEMPORARY = re.compile(r"(?:/private)?(?:/tmp|/var/tmp|/var/folders)/")
 _INSTALLED = "/<prefix>"
@@ -104,7 +105,11 @@ class BuildFolders:
 
 def may_leak(file: BuildFile) -> bool:
     """A quick test, which few files pass."""
-    return any(word in file.text for word in _WORDS) or bool(_STAMP.search(file.text))
+    return _has_sign(file.text) and (file.kind != "script" or _has_sign(_REMARK.sub("", file.text)))
+
+
+def _has_sign(text: str) -> bool:
+    return any(word in text for word in _WORDS) or bool(_STAMP.search(text))
 
 
 def uses_in(file: BuildFile, folders: BuildFolders) -> Iterator[Use]:
@@ -126,7 +131,7 @@ def uses_in(file: BuildFile, folders: BuildFolders) -> Iterator[Use]:
 
 
 def _leaks(line: str, folders: BuildFolders) -> Iterator[tuple[str, str]]:
-    for match in _PATH.finditer(line):
+    for match in _PATH.finditer(line) if "/" in line else ():
         path = match["path"] or match["default"]
         if len(path) < 4096 and folders.holds(path):
             yield match["flag"] or "", path
@@ -157,6 +162,8 @@ def _in_cmake(lines: list[str], folders: BuildFolders) -> Iterator[Use]:
     for number, line in enumerate(lines, 1):
         if block := _CMAKE_IF.match(line):
             depth += -1 if block[1] else 1
+        if "/" not in line:
+            continue
         is_fatal = bool(_CMAKE_FATAL.search(line))
         # Many config files serve the build tree too, in a branch that is not taken once installed.
         if is_fatal or (depth <= 0 and _CMAKE_ADVICE.search(line)):

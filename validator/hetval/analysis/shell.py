@@ -14,6 +14,7 @@ _ASSIGNMENT = re.compile(r"(\w+)(\+?)=\(?(.*?)\)?", re.DOTALL)
 _EXPANSION = re.compile(
     r"\$(?:([\w@*]\w*)|\{([\w@*]+)(?:\[[@*]\])?(?:(:?[-=+?]|[^\w{}])((?:[^{}]|\{[^{}]*\})*+))?\})"
 )
+_QUOTING, _OPTION = re.compile(r"""["'\\]"""), re.compile(r"-|\w+=")
 _DECLARES = ("export", "readonly", "local", "declare", "typeset")
 # These run the word that follows them.
 _LAUNCHERS = ("exec", "eval", "env", "command", "nohup", "time", "ccache", "distcc", ".", "source")
@@ -81,7 +82,7 @@ class Script:
         for word in words:
             goes_on = False
             for value in self._expand(word):
-                parts = (p for p in value.split() if not re.match(r"-|\w+=", p))
+                parts = (p for p in value.split() if not _OPTION.match(p))
                 name = next((p for p in parts if p.rpartition("/")[2] not in self._launchers), "")
                 goes_on |= not name
                 if name and UNKNOWN not in name and _ARGUMENTS not in name:
@@ -95,7 +96,9 @@ class Script:
 
     def _expand(self, word: str) -> list[str]:
         pieces: list[Sequence[str]] = []
-        position, word = 0, re.sub(r"""["'\\]""", "", word[:_LONGEST])
+        position, word = 0, _QUOTING.sub("", word[:_LONGEST])
+        if "$" not in word:
+            return [word]
         for match in _EXPANSION.finditer(word):
             pieces += [[word[position : match.start()]], self._variable(*match.groups(""))]
             position = match.end()

@@ -16,6 +16,7 @@ from hetval.model.scene import Process, Scene
 _LOOKUPS = ("dlsym", "dlvsym")
 _APIS = ("cu", "MPI_", "nccl")
 _MOST_TEXT = 2 << 20  # searched for names; a wrapper has far less
+_FEW = 50  # names, each of which is found faster than the text is split
 
 
 class Wrappers:
@@ -23,34 +24,38 @@ class Wrappers:
 
     def __init__(self, scene: Scene):
         self._scene, self._thorough = scene, not scene.target.is_environment
+        self._is_api = functools.cache(_is_api)
         self._libraries = [item for item in scene.binaries if item.kind == "library"]
 
     def wrapped_by(self, process: Process) -> set[str]:
         """The C functions that a library exports and that belong to another."""
         wrapper = process.root
-        if wrapper.kind != "library" or _is_api(wrapper) or is_runtime(wrapper.name):
+        if wrapper.kind != "library" or self._is_api(wrapper) or is_runtime(wrapper.name):
             return set()
         own = wrapper.export_names
-        typed = self._thorough and self._scene.type_source.has_debug_information(wrapper)
         may_look_up = self._thorough or self._apis
-        looks_up = may_look_up and any(symbol.name in _LOOKUPS for symbol in wrapper.imports)
+        looks_up = may_look_up and any(name in wrapper.imported for name in _LOOKUPS)
+        shadowed = _shadowed(process) if self._thorough else set()
+        matters = self._thorough and (looks_up or shadowed or wrapper.exported.starting(*_APIS))
+        typed = bool(matters) and self._scene.type_source.has_debug_information(wrapper)
         any_owner = typed or (self._thorough and looks_up)
-        apis = [*filter(_is_api, process.loaded[1:]), *(self._apis if looks_up else ())]
+        apis = [*filter(self._is_api, process.loaded[1:]), *(self._apis if looks_up else ())]
         known = {name for api in apis for name in own & api.export_names}
-        known.update(name for name in (own if any_owner else ()) if name.startswith(_APIS))
+        known.update(wrapper.exported.starting(*_APIS) if any_owner else ())
         names = set(filter(provider_of_symbol, known))
         if any_owner:
-            names |= _shadowed(process)
+            names |= shadowed
         if any_owner and looks_up:  # the owner need not be installed, only its header
             names |= _spelled(wrapper, own if typed else own & self._shared)
         names = {n for n in names if n == n.strip("_") and f"__interceptor_{n}" not in own}
         for library in self._scene.c_library() if names else ():
             names -= library.export_names & names  # whose prototypes depend on feature macros
-        return names and names & {item.name for item in wrapper.exports if item.kind == "function"}
+        symbols = wrapper.contents.exports_named(names) if names else ()
+        return {symbol.name for symbol in symbols if symbol.kind == "function"}
 
     @functools.cached_property
     def _apis(self) -> list[Binary]:
-        return list(filter(_is_api, self._libraries))
+        return list(filter(self._is_api, self._libraries))
 
     @functools.cached_property
     def _shared(self) -> set[str]:
@@ -101,7 +106,10 @@ def _spelled(binary: Binary, names: Set[str]) -> set[str]:
     text = binary.section(".rodata") or binary.section("__cstring")
     if not names or not text:
         return set()
-    words = set(re.findall(rb"\w{2,}\0?", text.data[:_MOST_TEXT]))
-    ends = sorted(word[-2::-1].decode() for word in words if word.endswith(b"\0"))
+    backwards = bytes(text.data[:_MOST_TEXT])[::-1]
+    wanted = (f"\0{name[::-1]}".encode(errors="replace") for name in names)
+    if len(names) < _FEW and not any(end in backwards for end in wanted):
+        return set()
+    ends = sorted(map(bytes.decode, set(re.findall(rb"\0(\w\w+)", backwards))))
     places = ((name, bisect_left(ends, name[::-1])) for name in names)
     return {name for name, at in places if at < len(ends) and ends[at].startswith(name[::-1])}

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from hetval.binary import magic
 from hetval.binary.elf.read import read_elf
 from hetval.binary.mapped import mapped
 from hetval.model.binary import Binary, Contents, CorruptBinaryError, Symbol
+from hetval.model.names import Names
 
 _HEADER = struct.Struct("16s32x10s2s")  # name, size, end mark
 # GNU's index is a count, offsets, then names.
@@ -72,19 +73,19 @@ class _ArchiveContents(Contents):
         return tuple(symbol for member in self._members for symbol in member.exports)
 
     def imports(self) -> tuple[Symbol, ...]:
-        defined = self.export_names()
+        defined = set(self.exported())
         wanted = (symbol for member in self._members for symbol in member.imports)
         return tuple(dict.fromkeys(symbol for symbol in wanted if symbol.name not in defined))
 
-    def export_names(self) -> Set[str]:
+    def exported(self) -> Names:
         index = self._index
         is_macho = self._first and self._first.format == "macho"
         if index is None or index.name not in _INDEX_WORD or is_macho:
-            return super().export_names()
+            return super().exported()
         data = mapped(self._path, self._offset + index.offset, index.size)
         word = _INDEX_WORD[index.name]
         names = data[word.size * (1 + word.unpack_from(data)[0]) :]
-        return frozenset(os.fsdecode(bytes(names)).split("\0")) - {""}
+        return Names.of(filter(None, os.fsdecode(bytes(names)).split("\0")))
 
     @cached_property
     def _first(self) -> Binary | None:

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
 
     def examine(binary: Binary) -> object:
         if binary.kind != "archive":
-            return binary.imports, binary.export_names, binary.section_names, fatbins(binary)
+            return binary.imported, binary.exported, binary.section_names, fatbins(binary)
         return fatbins(binary), target.is_environment or binary.members
 
     found = files.of(target)
@@ -57,12 +58,12 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         known = set(found)
         nearby = [b for b in files.binaries(_without_text(nearby_files(target))) if b not in known]
         dormancy = Dormancy(target.root, nearby, platform)
-        return files.sound((b for b in nearby if not dormancy.of(b)), lambda b: b.export_names)
+        return files.sound((b for b in nearby if not dormancy.of(b)), lambda b: b.exported)
 
     @functools.cache
     def neighbours() -> list[Process]:
         loadable = (binary for binary in surroundings() if binary.kind != "archive")
-        return loader.alone(files.sound(loadable, lambda binary: binary.imports))
+        return loader.alone(files.sound(loadable, lambda binary: binary.imported))
 
     live = [binary for binary in sound if not reasons[binary]]
     foreign = [b for b in found if reasons[b] == FOREIGN and not dormancy.of_path(b.path)]
@@ -161,7 +162,7 @@ class _Files:
     def of(self, target: Target) -> list[Binary]:
         """The target's own binaries. A link to another package's file is not its own."""
         names = [str(path) for path in target.files]
-        found = self.binaries(names if len(names) == 1 else _without_text(names))
+        found = self.binaries(names if len(names) == 1 else _without_text(names), own=True)
         own = set(names)
         return [b for b in found if str(b.path) in own or not target.packager.owns_files]
 
@@ -171,13 +172,16 @@ class _Files:
         lost = self.read.unreadable.items()
         return {path: why for path, why in lost if path in own or not target.packager.owns_files}
 
-    def binaries(self, names: Iterable[str]) -> list[Binary]:
+    def binaries(self, names: Iterable[str], own: bool = False) -> list[Binary]:
         """Each binary once."""
         found: dict[Binary, None] = {}
         for name in names:
             for binary in self.read(name):
                 self.folders[binary].add(name.rpartition("/")[0])
                 found[binary] = None
+                if binary.format == "elf" and binary.kind != "debug":
+                    with suppress(CorruptBinaryError):  # that is for `sound` to find
+                        _ = binary.imported, own and binary.section_names  # while it is mapped
         return list(found)
 
     def sound(self, binaries: Iterable[Binary], use: Callable[[Binary], object]) -> list[Binary]:

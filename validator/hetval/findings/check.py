@@ -11,7 +11,7 @@ from hetval.facts.scene import gather
 from hetval.findings.labels import labelled
 from hetval.findings.ledger import as_faults, settle
 from hetval.findings.site import with_site
-from hetval.memory import collecting_after
+from hetval.memory import collecting_later
 from hetval.model.machine import Machine
 from hetval.model.report import Examined, Report, Unchecked
 from hetval.model.rule import Fault, Result
@@ -69,7 +69,7 @@ def _judged(
     confirm: bool,
     promised: Sequence[Machine],
 ) -> Report:
-    with collecting_after(0), activity(f"checking {target.label}"):
+    with collecting_later(), activity(f"checking {target.label}"):
         scene, held = _held(gather(target, policy.exports if policy else {}), promised)
         results = [*with_site(scene, check_scene(scene)), *scene.excused]
         if aside := scene.aside:

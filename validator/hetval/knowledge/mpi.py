@@ -5,6 +5,7 @@ Intel MPI, MVAPICH and Cray MPICH share MPICH's. MPI 5 standardised a third, whi
 """
 
 import functools
+import functools
 import re
 from collections.abc import Iterable, Set
 from typing import Literal
@@ -62,6 +63,7 @@ _PACKAGES: dict[Family, str] = {
 
 
 @functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=4096)
 def family_of_library(file: str) -> Family | None:
     """The family that a file's name suggests. A bare `libmpi.so` could be any."""
     return _family(_LIBRARIES, _WHEEL_HASH.sub("", file.rpartition("/")[2]))
@@ -87,6 +89,7 @@ def maker_of(names: Iterable[str]) -> Family | None:
     return found.pop() if len(found) == 1 else None
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def family_of_symbol(name: str) -> Family | None:
     """The family whose `mpi.h` makes a program refer to this name. `MPI_Send` could be either."""
     return _family(_SYMBOLS, name)

@@ -284,7 +284,8 @@ def provider_of_symbol(name: str) -> Provider | None:
 @functools.lru_cache(maxsize=4096)
 def provider_of_library(file: str) -> Provider | None:
     """Whose library a path or SONAME is."""
-    return next((provider for provider in PROVIDERS if provider.owns(file)), None)
+    match = _all_libraries().fullmatch(library_stem(file))
+    return PROVIDERS[int(match.lastgroup[1:])] if match and match.lastgroup else None
 
 
 @functools.lru_cache(maxsize=4096)
@@ -298,6 +299,12 @@ def library_stem(file: str) -> str:
 def _all_symbols() -> re.Pattern[str]:
     """One group for each provider, in order. Their own patterns capture nothing."""
     return re.compile("|".join(f"({provider.symbols})" for provider in PROVIDERS))
+
+
+@functools.cache
+def _all_libraries() -> re.Pattern[str]:
+    """Likewise, but their patterns have groups, so each provider's is named."""
+    return re.compile("|".join(f"(?P<p{n}>{one.libraries})" for n, one in enumerate(PROVIDERS)))
 
 
 @functools.cache

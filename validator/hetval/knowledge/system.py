@@ -5,6 +5,7 @@ Components".
 """
 
 import functools
+import functools
 import re
 
 from hetval.knowledge import mpi
@@ -48,6 +49,7 @@ _OPENMP = re.compile(r"lib(gomp|omp|iomp5|nvomp)(?:-[0-9a-f]{8})?\.(?:so|dylib|\
 
 
 @functools.cache
+@functools.lru_cache(maxsize=4096)
 def is_glibc(name: str) -> bool:
     """Whether a needed name is one of glibc's libraries."""
     return bool(_GLIBC.fullmatch(_base(name)))

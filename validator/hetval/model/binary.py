@@ -1,13 +1,14 @@
 """A binary in any format. Its header is read at once; its tables are read on first use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hetval.errors import InputError
+from hetval.model.names import Names
 
 Format = Literal["elf", "macho", "archive", "gpu"]  # the last is a file of GPU code alone
 # `library` includes plugins and Mach-O bundles. `debug` is a separate debug file.
@@ -41,6 +42,13 @@ class Symbol(NamedTuple):
 Symbols = tuple[Symbol, ...]
 
 
+class Required(NamedTuple):
+    """The imports that are not weak, at a fraction of the cost of their `Symbols`."""
+
+    names: list[str]
+    versions: Sequence[str] = ()  # one for each name, or none
+
+
 class Section(NamedTuple):
     """A section's bytes as stored, mapped and not copied."""
 
@@ -67,12 +75,29 @@ class Contents(ABC):
     def exports(self) -> tuple[Symbol, ...]:
         """What the loader can bind to; for an object file, what the linker can."""
 
-    def export_names(self) -> Set[str]:
-        """The names of `exports`, for a reader that has a faster way to them."""
-        return frozenset(symbol.name for symbol in self.exports())
+    def imported(self) -> Names:
+        """The names of `imports`. A reader may have a faster way to this and the next four."""
+        return Names.of(symbol.name for symbol in self.imports())
 
-    def accepts(self, wanted: Symbol) -> bool:
-        """Whether an exported name is there in a version that this import can bind to."""
+    def exported(self) -> Names:
+        """The names of `exports`."""
+        return Names.of(symbol.name for symbol in self.exports())
+
+    def imports_named(self, names: Set[str]) -> Symbols:
+        """Those of `imports`."""
+        return tuple(symbol for symbol in self.imports() if symbol.name in names)
+
+    def exports_named(self, names: Set[str]) -> Symbols:
+        """Those of `exports`."""
+        return tuple(symbol for symbol in self.exports() if symbol.name in names)
+
+    def required(self) -> Required:
+        """What must be defined for it."""
+        strong = [symbol for symbol in self.imports() if not symbol.weak]
+        return Required([symbol.name for symbol in strong], [symbol.version for symbol in strong])
+
+    def accepts(self, name: str, version: str) -> bool:
+        """Whether an exported name is there for an import of this version to bind to."""
         return True
 
     def bindings(self) -> Mapping[str, bool]:
@@ -137,9 +162,24 @@ class Binary:
         return self.contents.exports()
 
     @cached_property
-    def export_names(self) -> Set[str]:
-        """The names of `exports`, at a fraction of their cost."""
-        return self.contents.export_names()
+    def imported(self) -> Names:
+        """The names of `imports`, at a fraction of their cost."""
+        return self.contents.imported()
+
+    @cached_property
+    def exported(self) -> Names:
+        """Likewise of `exports`."""
+        return self.contents.exported()
+
+    @cached_property
+    def export_names(self) -> frozenset[str]:
+        """`exported`, as a set."""
+        return frozenset(self.exported)
+
+    def imports_starting(self, *prefixes: str) -> Symbols:
+        """The imports whose names start with any of these."""
+        names = self.imported.starting(*prefixes)
+        return self.contents.imports_named(set(names)) if names else ()
 
     @cached_property
     def static_tls(self) -> Set[str]:
@@ -162,7 +202,8 @@ class Binary:
 
     def defines(self, wanted: Symbol) -> bool:
         """Whether the loader would bind another binary's import to this one."""
-        return wanted.name in self.export_names and self.contents.accepts(wanted)
+        name, version = wanted[:2]
+        return name in self.export_names and self.contents.accepts(name, version)
 
     @property
     def name(self) -> str:

@@ -43,12 +43,20 @@ class Process:
     @cached_property
     def direct(self) -> tuple[Link, ...]:
         """The links of `root` itself."""
-        return tuple(link for link in self.links if link.needer is self.root)
+        return tuple([link for link in self.links if link.needer is self.root])
 
     @cached_property
     def missing(self) -> tuple[Link, ...]:
         """The links that keep it from loading."""
-        return tuple(link for link in self.links if link.missing)
+        return tuple([link for link in self.links if not link.found and link.missing])
+
+    @cached_property
+    def first_links(self) -> tuple[Link, ...]:
+        """`links`, without those that only repeat how another binary's search ended."""
+        first: dict[object, Link] = {}
+        for link in self.links:
+            first.setdefault((link.name, link.found, link.system), link)
+        return tuple(first.values())
 
     @cached_property
     def members(self) -> frozenset[Binary]:

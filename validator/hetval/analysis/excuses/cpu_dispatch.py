@@ -27,8 +27,8 @@ _QUESTION = re.compile(
 
 def question_of(binary: Binary, loaded: Iterable[Binary], asks: Callable[[Binary], bool]) -> str:
     """The import by which it asks the processor: a known one, or one of a library that `asks`."""
-    imports = (symbol for part in binary.members or (binary,) for symbol in part.imports)
-    known = (symbol.name for symbol in imports if _ANSWERS.fullmatch(symbol.name))
+    imports = (name for part in binary.members or (binary,) for name in part.imported)
+    known = filter(_ANSWERS.fullmatch, imports)
     names = likely_questions(binary)
     defined = (x for other in loaded for x in names if x in other.export_names and asks(other))
     return next(known, "") or next(defined, "")
@@ -36,4 +36,4 @@ def question_of(binary: Binary, loaded: Iterable[Binary], asks: Callable[[Binary
 
 def likely_questions(binary: Binary) -> list[str]:
     """Its imports that are named like a question to the processor."""
-    return [symbol.name for symbol in binary.imports if _QUESTION.search(symbol.name)]
+    return list(filter(_QUESTION.search, binary.imported))

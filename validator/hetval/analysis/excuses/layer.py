@@ -5,9 +5,11 @@ from pathlib import Path
 
 from hetval.analysis.loading.bindings import not_in, without
 from hetval.analysis.loading.hosts import Hosts, Loan
+from hetval.groups import group
 from hetval.knowledge.providers import family_of, provider_of_symbol
 from hetval.model.binary import Binary, Symbols
 from hetval.model.rule import Excuse
+from hetval.model.scene import Process
 
 LAYER = Excuse(
     "layer",
@@ -23,8 +25,8 @@ LAYER = Excuse(
 def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """All but CUDA's and ROCm's symbols, if it uses a layer of its set."""
     prefix, underscore, _ = library.path.name.partition("_")
-    layers = hosts.once(_layers, hosts, library.path.parent, f"{prefix}_") if underscore else []
-    names = {symbol.name for symbol in library.imports}
+    layers = hosts.once(_layers, hosts, library.path.parent, prefix) if underscore else []
+    names = set(library.imported if layers else ())
     if any(not names.isdisjoint(layer.export_names) for layer in layers):
         lent = tuple(symbol for symbol in symbols if family_of(symbol.name) not in ("cuda", "rocm"))
         nowhere = not_in(
@@ -40,12 +42,17 @@ def _is_consumers(symbol: str) -> bool:
     return bool(provider and (provider.runtime or provider.family in ("mpi", "openmpi")))
 
 
+def _by_prefix(hosts: Hosts) -> dict[str, list[Process]]:
+    named = (process for process in hosts.everyone if "_" in process.root.path.name)
+    return group(named, lambda process: process.root.path.name.partition("_")[0])
+
+
 def _layers(hosts: Hosts, folder: Path, prefix: str) -> list[Binary]:
     """The set, if two of it offer the same name to a third that they need in turn."""
     wants = {
         process.root: {symbol.name for symbol in hosts.undefined_in(process)}
-        for process in hosts.everyone
-        if process.root.path.name.startswith(prefix) and process.root.path.parent == folder
+        for process in hosts.once(_by_prefix, hosts).get(prefix, ())
+        if process.root.path.parent == folder
     }
     for core, names in wants.items():
         offered: set[str] = set()

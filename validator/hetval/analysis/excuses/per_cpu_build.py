@@ -35,7 +35,7 @@ def chooser_of(binary: Binary, others: Sequence[Binary], runs: Test, asks: Test)
     siblings = [other for other in others if other.path.parent == binary.path.parent]
     kin = [x for x in siblings if x.kind == "library" and _stem(x)[:5] == _stem(binary)[:5]]
     for opener in others if kin else ():
-        opens = any(symbol.name in ("dlopen", "dlmopen") for symbol in opener.imports)
+        opens = "dlopen" in opener.imported or "dlmopen" in opener.imported
         if opens and holds(opener.path, _stem(binary)) and asks(opener) and runs(opener):
             named = (x for x in kin if x.name not in opener.needed and x is not opener)
             if twin := next((x for x in named if runs(x) and holds(opener.path, _stem(x))), None):

@@ -1,5 +1,6 @@
 """A plugin borrows symbols from the process that opens it."""
 
+import functools
 from collections.abc import Iterator
 
 from hetval.analysis.loading import roles
@@ -29,11 +30,12 @@ def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
         proven = _is_built_for_it(hosts, whole[-1], library, symbols)
         yield Loan(PLUGIN_HOST, symbols, hosts.defines(whole[-1], symbols), proven)
         return
-    for host, left in lacks.items():
-        if _is_built_for_it(hosts, host, library, lent := without(symbols, left)):
+    lent_by = functools.cache(lambda left: without(symbols, left))
+    some = {host: lent_by(left) for host, left in lacks.items() if len(left) != len(symbols)}
+    for host, lent in some.items():
+        if _is_built_for_it(hosts, host, library, lent):
             yield Loan(PLUGIN_HOST, lent, hosts.defines(host, lent), proven=True)
-    for host, left in lacks.items():
-        lent = without(symbols, left)
+    for host, lent in some.items():
         yield Loan(PLUGIN_HOST, lent, hosts.defines(host, lent))
     yield Loan(
         PLUGIN_HOST,
@@ -72,16 +74,19 @@ def _is_built_for_it(hosts: Hosts, host: Process, plugin: Binary, symbols: Symbo
 def _lacks(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
     """Up to the first host that lacks nothing and is proven."""
     lacks: Lacks = {}
+    names = {symbol.name for symbol in symbols}
+    has_some = functools.cache(lambda binary: not names.isdisjoint(binary.export_names))
+    left_by = functools.cache(lambda lenders: not_in(lenders, symbols))  # many hosts have the same
     for host in hosts.openers(plugin, symbols):
         if host not in lacks:
-            lacks[host] = not_in(host.loaded, symbols)
+            lacks[host] = left_by(frozenset(filter(has_some, host.loaded)))
             if not lacks[host] and _is_built_for_it(hosts, host, plugin, symbols):
                 break
     return lacks
 
 
 def _nowhere(lacks: Lacks) -> Symbols:
-    return tuple(sorted(set.intersection(*map(set, lacks.values())))) if lacks else ()
+    return tuple(sorted(set.intersection(*map(set, set(lacks.values()))))) if lacks else ()
 
 
 def _from_other_plugins(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Symbols:

@@ -1,6 +1,7 @@
 """Which of a binary's imports nothing in a process defines."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 from hetval.groups import group, reachable
@@ -19,7 +20,7 @@ class Bindings:
     def __init__(self) -> None:
         self._last: dict[Binary, _Outcome] = {}
         self._last_in: dict[Binary, Process] = {}
-        self._at_load: dict[Binary, dict[str, bool]] = {}
+        self._at_load: dict[Binary, Mapping[str, bool]] = {}
 
     def unresolved(self, binary: Binary, process: Process) -> Symbols:
         """The imports that would stop it. Weak ones are optional, and unused ones never sought."""
@@ -31,8 +32,9 @@ class Bindings:
                 last.left if process is self._last_in[binary] else not_in(process.loaded, last.left)
             )
         scope = process.loaded[1:] if binary.kind == "executable" else process.loaded
-        definers, left = _look_up(scope, [item for item in binary.imports if not item.weak])
-        left = tuple(symbol for symbol in left if symbol.name in self._bindings(binary))
+        definers, left = _look_up_imports(scope, binary)
+        sought = self._bindings(binary) if left else {}
+        left = tuple([symbol for symbol in left if symbol.name in sought])
         self._last[binary], self._last_in[binary] = _Outcome(definers, left), process
         return left
 
@@ -40,9 +42,9 @@ class Bindings:
         """Whether the symbol must be there to load it, rather than when it is first called."""
         return binary.binds_now or self._bindings(binary).get(symbol.name, True)
 
-    def _bindings(self, binary: Binary) -> dict[str, bool]:
+    def _bindings(self, binary: Binary) -> Mapping[str, bool]:
         if binary not in self._at_load:
-            self._at_load[binary] = dict(binary.contents.bindings())
+            self._at_load[binary] = binary.contents.bindings()
         return self._at_load[binary]
 
 
@@ -59,21 +61,44 @@ def defined_in(scope: Iterable[Binary], symbols: Symbols) -> Symbols:
 def without(symbols: Symbols, others: Iterable[Symbol]) -> Symbols:
     """The symbols less these, in their order."""
     gone = set(others)
-    return tuple(symbol for symbol in symbols if symbol not in gone)
+    return tuple(filterfalse(gone.__contains__, symbols) if gone else symbols)
+
+
+def _undefined(
+    scope: Sequence[Binary], names: list[str], versions: Mapping[str, str]
+) -> tuple[set[Binary], list[str]]:
+    """Who defines some of the names, and those that nobody does."""
+    definers = set()
+    for binary in scope:
+        if not names:
+            break
+        own = binary.export_names
+        if not own or own.isdisjoint(names):
+            continue
+        left = list(filterfalse(own.__contains__, names))
+        if binary.versions_defined:
+            accepts, found = binary.contents.accepts, filter(own.__contains__, names)
+            left += [name for name in found if not accepts(name, versions.get(name, ""))]
+        if len(left) < len(names):
+            definers.add(binary)
+        names = left
+    return definers, names
+
+
+def _look_up_imports(scope: Sequence[Binary], binary: Binary) -> _Outcome:
+    """Only what is left is read as symbols."""
+    names, each = binary.contents.required()
+    versions = dict(zip(names, each, strict=False))
+    if len(versions) < len(each):  # one name is wanted in several versions
+        return _look_up(scope, [symbol for symbol in binary.imports if not symbol.weak])
+    definers, left = _undefined(scope, names, versions)
+    symbols = binary.contents.imports_named(set(left)) if left else ()
+    return _Outcome(frozenset(definers), tuple(sorted(s for s in symbols if not s.weak)))
 
 
 def _look_up(scope: Sequence[Binary], symbols: Sequence[Symbol]) -> _Outcome:
     by_name = {symbol.name: symbol for symbol in symbols}
-    left, definers = set(by_name), set()
-    for binary in scope:
-        if not left:
-            break
-        found = binary.export_names & left
-        if found and binary.versions_defined:
-            found = {name for name in found if binary.contents.accepts(by_name[name])}
-        if found:
-            definers.add(binary)
-            left -= found
+    definers, left = _undefined(scope, list(by_name), {s.name: s.version for s in symbols})
     missing = [by_name[name] for name in left]
     if len(by_name) < len(symbols):  # one name is wanted in several versions
         for symbol in {symbol for symbol in symbols if symbol is not by_name[symbol.name]}:

@@ -55,7 +55,7 @@ def _offer(
     for lend in lenders:
         for loan in lend(hosts, library, symbols) if symbols else ():
             rest = without(symbols, loan.symbols)
-            if taken := without(symbols, rest):
-                loans.append(loan._replace(symbols=taken))
+            if len(rest) < len(symbols):
+                loans.append(loan._replace(symbols=without(symbols, rest)))
             symbols = rest
     return loans, symbols

@@ -64,7 +64,7 @@ class Hosts:
     def lenders(self, symbols: Iterable[Symbol]) -> dict[Binary, None]:
         """The binaries that define any of these."""
         names = {symbol.name for symbol in symbols}
-        new = names - self._definers.keys()
+        new = names.difference(self._definers)
         if new and not self._definers:  # one pass over the environment then serves most callers
             new.update(
                 s.name for process in self.scene.processes for s in self.undefined_in(process)
@@ -112,6 +112,8 @@ class Hosts:
     ) -> Iterator[Process]:
         """Those that hold this caller of dlopen, and would have it open the plugin."""
         together = roles.related(self.scene, caller, plugin)
+        if not (together or lenders):
+            return
         for host in self.holders[caller]:
             is_near = together or caller is host.root
             lends = caller in lenders or (is_near and not host.members.isdisjoint(lenders))

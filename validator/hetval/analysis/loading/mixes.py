@@ -17,7 +17,7 @@ def by_kind(kind_of: Callable[[Link], str | None]) -> Callable[[Process], Rivals
 
     def rivals_in(process: Process) -> Rivals:
         rivals: dict[str, Link] = {}
-        for link in process.links:
+        for link in process.first_links:
             key = (link.name, link.found)
             if key not in kinds:
                 kinds[key] = kind_of(link)

@@ -54,13 +54,13 @@ def kind_of(link: Link) -> Kind | None:
         return Kind(named, False) if named else None
     names = library.export_names
     if "MKLMPI_Get_wrappers" in names:  # MKL's BLACS, which leaves MPI to its consumer
-        return Kind(mpi.maker_of(symbol.name for symbol in library.imports) or "mpich", True)
+        return Kind(mpi.maker_of(library.imported) or "mpich", True)
     if not is_mpi(library):
         uses_mpi = named and any(re.match("(?i)p?o?mpi|c?blacs", name) for name in names)
         return Kind(named, False) if named and uses_mpi else None
     family = mpi.family_of_exports(names)
     if not family and named != "abi":  # that has its maker's internal names too
-        family = mpi.maker_of([*names, *(symbol.name for symbol in library.imports)])
+        family = mpi.maker_of([*names, *library.imported])
     return Kind(family, True) if family else Kind(named, False) if named else None
 
 
@@ -70,7 +70,7 @@ def is_mpi(library: Binary) -> bool:
     if "PMPI_Init" in names or "MPI_Init" not in names:
         return "PMPI_Init" in names
     is_named = mpi.family_of_library(library.name)  # MPICH on macOS keeps libpmpi apart
-    return bool(is_named) or all(symbol.name != "PMPI_Init" for symbol in library.imports)
+    return bool(is_named) or "PMPI_Init" not in library.imported
 
 
 def callers_in(process: Process) -> list[Binary]:
@@ -89,10 +89,7 @@ def _is_whole(binary: Binary) -> bool:
 
 def header_of(binary: Binary, loaded: Family) -> Header | None:
     """Whose mpi.h, mpif.h or module it was compiled with, and how that shows."""
-    prefixes = ("MPI", "ompi_", "mpi_")
-    names = [s.name for s in binary.imports if s.name.startswith(prefixes) and not s.weak]
-    if any(name.startswith("MPII_") for name in names):  # no header has them: it is MPI's own
-        return None
+    names = [s.name for s in binary.imports_starting("MPI", "ompi_", "mpi_") if not s.weak]
     for family in mpi.NAMES:
         if telling := [name for name in names if mpi.family_of_symbol(name) == family]:
             return Header(family, "mpi.h", telling[:20])

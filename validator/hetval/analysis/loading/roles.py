@@ -2,19 +2,30 @@
 
 import os
 import re
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from hetval.model.binary import Binary
+from hetval.model.names import Names
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Target
 
-_OPENERS = frozenset(
-    ("dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise", "g_module_open")
-)
+_OPENERS = ("dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise", "g_module_open")
 # A folder below a `lib`, other than Debian's lib/x86_64-linux-gnu, or one named for plugins.
 _PRIVATE_FOLDER = re.compile(
     r"/lib(?:64)?/(?![^/]+-linux-\w+/$).+|/(?:libexec|[^/]*(?:plug-?in|module|extension)s?)/"
 )
 _MOST_TEXT, _MOST_WORDS = 64 << 20, 1 << 20  # bytes searched, and bytes split into strings
+
+
+class _Text(NamedTuple):
+    """What of a binary's read-only data could name a library. It is read once for them all."""
+
+    libraries: bytes  # its strings, from each `lib` on
+    entries: set[str]  # those that could be another's symbol
+
+
+_texts: WeakKeyDictionary[Binary, _Text] = WeakKeyDictionary()
 
 
 def is_private(library: Binary, target: Target) -> bool:
@@ -38,15 +49,14 @@ def is_python_extension(library: Binary) -> bool:
     names = library.export_names
     if f"PyInit_{module}" in names or f"PyModExport_{module}" in names:
         return True
-    is_python_2 = (symbol.name.startswith("Py_InitModule") for symbol in library.imports)
-    return f"init{module}" in names and any(is_python_2)
+    return f"init{module}" in names and bool(library.imported.starting("Py_InitModule"))
 
 
 def other_module(library: Binary) -> str:
     """The module that a file with an extension's name was compiled as, if that is another."""
     if not re.search(r"\.(cpython-[\w-]+|abi3)\.so$", library.path.name):
         return ""
-    entries = (name for name in library.export_names if name.startswith("PyInit_"))
+    entries = library.exported.starting("PyInit_")
     return "" if is_python_extension(library) else min(entries, default="").removeprefix("PyInit_")
 
 
@@ -57,20 +67,36 @@ def is_python(binary: Binary) -> bool:
 
 def opens_plugins(binary: Binary) -> bool:
     """Whether it calls dlopen."""
-    return not _OPENERS.isdisjoint([symbol.name for symbol in binary.imports])
+    return any(name in _OPENERS for name in binary.imported.holding("open"))
 
 
 def names(binary: Binary, library: Binary) -> bool:
     """Whether its text holds the library's name for dlopen, or an entry point for dlsym."""
-    section = binary.section(".rodata") or binary.section("__cstring")
-    if not section or binary is library:
+    if binary is library:
         return False
-    stem = re.sub(r"\.(so|dylib).*", "", library.name)
-    if re.search(re.escape(os.fsencode(stem)) + rb"[.\0]", section.data[:_MOST_TEXT]):
-        return True
-    texts = set(os.fsdecode(bytes(section.data[:_MOST_WORDS])).split("\0"))
-    entries = {name for name in library.export_names & texts if "_" in name.strip("_")}
-    return bool(entries - {symbol.name for symbol in binary.imports} - binary.export_names)
+    if binary not in _texts:
+        _texts[binary] = _read_text(binary)
+    libraries, entries = _texts[binary]
+    stem = os.fsencode(re.sub(r"\.(so|dylib).*", "", library.name))
+    if stem.startswith(b"lib"):
+        is_named = stem + b"." in libraries or stem + b"\0" in libraries
+    else:
+        is_named = re.search(re.escape(stem) + rb"[.\0]", _constants(binary)) is not None
+    return is_named or not entries.isdisjoint(library.export_names)
+
+
+def _read_text(binary: Binary) -> _Text:
+    data = _constants(binary)
+    words = Names.of([str(data[:_MOST_WORDS], "latin-1")]).holding("_")
+    inner = "\0".join(word for word in words if "_" in word.strip("_"))
+    entries = set(os.fsdecode(inner.encode("latin-1")).split("\0") if inner else ())
+    libraries = b"".join(re.findall(rb"lib[^\0]*\0?", data))
+    return _Text(libraries, entries.difference(binary.imported) - binary.export_names)
+
+
+def _constants(binary: Binary) -> memoryview:
+    section = binary.section(".rodata") or binary.section("__cstring")
+    return section.data[:_MOST_TEXT] if section else memoryview(b"")
 
 
 def may_open(opener: Binary, plugin: Process, target: Target) -> bool:

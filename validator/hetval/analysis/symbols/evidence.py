@@ -7,8 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from hetval.analysis.symbols.names import bare, demangle, fortran_stem, global_function, is_cxx
 from hetval.knowledge.providers import library_stem
+from hetval.model.names import Names
 from hetval.model.packager import LOOSE, Packager
 from hetval.model.report import Finding, Part, capped
+
+_FEW = 50  # searches of every file, which cost less than a set of all their names
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,7 @@ class Definer:
     file: str  # as a finding shows it
     names: Collection[str]  # mangled, without Mach-O's leading underscore
     package: str = ""
+    listed: Names | None = None  # the same names, if they are at hand in this form
 
     @property
     def basename(self) -> str:
@@ -67,6 +71,8 @@ class Definitions:
     def __init__(self, load: Callable[[], Iterable[Definer]] = tuple) -> None:
         self._load = load
         self._by_identifier: dict[str, list[Definition]] = {}
+        self._files: dict[str, list[Definer]] = {}
+        self._spellings: dict[str, list[Definition]] = {}
 
     @functools.cached_property
     def definers(self) -> tuple[Definer, ...]:
@@ -77,7 +83,7 @@ class Definitions:
     def exact(self, name: str) -> list[Definer]:
         """The files that define a name, which a log may give demangled."""
         if not self.definers or name.startswith("_Z") or not is_cxx(name):
-            return [definer for definer in self.definers if name in definer.names]
+            return list(self._defining(name))
         wanted = name.replace(" ", "")
         return [
             found.definer
@@ -108,7 +114,23 @@ class Definitions:
 
     def spellings(self, name: str) -> list[Definition]:
         """The definitions that differ from a name only in case, underscores or C++ linkage."""
-        return [found for found in self._by_stem.get(fortran_stem(name), ()) if found.name != name]
+        stem = fortran_stem(name)
+        if stem not in self._spellings:
+            others = dict.fromkeys(self._by_stem.get(stem, ()))
+            every = (Definition(one, definer) for one in others for definer in self._defining(one))
+            self._spellings[stem] = sorted(every, key=lambda found: found.definer.rank)
+        return [found for found in self._spellings[stem] if found.name != name]
+
+    def _defining(self, name: str) -> list[Definer]:
+        if name not in self._files:
+            if len(self._files) > _FEW and name not in self._every_name:
+                return []
+            self._files[name] = [definer for definer in self.definers if name in definer.names]
+        return self._files[name]
+
+    @functools.cached_property
+    def _every_name(self) -> set[str]:
+        return set().union(*(definer.names for definer in self.definers))
 
     @functools.cached_property
     def _mangled(self) -> list[tuple[Definer, str]]:
@@ -118,13 +140,14 @@ class Definitions:
         ]
 
     @functools.cached_property
-    def _by_stem(self) -> dict[str, list[Definition]]:
+    def _by_stem(self) -> dict[str, list[str]]:
+        """Most names are of C++ classes and namespaces, which have no other spelling."""
         index = defaultdict(list)
         for definer in self.definers:
-            for name in definer.names:
-                plain = global_function(name) if name[:2] == "_Z" or name[-1:] == ")" else name
+            for name in (definer.listed or Names.of(definer.names)).matching(r"(?!_Z\D)[^\0]+"):
+                plain = global_function(name) if name[:2] == "_Z" or name[-1] == ")" else name
                 if plain:
-                    index[fortran_stem(plain)].append(Definition(name, definer))
+                    index[fortran_stem(plain)].append(name)
         return index
 
 

@@ -48,7 +48,7 @@ def bare(name: str) -> str:
 
 def fortran_stem(name: str) -> str:
     """What all decorations of a Fortran name share: `setup` for `SETUP` and `setup__`."""
-    if match := _MODULE_PROCEDURE.fullmatch(name):
+    if ("_MOD_" in name or "_mp_" in name) and (match := _MODULE_PROCEDURE.fullmatch(name)):
         return "%".join(filter(None, match.groups())).lower()
     return name.rstrip("_").lower()
 

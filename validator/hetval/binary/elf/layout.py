@@ -1,15 +1,19 @@
 """Where things are in an ELF file: its header, segments, sections and dynamic entries."""
 
 import struct
-from collections.abc import Iterator
+import sys
+from array import array
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from itertools import takewhile
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hetval.binary.mapped import mapped
+from hetval.binary.mapped import mapped, stamp_of
 from hetval.model.binary import CorruptBinaryError
+from hetval.model.names import Names
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_TLS, PT_GNU_STACK = 1, 2, 3, 7, 0x6474E551
@@ -36,6 +40,7 @@ MAX_ENTRIES = 2_000_000  # in one table
 MAX_STRINGS = 256 << 20
 # Names may share their bytes, so a small table could stand for any amount of text.
 MAX_NAME_REUSE = 16
+_NATIVE = "<" if sys.byteorder == "little" else ">"
 
 
 class Segment(NamedTuple):
@@ -62,18 +67,19 @@ class SectionHeader(NamedTuple):
     link: int
 
 
+_section_header = partial(tuple.__new__, SectionHeader)  # `_make`, without a call in Python
+
+
 class Layout:
     """An ELF image at some place in a file. Its bytes can be read only inside `opened()`."""
 
     def __init__(self, path: Path, offset: int, size: int | None):
         self.path = path
-        self._place = (offset, size)
+        self._place = (offset, size, stamp_of(path))
         self._view: memoryview | None = None
         with self.opened():
             self._read_headers()
-            for section in self.sections:
-                if section.type not in (0, SHT_NOBITS) and section.type < SHT_LOOS:
-                    self.section_bytes(section)
+            self._check_sections()
             self.is_debug_file = self._is_debug_file()
             if not self.is_debug_file:
                 self._check_segments()
@@ -84,8 +90,8 @@ class Layout:
     def opened(self) -> Iterator[None]:
         """Map the file, and turn whatever does not parse into `CorruptBinaryError`."""
         outer = self._view
-        self._view = mapped(self.path, *self._place) if outer is None else outer
         try:
+            self._view = mapped(self.path, *self._place) if outer is None else outer
             yield
         except (ValueError, LookupError, struct.error) as error:
             reason = str(error) if type(error) is ValueError else "its tables contradict each other"
@@ -102,15 +108,28 @@ class Layout:
 
     def table(self, fields: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
         """Consecutive records. In `fields`, `W` is a word of the file's width."""
-        layout = self.order + fields.replace("W", "Q" if self.wide else "I")
-        data = self.bytes_at(offset, count * struct.calcsize(layout))
-        if count > MAX_ENTRIES:
-            raise ValueError(f"it has a table of {count:,} entries; the limit is {MAX_ENTRIES:,}")
-        return struct.iter_unpack(layout, data)
+        record = _struct(self.order, self.wide, fields)
+        return record.iter_unpack(self.records(record.size, offset, count))
 
     def record(self, fields: str, offset: int) -> tuple[Any, ...]:
         """One record."""
-        return next(self.table(fields, offset, 1))
+        record = _struct(self.order, self.wide, fields)
+        return record.unpack(self.bytes_at(offset, record.size))
+
+    def records(self, size: int, offset: int, count: int) -> memoryview:
+        """The bytes of consecutive records."""
+        data = self.bytes_at(offset, count * size)
+        if count > MAX_ENTRIES:
+            raise ValueError(f"it has a table of {count:,} entries; the limit is {MAX_ENTRIES:,}")
+        return data
+
+    def numbers(self, code: str, data: bytes | memoryview) -> "array[int]":
+        """Bytes as numbers of one type, in the file's byte order."""
+        numbers = array(code)
+        numbers.frombytes(data)
+        if self.order != _NATIVE:
+            numbers.byteswap()
+        return numbers
 
     def offset_of(self, tag: int) -> int:
         """Where in the file the table is that a dynamic entry points to."""
@@ -159,10 +178,16 @@ class Layout:
             raise ValueError("its section headers have the wrong size")
         fields = "IIWWWWI20x" if self.wide else "IIWWWWI12x"
         # Counts too large for the header are kept in the first section.
-        first = SectionHeader(*self.record(fields, offset))
+        first = _section_header(self.record(fields, offset))
         if self.names_index == SHN_XINDEX:
             self.names_index = first.link
-        return [SectionHeader(*row) for row in self.table(fields, offset, count or first.size)]
+        return list(map(_section_header, self.table(fields, offset, count or first.size)))
+
+    def _check_sections(self) -> None:
+        end = len(self._view or b"")
+        for _, kind, _, _, offset, size, _ in self.sections:
+            if offset + size > end and kind not in (0, SHT_NOBITS) and kind < SHT_LOOS:
+                self.bytes_at(offset, size)
 
     def _is_debug_file(self) -> bool:
         """Such a file keeps the headers of the code that it describes, but not the code."""
@@ -187,22 +212,35 @@ class Layout:
         return list(takewhile(itemgetter(0), entries))  # a tag of zero ends them
 
 
-def strings(table: memoryview, offsets: list[int]) -> list[str]:
+@cache
+def _struct(order: str, wide: bool, fields: str) -> struct.Struct:
+    return struct.Struct(order + fields.replace("W", "Q" if wide else "I"))
+
+
+def strings(table: memoryview, offsets: Sequence[int]) -> Names:
     """The strings at these offsets of a string table."""
     if len(table) > MAX_STRINGS:
         raise ValueError(f"its names take more than the limit of {MAX_STRINGS >> 20} MiB")
-    text = str(table, "latin-1")
-    end, found = text.index, []
+    text = str(table, "latin-1") if offsets else ""
+    # With a NUL in every stretch, no name is too long, and the searches need no bound.
+    step = MAX_NAME // 2
+    is_tame = all(text.find("\0", at, at + step) >= 0 for at in range(0, len(text), step))
+    end, parts = text.index, [""]
     budget = min(MAX_NAME_REUSE * max(len(text), MAX_NAME), MAX_STRINGS)
     for start in range(0, len(offsets), 128):
+        places = offsets[start : start + 128]
         try:
-            batch = [text[at : end("\0", at, at + MAX_NAME)] for at in offsets[start : start + 128]]
+            if is_tame:
+                batch = [text[at : end("\0", at)] for at in places]
+            else:
+                batch = [text[at : end("\0", at, at + MAX_NAME)] for at in places]
         except ValueError:
             raise ValueError("a name has no end") from None
-        budget -= sum(map(len, batch))
+        parts.append("\0".join(batch))
+        budget -= len(parts[-1]) + 1 - len(batch)
         if budget < 0:
             raise ValueError("its names overlap beyond reason")
-        found += batch
-    if text.isascii():
-        return found
-    return [name.encode("latin-1").decode(errors="surrogateescape") for name in found]
+    found = "\0".join([*parts, ""])
+    if not found.isascii():
+        found = found.encode("latin-1").decode(errors="surrogateescape")
+    return Names(found)

@@ -104,11 +104,13 @@ class _HeaderNames:
     def __init__(self, layout: Layout):
         self._layout = layout
         self._count = self._length = 0
+        self._table: memoryview | None = None
 
     def at(self, offset: int) -> str:
-        rest = self._layout.dynamic_names()[offset:]
+        if self._table is None:
+            self._table = self._layout.dynamic_names()
         for window in (128, MAX_NAME):
-            name, ended, _ = bytes(rest[:window]).partition(b"\0")
+            name, ended, _ = self._table[offset : offset + window].tobytes().partition(b"\0")
             if ended:
                 self._count += 1
                 self._length += len(name)
@@ -118,7 +120,7 @@ class _HeaderNames:
         raise ValueError("a name has no end")
 
     def of(self, *tags: int) -> tuple[str, ...]:
-        return tuple(self.at(value) for tag, value in self._layout.dynamic if tag in tags)
+        return tuple([self.at(value) for tag, value in self._layout.dynamic if tag in tags])
 
     def folders(self, tag: int) -> tuple[str, ...]:
         tags = self._layout.tags

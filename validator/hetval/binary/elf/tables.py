@@ -1,9 +1,9 @@
 """An ELF file's symbols and sections, read on demand."""
 
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple
+from itertools import compress, pairwise
+from typing import NamedTuple
 
 from hetval.binary.elf.layout import (
     DT_STRTAB,
@@ -19,20 +19,18 @@ from hetval.binary.elf.layout import (
     Segment,
     strings,
 )
-from hetval.model.binary import LARGEST_PAGE, Contents, Section, Symbol, SymbolKind
+from hetval.binary.elf.symbols import IS_STRONG, WEAK, SymbolTable, picked
+from hetval.model.binary import LARGEST_PAGE, Contents, Required, Section, Symbol, SymbolKind, Symbols
+from hetval.model.names import Names
 
 DT_PLTRELSZ, DT_HASH, DT_SYMTAB, DT_RELA, DT_RELASZ = 2, 4, 6, 7, 8
 DT_REL, DT_RELSZ, DT_PLTREL, DT_JMPREL = 17, 18, 20, 23
 DT_GNU_HASH, DT_VERSYM, DT_RELACOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9
-SHN_ABS, VERSION_HIDDEN = 0xFFF1, 0x8000
-WEAK = (2, 10)  # STB_WEAK, and STB_GNU_UNIQUE for the variables of templates
+VERSION_HIDDEN = 0x8000
 KINDS: dict[int, SymbolKind] = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
 COPY_RELOCATION = {3: 5, 21: 19, 40: 20, 62: 5, 183: 1024}  # by e_machine
 # The relocations that give a thread's variable a fixed offset, likewise.
 STATIC_TLS_RELOCATIONS = {3: (14, 37), 21: (73,), 22: (56,), 40: (19,), 62: (18,), 183: (1030,)}
-VISIBLE = (0, 3)  # STV_DEFAULT and STV_PROTECTED
-
-Row = tuple[Any, ...]  # name, info, other, section, value, size
 
 
 class Version(NamedTuple):
@@ -45,6 +43,15 @@ class Version(NamedTuple):
 UNVERSIONED = Version()
 
 
+class _Listing(NamedTuple):
+    """Some rows of the symbol table: what is kept of them until a `Symbol` is asked for."""
+
+    indexes: Sequence[int]
+    names: Names
+    entries: Sequence[int]  # in the version table
+    infos: bytes
+
+
 class ElfContents(Contents):
     """The dynamic symbols of what is loaded, or the linker's symbols of an object file."""
 
@@ -52,55 +59,64 @@ class ElfContents(Contents):
         self._layout = layout
         self._versions = versions
         self._executable = executable
+        self._shift = 32 if layout.wide else 8  # of the symbol's index in a relocation's info
 
     @property
     def layout(self) -> Layout:
         """For the readers of its code."""
         return self._layout
 
-    def imports(self) -> tuple[Symbol, ...]:
-        with self._layout.opened():
-            rows = self._rows()
-            wanted = [index for index, row in enumerate(rows) if not row[3] and row[1] >> 4]
-            if self._executable:  # it holds room for a library's variable, and so "defines" it
-                copy = COPY_RELOCATION.get(self._layout.machine)
-                wanted += sorted({index for index, kind, _ in self._relocations() if kind == copy})
-            return self._symbols(rows, wanted)
+    def imports(self) -> Symbols:
+        return self._symbols(self._listings[0])
 
-    def exports(self) -> tuple[Symbol, ...]:
-        with self._layout.opened():
-            rows = self._rows()
-            return self._symbols(rows, self._exported(rows))
+    def exports(self) -> Symbols:
+        return self._symbols(self._listings[1])
 
-    def export_names(self) -> Set[str]:
-        return self._definitions.keys()
+    def imports_named(self, names: Set[str]) -> Symbols:
+        return self._symbols(self._listings[0], names)
 
-    def accepts(self, wanted: Symbol) -> bool:
+    def exports_named(self, names: Set[str]) -> Symbols:
+        return self._symbols(self._listings[1], names)
+
+    def imported(self) -> Names:
+        return self._listings[0].names
+
+    def exported(self) -> Names:
+        return self._listings[1].names
+
+    def required(self) -> Required:
+        _, names, entries, infos = self._listings[0]
+        strong = infos.translate(IS_STRONG)
+        wanted = list(compress(names, strong)) if 0 in strong else names.split()
+        if not self._versions:
+            return Required(wanted)
+        named = {e: self._versions.get(e & ~VERSION_HIDDEN, UNVERSIONED).name for e in set(entries)}
+        return Required(wanted, list(map(named.__getitem__, compress(entries, strong))))
+
+    def accepts(self, name: str, version: str) -> bool:
         # These are the cases of check_match in glibc's elf/dl-lookup.c.
-        for entry in self._definitions[wanted.name]:
+        for entry in self._definitions.get(name, (1,)):
             index, hidden = entry & ~VERSION_HIDDEN, entry & VERSION_HIDDEN
-            if not wanted.version:
+            if not version:
                 if index <= 2 or not hidden:
                     return True
-            elif index <= 1 or self._versions.get(index, UNVERSIONED).name == wanted.version:
+            elif index <= 1 or self._versions.get(index, UNVERSIONED).name == version:
                 return True
         return False
 
     def bindings(self) -> Mapping[str, bool]:
         with self._layout.opened():
-            rows = self._rows()
             at_load: dict[int, bool] = {}
-            for index, _, lazy in self._relocations():
-                at_load[index] = at_load.get(index) or not lazy
-            names = strings(self._names(), [rows[index][0] for index in at_load])
+            for infos, lazy in self._relocations():
+                used = dict.fromkeys(filter(None, map(self._shift.__rrshift__, infos)), not lazy)
+                at_load |= used | at_load if lazy else used
+            names = self._names_at(self._table(), list(at_load))
             return dict(zip(names, at_load.values(), strict=True))
 
     def static_tls(self) -> Set[str]:
-        kinds = STATIC_TLS_RELOCATIONS.get(self._layout.machine, ())
         with self._layout.opened():
-            indexes = {index for index, kind, _ in self._relocations(kinds) if kind in kinds}
-            rows = self._rows() if indexes else []
-            return set(strings(self._names(), [rows[index][0] for index in indexes]))
+            indexes = self._relocated(STATIC_TLS_RELOCATIONS.get(self._layout.machine, ()))
+            return set(self._names_at(self._table(), indexes)) if indexes else set()
 
     def page_sizes(self) -> tuple[int, int]:
         loads = [segment for segment in self._layout.segments if segment.type == PT_LOAD]
@@ -136,44 +152,52 @@ class ElfContents(Contents):
         return found
 
     @cached_property
+    def _listings(self) -> tuple[_Listing, _Listing]:
+        """The imports and the exports."""
+        layout = self._layout
+        with layout.opened():
+            table = self._table()
+            undefined = table.undefined()
+            if self._executable:  # it holds room for a library's variable, and so "defines" it
+                copies = self._relocated([COPY_RELOCATION.get(layout.machine, -1)])
+                undefined = [*undefined, *filter(None, copies)]
+            entries = self._version_entries(table.count)
+
+            def listing(indexes: Sequence[int]) -> _Listing:
+                names, infos = self._names_at(table, indexes), bytes(picked(table.infos, indexes))
+                return _Listing(indexes, names, picked(entries, indexes), infos)
+
+            return listing(undefined), listing(table.exported())
+
+    @cached_property
     def _definitions(self) -> dict[str, tuple[int, ...]]:
-        """Each exported name, with its entries in the version table."""
-        with self._layout.opened():
-            rows = self._rows()
-            exported = self._exported(rows)
-            names = strings(self._names(), [rows[index][0] for index in exported])
-            if all(version.library for version in self._versions.values()):
-                return dict.fromkeys(names, (1,))
-            entries = self._version_entries(len(rows))
-            found: dict[str, tuple[int, ...]] = {}
-            for name, index in zip(names, exported, strict=True):
-                known = found.get(name, ())
-                if entries[index] not in known:
-                    found[name] = (*known, entries[index])
-            return found
+        """Each exported name with its entries in the version table, if it defines versions."""
+        if all(version.library for version in self._versions.values()):
+            return {}
+        _, names, entries, _ = self._listings[1]
+        alone = {entry: (entry,) for entry in set(entries)}
+        found: dict[str, tuple[int, ...]]
+        found = dict(zip(names, map(alone.__getitem__, entries), strict=True))
+        for name, entry in zip(names, entries, strict=True) if len(found) < len(entries) else ():
+            if entry not in found[name]:
+                found[name] += (entry,)
+        return found
 
-    def _exported(self, rows: list[Row]) -> list[int]:
-        hidden_counts = self._layout.type == ET_REL
-        return [
-            index
-            for index, (_, info, other, section, value, _) in enumerate(rows)
-            if section
-            and info >> 4
-            and (hidden_counts or other & 3 in VISIBLE)
-            and (value or section != SHN_ABS)  # the linker adds one such for each version
-        ]
-
-    def _symbols(self, rows: list[Row], indexes: list[int]) -> tuple[Symbol, ...]:
+    def _symbols(self, listing: _Listing, among: Set[str] | None = None) -> Symbols:
+        indexes, names, entries = listing.indexes, listing.names.split(), listing.entries
+        if among is not None:
+            kept = list(map(among.__contains__, names))
+            names = list(compress(names, kept))
+            indexes, entries = list(compress(indexes, kept)), list(compress(entries, kept))
         if not indexes:
             return ()
-        names = strings(self._names(), [rows[index][0] for index in indexes])
-        entries = self._version_entries(len(rows))
-        traits, make = cache(self._traits), Symbol._make
-        symbols = []
-        for name, index in zip(names, indexes, strict=True):
-            _, info, _, _, address, size = rows[index]
-            version, kind, weak, default, library = traits(info, entries[index])
-            symbols.append(make((name, version, kind, size, weak, default, library, address)))
+        with self._layout.opened():
+            rows = self._table().rows(indexes)
+        traits, make, symbols = cache(self._traits), tuple.__new__, []
+        for name, entry, (info, _, address, size) in zip(names, entries, rows, strict=True):
+            version, kind, weak, default, library = traits(info, entry)
+            fields = (name, version, kind, size, weak, default, library, address)
+            symbols.append(make(Symbol, fields))
         return tuple(symbols)
 
     def _traits(self, info: int, entry: int) -> tuple[str, SymbolKind, bool, bool, str]:
@@ -181,10 +205,14 @@ class ElfContents(Contents):
         kind = KINDS.get(info & 15, "other")
         return version, kind, info >> 4 in WEAK, not entry & VERSION_HIDDEN, library
 
-    def _version_entries(self, count: int) -> tuple[int, ...]:
-        if DT_VERSYM not in self._layout.tags:
-            return (1,) * count
-        return self._layout.record(f"{count}H", self._layout.offset_of(DT_VERSYM))
+    def _version_entries(self, count: int) -> Sequence[int]:
+        layout = self._layout
+        if DT_VERSYM not in layout.tags:
+            return b"\1" * count
+        return layout.numbers("H", layout.records(2, layout.offset_of(DT_VERSYM), count))
+
+    def _names_at(self, table: SymbolTable, indexes: Sequence[int]) -> Names:
+        return strings(self._names(), table.name_offsets(indexes))
 
     def _symbol_section(self) -> SectionHeader | None:
         kind = SHT_SYMTAB if self._layout.type == ET_REL else SHT_DYNSYM
@@ -197,7 +225,7 @@ class ElfContents(Contents):
         section = self._symbol_section()
         return layout.section_bytes(layout.sections[section.link]) if section else memoryview(b"")
 
-    def _rows(self) -> list[Row]:
+    def _table(self) -> SymbolTable:
         layout, section = self._layout, self._symbol_section()
         size = 24 if layout.wide else 16
         if DT_SYMTAB in layout.tags:
@@ -206,10 +234,8 @@ class ElfContents(Contents):
         elif section and layout.type == ET_REL:
             offset, count = section.offset, section.size // size
         else:
-            return []
-        if layout.wide:
-            return list(layout.table("IBBHQQ", offset, count))
-        return [(row[0], *row[3:], *row[1:3]) for row in layout.table("IIIBBH", offset, count)]
+            offset = count = 0
+        return SymbolTable(layout, offset, count)
 
     def _count_without_sections(self) -> int:
         """The loader needs no count, so none is stored: take the last symbol that it can reach."""
@@ -225,15 +251,19 @@ class ElfContents(Contents):
             last += 1
             if last > MAX_ENTRIES:
                 raise ValueError("its hash table has no end")
-        return 1 + max([last, *(index for index, _, _ in self._relocations())])
+        used = (info >> self._shift for infos, _ in self._relocations() for info in infos)
+        return 1 + max([last, *used])
 
-    def _relocations(self, nameless: Collection[int] = ()) -> Iterator[tuple[int, int, bool]]:
-        """The symbol's index, the type, and whether it may wait for the first call.
+    def _relocated(self, kinds: Collection[int]) -> list[int]:
+        """The symbols that relocations of these types name; 0 stands for none."""
+        shift, low = self._shift, (1 << self._shift) - 1
+        every = (infos for infos, _ in self._relocations())
+        return sorted({info >> shift for infos in every for info in infos if info & low in kinds})
 
-        Of those without a symbol, only the `nameless` types are given.
-        """
+    def _relocations(self) -> Iterator[tuple[Sequence[int], bool]]:
+        """Each table's infos, and whether they may wait for the first call."""
         layout, tags = self._layout, self._layout.tags
-        word, shift = (8, 32) if layout.wide else (4, 8)
+        word, code = (8, "Q") if layout.wide else (4, "I")
         for table, length, addends in (
             (DT_RELA, DT_RELASZ, True),
             (DT_REL, DT_RELSZ, False),
@@ -241,14 +271,13 @@ class ElfContents(Contents):
         ):
             if not tags.get(length):
                 continue
-            fields = "WWW" if addends else "WW"
-            size = word * len(fields)
+            fields = 3 if addends else 2
+            size = word * fields
             count = tags[length] // size
             relative = min(count, tags.get(DT_RELACOUNT, 0)) if table == DT_RELA else 0
             start = layout.offset_of(table) + relative * size
-            for row in layout.table(fields, start, count - relative):
-                if (index := row[1] >> shift) or row[1] in nameless:
-                    yield index, row[1] - (index << shift), table == DT_JMPREL
+            words = layout.numbers(code, layout.records(size, start, count - relative))
+            yield words[1::fields], table == DT_JMPREL
 
 
 def _fit(loads: list[Segment], page: int, may_share: bool) -> bool:

@@ -58,6 +58,7 @@ class Loader:
         self._library_path = tuple(library_path)
         self._is_folder = cache(os.path.isdir)
         self._rpath = cache(self._own_rpath)
+        self._here: dict[tuple[str, str, bool], Link] = {}
         self._search = cache(self._search_needed)
 
     def load(
@@ -78,10 +79,11 @@ class Loader:
         inherited = tuple(rpath)
         if host:
             inherited += self._rpath(host.root, str(host.root.path.parent))
-        queue = [_Loaded(root, origin or str(root.path.parent), inherited)]
+        queue = [_Loaded(root, origin or str(root.path.parent), distinct(inherited))]
         seen, links = {root}, list(self._interpreter(root))
         for binary, origin, inherited in queue:
-            inherited = tuple(dict.fromkeys(self._rpath(binary, origin) + inherited))
+            if binary.rpath:
+                inherited = tuple(dict.fromkeys(self._rpath(binary, origin) + inherited))
             for link in self._search(binary, origin, () if binary.runpath else inherited):
                 known = by_name.get(link.name)  # what is loaded already is not searched for
                 if known and known.found is not link.found:
@@ -117,6 +119,12 @@ class Loader:
 
     def _on_this_machine(self, name: str, needer: Binary) -> Link:
         """Look in the loader's cache and its default folders."""
+        key = (name, needer.machine, needer.default_paths)
+        if key not in self._here:
+            self._here[key] = self._search_machine(name, needer)
+        return Link(needer, *self._here[key][1:])
+
+    def _search_machine(self, name: str, needer: Binary) -> Link:
         folders = _default_folders(needer.machine)
         paths = [*self._cache.get(name, ()), *self._paths(folders, name, needer)]
         if not needer.default_paths:

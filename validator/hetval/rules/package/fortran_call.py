@@ -12,6 +12,7 @@ from hetval.binary import calls as code
 from hetval.binary.arguments import arguments, is_number
 from hetval.knowledge.providers import provider_of_library
 from hetval.model.binary import Binary
+from hetval.model.names import Names
 from hetval.model.prototypes import Prototypes
 from hetval.model.report import Finding, Part, Unchecked
 from hetval.model.rule import Rule
@@ -49,9 +50,9 @@ def check(scene: Scene) -> Iterator[Finding | Unchecked]:
         if source.has_debug_information(callee):
             yield from _judge(scene, callee, defined(callee), callers)
     yield from _untyped(scene, calls)
-    imported = functools.cache(lambda: {item.name for b in binaries for item in b.imports})
+    imported = functools.cache(lambda: {name for binary in binaries for name in binary.imported})
     for binary in binaries:
-        suspect = binary in fortran or (thorough and any(map(_DECORATED, binary.export_names)))
+        suspect = binary in fortran or (thorough and _decorated(binary.exported))
         if suspect and source.has_debug_information(binary):
             prototypes = defined(binary)
             if prototypes.problem and binary not in calls:
@@ -65,7 +66,7 @@ def _candidates(scene: Scene, thorough: bool) -> list[Binary]:
     own = [item for item in scene.binaries if not is_runtime(item.name)]
     binaries = [item for item in own if item.kind != "archive"]
     for archive in (item for item in own if thorough and item.kind == "archive"):
-        binaries += archive.members if any(map(_DECORATED, archive.export_names)) else ()
+        binaries += archive.members if _decorated(archive.exported) else ()
     return binaries
 
 
@@ -100,7 +101,7 @@ def _named_for_fortran(library: Binary, names: list[str]) -> list[str]:
     """Not those of a standard's implementation, nor C names with the ILP64 suffix `64_`."""
     if not names or provider_of_library(library.name):
         return []
-    has_suffix = any(name.endswith("_64_") for name in library.export_names)
+    has_suffix = library.exported.holding("_64_\0")
     return [name for name in names if not (has_suffix and re.search("[^_]64_$", name))]
 
 
@@ -109,12 +110,17 @@ def _is_fortran(scene: Scene, binary: Binary, thorough: bool) -> bool:
         return True
     if not thorough:
         return False
-    names = [symbol.name for symbol in binary.imports]
-    if any(name.startswith(_RUNTIME_CALLS) for name in names):
+    imported, exported = binary.imported, binary.exported
+    if imported.starting(*_RUNTIME_CALLS):
         return True
-    involved = binary.kind == "executable" or any(map(_DECORATED, (*names, *binary.export_names)))
-    by_name = involved and any("_MOD_" in name or name == "MAIN__" for name in binary.export_names)
-    return by_name or (involved and scene.type_source.holds_fortran(binary))
+    if not (binary.kind == "executable" or _decorated(imported) or _decorated(exported)):
+        return False
+    by_name = exported.holding("_MOD_") or "MAIN__" in exported
+    return bool(by_name) or scene.type_source.holds_fortran(binary)
+
+
+def _decorated(names: Names) -> list[str]:
+    return list(filter(_DECORATED, names.holding("_\0")))
 
 
 def _calls(
@@ -125,9 +131,9 @@ def _calls(
     calls: dict[Binary, dict[str, list[Binary]]] = defaultdict(dict)
     unlinked: dict[str, Binary] = {}
     if any(caller not in loaded for caller in callers):
-        unlinked = {n: item for item in binaries for n in filter(_DECORATED, item.export_names)}
+        unlinked = {n: item for item in binaries for n in _decorated(item.exported)}
     for caller in callers:
-        for name in filter(_DECORATED, (symbol.name for symbol in caller.imports)):
+        for name in _decorated(caller.imported):
             candidates = (item for item in loaded.get(caller, ()) if name in item.export_names)
             callee = next(candidates, unlinked.get(name))
             if callee and not is_runtime(callee.name):

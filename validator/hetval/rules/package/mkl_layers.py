@@ -55,9 +55,9 @@ def _layer(link: Link) -> str | None:
 def _routines(caller: Binary) -> list[str]:
     """The BLAS and LAPACK routines that it calls by a name which both widths have."""
     names = (
-        s.name
-        for s in caller.imports
-        if family_of(s.name.rstrip("_").lower() + "_") in _BLAS or family_of(s.name) in _BLAS
+        name
+        for name in caller.imported
+        if family_of(name.rstrip("_").lower() + "_") in _BLAS or family_of(name) in _BLAS
     )
     return [name for name in names if not without_ilp64_suffix(name)]
 

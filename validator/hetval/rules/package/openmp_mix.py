@@ -82,9 +82,9 @@ def _beside_mkl(scene: Scene, process: Process, rivals: Rivals) -> Finding | Non
     ):
         return None  # it is of a release that looks for this very library
     chooses = any(
-        symbol.name.lower().startswith("mkl_set_threading_layer")
+        name.lower().startswith("mkl_set_threading_layer")
         for binary in process.loaded
-        for symbol in binary.imports
+        for name in binary.imported
     )
     return OPENMP_MIX.finding(
         scene.subject(process.root),

@@ -129,9 +129,11 @@ class _Case:
         if not symbols:
             return []
         root, scene = process.root, self.scene
-        loads = distinct(link.name for link in process.links)
+        loads = distinct(link.name for link in process.first_links)
         link = Link(scene.subject(root), scene.target.packager, loads, root.format == "macho")
-        present = [s for s in symbols if any(s.name in b.export_names for b in process.loaded[1:])]
+        wanted = {symbol.name for symbol in symbols}
+        there = set().union(*(wanted & binary.export_names for binary in process.loaded[1:]))
+        present = [symbol for symbol in symbols if symbol.name in there]
         names = distinct(symbol.name for symbol in without(symbols, present))
         misplaced = [_misplaced(link.subject, present)] if present else []
         return misplaced + diagnose_symbols(link, names, self.definitions)
@@ -139,7 +141,7 @@ class _Case:
 
 def _not_from_libc(scene: Scene, process: Process, symbols: Symbols) -> Symbols:
     """Every program has libc. This machine's stands in for another system's."""
-    unread = {link.name for link in process.links if link.system}
+    unread = {link.name for link in process.first_links if link.system}
     names = {"libc.so.6", *unread} - {binary.name for binary in process.loaded}
     return not_in((binary for binary in scene.c_library() if binary.name in names), symbols)
 
@@ -147,7 +149,7 @@ def _not_from_libc(scene: Scene, process: Process, symbols: Symbols) -> Symbols:
 def _not_another_rules(binary: Binary, process: Process, symbols: Symbols) -> Symbols:
     """A version that is not there is `version-floor`, and another MPI's name is `mpi-mix`."""
     links = {link.name: link for link in process.links_of[binary]}
-    loaded = {mpi.family_of_library(link.name) for link in process.links} - {None}
+    loaded = {mpi.family_of_library(link.name) for link in process.first_links} - {None}
 
     def is_explained(symbol: Symbol) -> bool:
         if symbol.version and (link := links.get(symbol.library)):
@@ -162,10 +164,13 @@ def _misspelled_in_objects(scene: Scene) -> Iterator[Fault]:
     """What is not linked yet may leave anything undefined, but not misspell its neighbours."""
     unlinked = [binary for binary in scene.binaries if binary.kind in ("object", "archive")]
     definitions = Definitions(lambda: _definers(scene, ()))
-    defined = set().union(*(binary.export_names for binary in scene.binaries if unlinked))
+    imports = {binary: _decorated_imports(binary) for binary in unlinked}
+    nowhere = set().union(*imports.values())
+    for binary in scene.binaries if nowhere else ():
+        nowhere -= nowhere & binary.export_names
     for binary in unlinked:
         severity: Severity = "error" if binary.kind == "object" else "warning"
-        wanted = sorted(_decorated_imports(binary) - defined)
+        wanted = sorted(_not_wrapped(binary, imports[binary] & nowhere))
         wanted = [name for name in wanted if not provider_of_symbol(name)]
         for item in diagnose_symbols(Link(scene.subject(binary)), wanted, definitions):
             if item.rule in ("fortran-mangling", "string-abi"):
@@ -173,12 +178,19 @@ def _misspelled_in_objects(scene: Scene) -> Iterator[Fault]:
 
 
 def _decorated_imports(binary: Binary) -> set[str]:
-    """Fortran's and C++'s, but for a wrapper's own routine: `dgemm` calls `dgemm_`."""
-    names = {symbol.name for symbol in binary.imports if not symbol.weak}
-    for member in binary.members or (binary,):
-        stems = {name.lower().rstrip("_") for name in member.export_names}
-        names -= {s.name for s in member.imports if s.name.lower().rstrip("_") in stems}
+    """Fortran's and C++'s."""
+    parts = binary.members or (binary,)
+    names = set().union(*(part.contents.required().names for part in parts))
     return {name for name in names if name.endswith("_") or name.startswith("_Z")}
+
+
+def _not_wrapped(binary: Binary, names: set[str]) -> set[str]:
+    """A wrapper's own routine is no misspelling: `dgemm` calls `dgemm_`."""
+    for member in (binary.members or (binary,)) if names else ():
+        if called := names.intersection(member.imported):
+            stems = {name.lower().rstrip("_") for name in member.exported}
+            names -= {name for name in called if name.lower().rstrip("_") in stems}
+    return names
 
 
 def _misplaced(subject: str, symbols: Sequence[Symbol]) -> Finding:
@@ -215,4 +227,4 @@ def _definers(scene: Scene, others: Iterable[Binary]) -> Iterator[Definer]:
         if binary.kind != "executable":
             owner = scene.owner(binary)
             name = owner.name if owner and owner is not scene.target.package else ""
-            yield Definer(scene.subject(binary), binary.export_names, name)
+            yield Definer(scene.subject(binary), binary.export_names, name, binary.exported)

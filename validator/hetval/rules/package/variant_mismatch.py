@@ -152,7 +152,7 @@ def _sign_of_cuda(binary: Binary) -> str:
             return f"needs {name}"
     if {".nv_fatbin", "__nv_relfatbin"} & set(binary.section_names):
         return "holds GPU code"
-    wanted = (symbol.name for symbol in binary.imports if symbol.name.startswith("cu"))
+    wanted = binary.imported.starting("cu")
     owned = ((name, provider_of_symbol(name)) for name in wanted)  # LAPACK has cunmqr_
     return next(
         (f"calls {name}" for name, by in owned if by and by.family in ("cuda", "cudnn")), ""
@@ -180,11 +180,10 @@ def _mpi(scene: Scene, claim: _Claim, processes: Sequence[Process]) -> Iterator[
 
 
 def _uses_mpi(binary: Binary) -> bool:
-    names = (symbol.name for symbol in binary.imports)
     return (
         "PMPI_Init" in binary.export_names
         or any(map(mpi.family_of_library, binary.needed))
-        or any(name.lower().startswith(("mpi_", "pmpi_")) for name in names)
+        or any(name.lower().startswith(("mpi_", "pmpi_")) for name in binary.imported)
     )
 
 
