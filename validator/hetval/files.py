@@ -2,7 +2,6 @@
 
 import errno
 import functools
-import hashlib
 import json
 import os
 import re
@@ -23,12 +22,16 @@ _NOT_INPUTS = {".git", "__pycache__"}
 
 def sha256_file(path: Path) -> str:
     """The SHA-256 of a file's bytes."""
+    import hashlib  # late: it loads OpenSSL, and `check` digests nothing
+
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest(*values: object) -> str:
     """A short digest of plain data."""
+    import hashlib
+
     text = json.dumps(values, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from hetval.analysis.shell import Script
-from hetval.analysis.shell_syntax import UNKNOWN
 from hetval.model.devfiles import BuildFile
 from hetval.model.target import Target
 
@@ -187,6 +185,9 @@ def _in_wrapper(file: BuildFile, lines: list[str], folders: BuildFolders) -> Ite
 
 def _programs_run(text: str, folders: BuildFolders) -> Iterator[Use]:
     """Each program once, at its worst. Many scripts only print the compiler that built them."""
+    from hetval.analysis.shell import Script  # late: most targets have no such script
+    from hetval.analysis.shell_syntax import UNKNOWN
+
     script = Script(text.replace(_INSTALLED, UNKNOWN))
     found: dict[str, Use] = {}
     for run in script.runs:

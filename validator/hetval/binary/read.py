@@ -62,8 +62,7 @@ class Reader:
         if not is_file:
             self._absent.add(name)
             return ()
-        folder, _, base = name.rpartition("/")
-        real = os.path.realpath(name) if is_link else f"{self.real_folder(folder)}/{base}"
+        real = self._real(name, is_link)
         if real not in self._by_real_name:
             self._by_real_name[real] = ()
             try:
@@ -71,6 +70,15 @@ class Reader:
             except (CorruptBinaryError, OSError) as error:
                 self.unreadable[Path(real)] = error
         return self._by_real_name[real]
+
+    def _real(self, name: str, is_link: bool) -> str:
+        """The real path of a file that exists, with each folder resolved only once."""
+        folder, _, base = name.rpartition("/")
+        folder = self.real_folder(folder)
+        if not is_link:
+            return f"{folder}/{base}"
+        end = os.path.join(f"{folder}/", os.readlink(name))
+        return self._real(end, os.path.islink(end))
 
 
 def _real_folder(folder: str) -> str:
@@ -97,8 +105,9 @@ def _read_real(name: str) -> tuple[Binary, ...]:
     if magic.is_bundle(head):
         return tuple(filter(None, [read_bundle(Path(name))]))
     # A library's name on text is a linker script. On anything else, it is a library's remains.
-    cut_off = any(whole.startswith(start) for whole in magic.ALL)
-    if (cut_off or b"\0" in start or b"\x7f" in start) and LIBRARY_NAME.search(name):
+    if not LIBRARY_NAME.search(name):
+        return ()
+    if any(whole.startswith(start) for whole in magic.ALL) or b"\0" in start or b"\x7f" in start:
         reason = "it has a library's name, but not a library's header" if start else "it is empty"
         raise CorruptBinaryError(Path(name), reason)
     return ()

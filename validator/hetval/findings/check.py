@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hetval.analysis.excuses import dormant
-from hetval.analysis.excuses.spare_file import lower_spares
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.binary.gpu.read import kernels
 from hetval.facts.scene import gather
@@ -75,7 +74,7 @@ def _judged(
         if aside := scene.aside:
             results += dormant.lower(aside, as_faults([*check_scene(aside), *aside.excused]))
         if target.packager.for_python:
-            results = list(lower_spares(scene, as_faults(results)))
+            results = _without_spares(scene, results)
         report = settle(_advised(scene, _confirmed(scene, results) if confirm else results))
     if not (scene.binaries or scene.dormant or scene.damaged or scene.aside):
         why = "it holds no ELF or Mach-O binary and no static archive"
@@ -92,6 +91,12 @@ def _held(scene: Scene, promised: Sequence[Machine]) -> tuple[Scene, Report]:
     from hetval.findings.machines import with_promised  # late: most checks name no machine
 
     return with_promised(scene, promised)
+
+
+def _without_spares(scene: Scene, results: Iterable[Result]) -> list[Result]:
+    from hetval.analysis.excuses.spare_file import lower_spares  # late: only wheels have them
+
+    return list(lower_spares(scene, as_faults(results)))
 
 
 def _advised(scene: Scene, results: Iterable[Result]) -> Iterator[Result]:

@@ -95,6 +95,7 @@ def family_of_symbol(name: str) -> Family | None:
     return _family(_SYMBOLS, name)
 
 
+@functools.lru_cache(maxsize=4096)
 def family_of_package(name: str) -> Family | None:
     """The family of a conda or Spack package."""
     return _family(_PACKAGES, name)

@@ -1,7 +1,7 @@
 """A binary in any format. Its header is read at once; its tables are read on first use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -96,9 +96,9 @@ class Contents(ABC):
         strong = [symbol for symbol in self.imports() if not symbol.weak]
         return Required([symbol.name for symbol in strong], [symbol.version for symbol in strong])
 
-    def accepts(self, name: str, version: str) -> bool:
-        """Whether an exported name is there for an import of this version to bind to."""
-        return True
+    def refused(self, names: Iterable[str], versions: Mapping[str, str]) -> list[str]:
+        """Those of its exported names that an import can't bind to, in the version given."""
+        return []
 
     def bindings(self) -> Mapping[str, bool]:
         """The names that the loader ever looks up, and whether it must do so at load time."""
@@ -203,9 +203,9 @@ class Binary:
     def defines(self, wanted: Symbol) -> bool:
         """Whether the loader would bind another binary's import to this one."""
         name, version = wanted[:2]
-        return name in self.export_names and self.contents.accepts(name, version)
+        return name in self.export_names and not self.contents.refused([name], {name: version})
 
-    @property
+    @cached_property
     def name(self) -> str:
         """What others call it: the last part of its SONAME, or its file name."""
         return self.soname.rpartition("/")[2] or self.member or self.path.name

@@ -101,7 +101,7 @@ class Target:
     def owner(self, file: Path | str) -> Package | None:
         """The installed package that holds a file."""
         name = str(file)
-        return self._owners.get(os.path.normpath(name) if "/." in name else name)
+        return self._owners.get(os.path.normpath(name) if "./" in name else name)
 
     @cached_property
     def _owners(self) -> dict[str, Package]:

@@ -39,7 +39,7 @@ _EMBEDS = (
 
 def lend_python(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """Python's own names, and those of the libraries that it loads."""
-    api = tuple(symbol for symbol in symbols if _PYTHON_API.fullmatch(symbol.name))
+    api = tuple([symbol for symbol in symbols if _PYTHON_API.fullmatch(symbol.name)])
     if not api and not roles.is_python_extension(library):
         return
     if python := _python_of(hosts, library):

@@ -30,6 +30,8 @@ def assumed(scene: Scene, binary: Binary, process: Process, symbols: Symbols) ->
     unread = distinct(link.name for link in process.first_links if link.system)
     if binary.format == "macho":
         sure = lent = _of_macos(scene, unread, symbols)
+    elif all(link.found for link in process.first_links):
+        return []
     else:  # a version tells whose it is
         links = {link.name: link for link in process.links_of[binary]}
         placed = tuple(symbol for symbol in symbols if symbol.version and symbol.library in links)

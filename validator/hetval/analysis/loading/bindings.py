@@ -77,8 +77,7 @@ def _undefined(
             continue
         left = list(filterfalse(own.__contains__, names))
         if binary.versions_defined:
-            accepts, found = binary.contents.accepts, filter(own.__contains__, names)
-            left += [name for name in found if not accepts(name, versions.get(name, ""))]
+            left += binary.contents.refused(filter(own.__contains__, names), versions)
         if len(left) < len(names):
             definers.add(binary)
         names = left
@@ -93,7 +92,7 @@ def _look_up_imports(scope: Sequence[Binary], binary: Binary) -> _Outcome:
         return _look_up(scope, [symbol for symbol in binary.imports if not symbol.weak])
     definers, left = _undefined(scope, names, versions)
     symbols = binary.contents.imports_named(set(left)) if left else ()
-    return _Outcome(frozenset(definers), tuple(sorted(s for s in symbols if not s.weak)))
+    return _Outcome(frozenset(definers), tuple(sorted([s for s in symbols if not s.weak])))
 
 
 def _look_up(scope: Sequence[Binary], symbols: Sequence[Symbol]) -> _Outcome:

@@ -83,8 +83,9 @@ def callers_in(process: Process) -> list[Binary]:
 
 
 def _is_whole(binary: Binary) -> bool:
-    is_known = mpi.family_of_exports(binary.export_names) or mpi.family_of_library(binary.name)
-    return binary.kind == "library" and bool(is_known) and is_mpi(binary)
+    if binary.kind != "library" or not is_mpi(binary):
+        return False
+    return bool(mpi.family_of_exports(binary.export_names) or mpi.family_of_library(binary.name))
 
 
 def header_of(binary: Binary, loaded: Family) -> Header | None:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from hetval.model.binary import Binary
-from hetval.model.names import Names
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Target
 
@@ -15,6 +14,7 @@ _OPENERS = ("dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise",
 _PRIVATE_FOLDER = re.compile(
     r"/lib(?:64)?/(?![^/]+-linux-\w+/$).+|/(?:libexec|[^/]*(?:plug-?in|module|extension)s?)/"
 )
+_ENTRY = re.compile(rb"\0\0*+(_*+[^\0_]++_++[^\0]++)")  # a string with an underscore inside
 _MOST_TEXT, _MOST_WORDS = 64 << 20, 1 << 20  # bytes searched, and bytes split into strings
 
 
@@ -87,9 +87,8 @@ def names(binary: Binary, library: Binary) -> bool:
 
 def _read_text(binary: Binary) -> _Text:
     data = _constants(binary)
-    words = Names.of([str(data[:_MOST_WORDS], "latin-1")]).holding("_")
-    inner = "\0".join(word for word in words if "_" in word.strip("_"))
-    entries = set(os.fsdecode(inner.encode("latin-1")).split("\0") if inner else ())
+    words = b"\0".join(_ENTRY.findall(b"\0" + data[:_MOST_WORDS]))
+    entries = set(os.fsdecode(words).split("\0") if words else ())
     libraries = b"".join(re.findall(rb"lib[^\0]*\0?", data))
     return _Text(libraries, entries.difference(binary.imported) - binary.export_names)
 

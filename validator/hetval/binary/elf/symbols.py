@@ -36,7 +36,8 @@ class SymbolTable:
 
     def name_offsets(self, indexes: Sequence[int]) -> Sequence[int]:
         """Where the names of these symbols are in the string table."""
-        return picked(self._layout.numbers("I", self._data)[:: self._size // 4], indexes)
+        column = memoryview(self._data).cast("I")[:: self._size // 4].tobytes()
+        return picked(self._layout.numbers("I", column), indexes)
 
     def undefined(self) -> Sequence[int]:
         """The indexes of the global symbols that it lacks."""

@@ -1,6 +1,6 @@
 """An ELF file's symbols and sections, read on demand."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property
 from itertools import compress, pairwise
 from typing import NamedTuple
@@ -93,9 +93,17 @@ class ElfContents(Contents):
         named = {e: self._versions.get(e & ~VERSION_HIDDEN, UNVERSIONED).name for e in set(entries)}
         return Required(wanted, list(map(named.__getitem__, compress(entries, strong))))
 
-    def accepts(self, name: str, version: str) -> bool:
+    def refused(self, names: Iterable[str], versions: Mapping[str, str]) -> list[str]:
+        if not self._definitions:
+            return []
+        names = list(names)
+        cases = list(zip(map(self._definitions.get, names), map(versions.get, names), strict=True))
+        bad = {case for case in set(cases) if not self._accepts(*case)}
+        return list(compress(names, map(bad.__contains__, cases))) if bad else []
+
+    def _accepts(self, entries: Sequence[int] | None, version: str | None) -> bool:
         # These are the cases of check_match in glibc's elf/dl-lookup.c.
-        for entry in self._definitions.get(name, (1,)):
+        for entry in entries or ():
             index, hidden = entry & ~VERSION_HIDDEN, entry & VERSION_HIDDEN
             if not version:
                 if index <= 2 or not hidden:

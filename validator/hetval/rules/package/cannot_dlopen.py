@@ -150,7 +150,7 @@ def _with_static_tls(coming: list[Binary]) -> list[Binary]:
 
 
 def _is_there_from_the_start(library: Binary) -> bool:
-    is_allocator = "malloc" in library.export_names and not roles.is_python_extension(library)
+    is_allocator = "malloc" in library.exported and not roles.is_python_extension(library)
     return system.is_glibc(library.name) or is_allocator
 
 

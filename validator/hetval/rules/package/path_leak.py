@@ -76,8 +76,12 @@ def check(scene: Scene) -> Iterator[Result]:
         for process in scene.processes
         for cause, path in _in_binary(scene, process, folders)
     ]
+    known: dict[tuple[str, str], list[Use]] = {}  # one wrapper often has several names
     for text in (text for text in scene.build_files if may_leak(text)):
-        uses = list(islice(uses_in(live := without_idle(text), folders), _MOST_USES))
+        live = without_idle(text)
+        if (key := (live.kind, live.text)) not in known:
+            known[key] = list(islice(uses_in(live, folders), _MOST_USES))
+        uses = known[key]
         leaks += [(text.path, _cause_of(use), str(use)) for use in uses]
         if live != text and not uses[_MOST_USES - 1 :]:
             subject, proven = scene.subject(text.path), text.kind == "script"

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from hetval.analysis.excuses import system_library
 from hetval.analysis.excuses.lazy_call import lazy
 from hetval.analysis.excuses.plugin_host import Lacks
 from hetval.analysis.excuses.underlinked import from_callers_mpi
 from hetval.analysis.loading.bindings import not_in, without
-from hetval.analysis.loading.borrowing import borrow
 from hetval.analysis.loading.hosts import Hosts, Loan
 from hetval.analysis.symbols.evidence import Definer, Definitions, Link
 from hetval.analysis.symbols.names import demangle
@@ -21,6 +23,9 @@ from hetval.model.rule import Fault, Result
 from hetval.model.scene import Process, Scene
 from hetval.rules.symbols.causes import diagnose_symbols
 from hetval.rules.symbols.undefined import UNDEFINED_SYMBOL
+
+if TYPE_CHECKING:
+    from hetval.analysis.loading.borrowing import Borrowing
 
 
 def check(scene: Scene) -> Iterator[Result]:
@@ -61,7 +66,7 @@ class _Case:
         loans, symbols = self._undefined(root, process, symbols)
         self.alone[root] = symbols
         if symbols and root.kind == "library":
-            borrowed, symbols, divided = self.hosts.once(borrow, self.hosts, root, symbols)
+            borrowed, symbols, divided = self._borrow(root, symbols)
             mpi_calls = from_callers_mpi(scene, root, symbols)
             loans, symbols = [*loans, *borrowed, mpi_calls], without(symbols, mpi_calls.symbols)
             if divided:
@@ -83,7 +88,7 @@ class _Case:
             known = self.reported if root.kind == "executable" else self.alone
             symbols = without(symbols, known[library])
         elif symbols and root.kind == "library":
-            loans, symbols, _ = self.hosts.once(borrow, self.hosts, library, symbols)
+            loans, symbols, _ = self._borrow(library, symbols)
             blamed = {True: scene.subject(library), False: scene.subject(root)}
             yield from (loan.granted(blamed[loan.proven]) for loan in loans)
         # One of the target's own that lacks a library has been reported for that.
@@ -94,6 +99,11 @@ class _Case:
         for item in self._diagnose(process, symbols):
             message = f"in {library.name}, which it loads, {item.message}"
             yield scene.load_fault(root, replace(item, message=message), excused)
+
+    def _borrow(self, library: Binary, symbols: Symbols) -> "Borrowing":
+        from hetval.analysis.loading.borrowing import borrow  # late: most libraries lack nothing
+
+        return self.hosts.once(borrow, self.hosts, library, symbols)
 
     def _undefined(
         self, binary: Binary, process: Process, symbols: Symbols
@@ -157,7 +167,9 @@ def _not_another_rules(binary: Binary, process: Process, symbols: Symbols) -> Sy
             return bool(versions) and symbol.version not in versions
         return bool(loaded) and mpi.family_of_symbol(symbol.name) not in (None, *loaded)
 
-    return tuple(symbol for symbol in symbols if not is_explained(symbol))
+    if not loaded and not any(map(attrgetter("version"), symbols)):
+        return symbols
+    return tuple(filterfalse(is_explained, symbols))
 
 
 def _misspelled_in_objects(scene: Scene) -> Iterator[Fault]:

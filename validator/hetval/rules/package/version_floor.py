@@ -104,7 +104,7 @@ def _against_metadata(scene: Scene) -> Iterator[Fault]:
                 continue
             for version in binary.versions_needed.get(link.name, ()):
                 floor = floor_of(link.name, version)
-                if floor and floor.release > (declared(owner, floor) or _assumed(floor)):
+                if floor and floor.release > (declared(owner, floor.packages) or _assumed(floor)):
                     key = (owner, floor.packages[0])
                     excess.setdefault(key, []).append((floor, binary, version))
     for (owner, _), needs in excess.items():
@@ -141,11 +141,11 @@ def _of_dependencies(scene: Scene) -> Iterator[Fault]:
         yield Fault(finding)
 
 
-def _declared(scene: Scene, package: Package, floor: Floor) -> Release:
+def _declared(scene: Scene, package: Package, names: Collection[str]) -> Release:
     """Its own bound, or that of a dependency which it pins to the very build."""
     pins = {tuple(spec.replace("==", "").split()) for spec in package.depends}
     pinned = (p for p in scene.target.packages if (p.name, p.version, p.build) in pins)
-    return max(_bound(item, floor.packages) for item in (package, *pinned))
+    return max(_bound(item, names) for item in (package, *pinned))
 
 
 def _bound(package: Package, names: Collection[str]) -> Release:
@@ -164,7 +164,7 @@ def _bound_too_low(
     name, release, declared = (
         floor.packages[0],
         dotted(floor.release),
-        _declared(scene, owner, floor),
+        _declared(scene, owner, floor.packages),
     )
     admits = f"admits {name} {dotted(declared)}" if declared else f"has no bound on {name}"
     topic: Topic = "raise-glibc" if name == "__glibc" else "raise-runtime"
