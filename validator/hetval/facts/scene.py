@@ -180,8 +180,7 @@ class _Files:
                 self.folders[binary].add(name.rpartition("/")[0])
                 found[binary] = None
                 if binary.format == "elf" and binary.kind != "debug":
-                    with suppress(CorruptBinaryError):  # that is for `sound` to find
-                        _ = binary.imported, own and binary.section_names  # while it is mapped
+                    _read_ahead(binary, own)
         return list(found)
 
     def sound(self, binaries: Iterable[Binary], use: Callable[[Binary], object]) -> list[Binary]:
@@ -195,6 +194,12 @@ class _Files:
             else:
                 kept.append(binary)
         return kept
+
+
+def _read_ahead(binary: Binary, sections: bool) -> None:
+    """While its file is still mapped. Damage is for `sound` to find."""
+    with suppress(CorruptBinaryError):
+        _ = binary.imported, binary.exported, sections and binary.section_names
 
 
 def _without_text(names: Iterable[str]) -> Iterator[str]:

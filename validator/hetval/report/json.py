@@ -14,7 +14,8 @@ _ALWAYS = ("findings", "unchecked", "binaries", "variants", "summary", "examined
 
 def to_data(report: Report) -> dict[str, Any]:
     """The report as plain data, whole."""
-    data = {"schema": SCHEMA, "verdict": report.verdict, **asdict(report)}
+    data = {"schema": SCHEMA, "verdict": report.verdict, **asdict(replace(report, examined=()))}
+    data["examined"] = tuple(vars(one) | {"loads": dict(one.loads)} for one in report.examined)
     data.update(data.pop("details"))
     data["machines"] = verdicts(report)
     if report.change is None:

@@ -47,7 +47,9 @@ def assumed(scene: Scene, binary: Binary, process: Process, symbols: Symbols) ->
 def perhaps_of_macos(process: Process, symbols: Symbols, definitions: Definitions) -> Loan:
     """In a flat namespace, any of macOS's libraries may have a name that nobody else does."""
     has_system = process.root.flat and any(link.system for link in process.links)
-    unsure = tuple(s for s in unknown(symbols if has_system else ()) if not definitions.exact(s.name))
+    unsure = tuple(
+        s for s in unknown(symbols if has_system else ()) if not definitions.exact(s.name)
+    )
     remark = ", unless one of macOS's own libraries does, which can't be read"
     return Loan(SYSTEM_LIBRARY, unsure, "one of macOS's own libraries may define", remark=remark)
 

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from hetval.groups import group
 from hetval.model.binary import Binary
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Target
@@ -14,18 +15,19 @@ _OPENERS = ("dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise",
 _PRIVATE_FOLDER = re.compile(
     r"/lib(?:64)?/(?![^/]+-linux-\w+/$).+|/(?:libexec|[^/]*(?:plug-?in|module|extension)s?)/"
 )
-_ENTRY = re.compile(rb"\0\0*+(_*+[^\0_]++_++[^\0]++)")  # a string with an underscore inside
 _MOST_TEXT, _MOST_WORDS = 64 << 20, 1 << 20  # bytes searched, and bytes split into strings
+_FEW = 20  # names, each of which is found faster than the text is split
 
 
 class _Text(NamedTuple):
     """What of a binary's read-only data could name a library. It is read once for them all."""
 
     libraries: bytes  # its strings, from each `lib` on
-    entries: set[str]  # those that could be another's symbol
+    tails: set[bytes]  # and from their first underscore on
 
 
 _texts: WeakKeyDictionary[Binary, _Text] = WeakKeyDictionary()
+_entries: WeakKeyDictionary[Binary, dict[bytes, list[bytes]]] = WeakKeyDictionary()
 
 
 def is_private(library: Binary, target: Target) -> bool:
@@ -75,22 +77,31 @@ def names(binary: Binary, library: Binary) -> bool:
     if binary is library:
         return False
     if binary not in _texts:
-        _texts[binary] = _read_text(binary)
-    libraries, entries = _texts[binary]
+        data = _constants(binary)
+        libraries = b"".join(re.findall(rb"lib[^\0]*\0?", data))
+        _texts[binary] = _Text(libraries, set(re.findall(rb"_[^\0]*", data[:_MOST_WORDS])))
+    libraries, tails = _texts[binary]
     stem = os.fsencode(re.sub(r"\.(so|dylib).*", "", library.name))
     if stem.startswith(b"lib"):
         is_named = stem + b"." in libraries or stem + b"\0" in libraries
     else:
         is_named = re.search(re.escape(stem) + rb"[.\0]", _constants(binary)) is not None
-    return is_named or not entries.isdisjoint(library.export_names)
+    return is_named or _names_entry(binary, library, tails)
 
 
-def _read_text(binary: Binary) -> _Text:
-    data = _constants(binary)
-    words = b"\0".join(_ENTRY.findall(b"\0" + data[:_MOST_WORDS]))
-    entries = set(os.fsdecode(words).split("\0") if words else ())
-    libraries = b"".join(re.findall(rb"lib[^\0]*\0?", data))
-    return _Text(libraries, entries.difference(binary.imported) - binary.export_names)
+def _names_entry(binary: Binary, library: Binary, tails: set[bytes]) -> bool:
+    if library not in _entries:
+        inner = (os.fsencode(name) for name in library.exported if "_" in name.strip("_"))
+        _entries[library] = group(inner, lambda name: name[name.index(b"_") :])
+    entries = _entries[library]
+    likely = {name for tail in entries.keys() & tails for name in entries[tail]}
+    text = b"\0%b\0" % _constants(binary)[:_MOST_WORDS] if likely else b""
+    if len(likely) > _FEW:
+        likely.intersection_update(text.split(b"\0"))
+    else:
+        likely = {name for name in likely if b"\0%b\0" % name in text}
+    found = set(map(os.fsdecode, likely))
+    return bool(found and found.difference(binary.imported) - binary.export_names)
 
 
 def _constants(binary: Binary) -> memoryview:

@@ -4,6 +4,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from hetval.analysis.symbols.names import bare, demangle, fortran_stem, global_function, is_cxx
 from hetval.knowledge.providers import library_stem
@@ -57,8 +58,7 @@ class Link:
         return replace(finding, file=self.log, line=line, evidence=evidence, parts=parts)
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """A name in the file that defines it."""
 
     name: str

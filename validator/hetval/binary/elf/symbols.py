@@ -82,7 +82,7 @@ def picked(column: Sequence[int], indexes: Sequence[int]) -> Sequence[int]:
     """A column's values in these rows."""
     if isinstance(indexes, range):
         return column[indexes.start : indexes.stop]
-    return list(map(column.__getitem__, indexes))
+    return [column[index] for index in indexes]
 
 
 def _mask(column: bytes, kind: bytes) -> int:

@@ -20,7 +20,15 @@ from hetval.binary.elf.layout import (
     strings,
 )
 from hetval.binary.elf.symbols import IS_STRONG, WEAK, SymbolTable, picked
-from hetval.model.binary import LARGEST_PAGE, Contents, Required, Section, Symbol, SymbolKind, Symbols
+from hetval.model.binary import (
+    LARGEST_PAGE,
+    Contents,
+    Required,
+    Section,
+    Symbol,
+    SymbolKind,
+    Symbols,
+)
 from hetval.model.names import Names
 
 DT_PLTRELSZ, DT_HASH, DT_SYMTAB, DT_RELA, DT_RELASZ = 2, 4, 6, 7, 8
@@ -67,25 +75,25 @@ class ElfContents(Contents):
         return self._layout
 
     def imports(self) -> Symbols:
-        return self._symbols(self._listings[0])
+        return self._symbols(self._imports)
 
     def exports(self) -> Symbols:
-        return self._symbols(self._listings[1])
+        return self._symbols(self._exports)
 
     def imports_named(self, names: Set[str]) -> Symbols:
-        return self._symbols(self._listings[0], names)
+        return self._symbols(self._imports, names)
 
     def exports_named(self, names: Set[str]) -> Symbols:
-        return self._symbols(self._listings[1], names)
+        return self._symbols(self._exports, names)
 
     def imported(self) -> Names:
-        return self._listings[0].names
+        return self._imports.names
 
     def exported(self) -> Names:
-        return self._listings[1].names
+        return self._exports.names
 
     def required(self) -> Required:
-        _, names, entries, infos = self._listings[0]
+        _, names, entries, infos = self._imports
         strong = infos.translate(IS_STRONG)
         wanted = list(compress(names, strong)) if 0 in strong else names.split()
         if not self._versions:
@@ -160,29 +168,34 @@ class ElfContents(Contents):
         return found
 
     @cached_property
-    def _listings(self) -> tuple[_Listing, _Listing]:
-        """The imports and the exports."""
-        layout = self._layout
-        with layout.opened():
+    def _imports(self) -> _Listing:
+        with self._layout.opened():
             table = self._table()
-            undefined = table.undefined()
+            indexes = table.undefined()
             if self._executable:  # it holds room for a library's variable, and so "defines" it
-                copies = self._relocated([COPY_RELOCATION.get(layout.machine, -1)])
-                undefined = [*undefined, *filter(None, copies)]
-            entries = self._version_entries(table.count)
+                copies = self._relocated([COPY_RELOCATION.get(self._layout.machine, -1)])
+                indexes = [*indexes, *filter(None, copies)]
+            return self._listing(table, indexes)
 
-            def listing(indexes: Sequence[int]) -> _Listing:
-                names, infos = self._names_at(table, indexes), bytes(picked(table.infos, indexes))
-                return _Listing(indexes, names, picked(entries, indexes), infos)
+    @cached_property
+    def _exports(self) -> _Listing:
+        with self._layout.opened():
+            table = self._table()
+            return self._listing(table, table.exported())
 
-            return listing(undefined), listing(table.exported())
+    def _listing(self, table: SymbolTable, indexes: Sequence[int]) -> _Listing:
+        if not indexes:
+            return _Listing((), Names(), (), b"")
+        names, entries = self._names_at(table, indexes), self._version_entries(table.count)
+        infos = bytes(picked(table.infos, indexes))
+        return _Listing(indexes, names, picked(entries, indexes), infos)
 
     @cached_property
     def _definitions(self) -> dict[str, tuple[int, ...]]:
         """Each exported name with its entries in the version table, if it defines versions."""
         if all(version.library for version in self._versions.values()):
             return {}
-        _, names, entries, _ = self._listings[1]
+        _, names, entries, _ = self._exports
         alone = {entry: (entry,) for entry in set(entries)}
         found: dict[str, tuple[int, ...]]
         found = dict(zip(names, map(alone.__getitem__, entries), strict=True))
