@@ -5,7 +5,6 @@ import mmap
 import os
 from pathlib import Path
 
-
 Stamp = tuple[int, int, int]  # tells a file from another that has taken its place
 
 

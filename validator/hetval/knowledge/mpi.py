@@ -5,7 +5,6 @@ Intel MPI, MVAPICH and Cray MPICH share MPICH's. MPI 5 standardised a third, whi
 """
 
 import functools
-import functools
 import re
 from collections.abc import Iterable, Set
 from typing import Literal

@@ -5,7 +5,6 @@ Components".
 """
 
 import functools
-import functools
 import re
 
 from hetval.knowledge import mpi

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from hetval.ecosystems.conda import microarch
 from hetval.model.packager import Packager, Topic
 from hetval.model.target import Package
 
@@ -87,6 +86,8 @@ class CondaPackager(Packager):
         return self.also("depend", package=package)
 
     def declared_cpu(self, package: Package) -> tuple[str, frozenset[str]] | None:
+        from hetval.ecosystems.conda import microarch  # late: loose files have no package
+
         return microarch.declared_cpu(package)
 
     def fortran_compiler(self, package: str) -> tuple[str, str] | None:

@@ -21,7 +21,6 @@ from hetval.model.binary import Binary
 from hetval.model.report import Excused, Finding, Part
 from hetval.model.rule import Excuse, Fault, Rule
 from hetval.model.scene import Link, Process, Scene
-from hetval.rules.symbols.causes import diagnose_library, library_fix
 
 MISSING_LIBRARY = Rule(
     "missing-library",
@@ -113,6 +112,8 @@ class _Case:
         return SEARCH_PATH, supplied_by_host(self.plugins, process.root, copies)
 
     def _not_found(self, root: Binary, link: Link) -> Finding:
+        from hetval.rules.symbols.causes import diagnose_library, library_fix  # late: seldom needed
+
         scene, target = self.scene, self.scene.target
         looked = [f"looked in {self._shown(folder)}" for folder in link.tried]
         if link.needer is not root:

@@ -21,7 +21,6 @@ from hetval.model.binary import Binary, Symbol, Symbols
 from hetval.model.report import Finding, Severity, Unchecked
 from hetval.model.rule import Fault, Result
 from hetval.model.scene import Process, Scene
-from hetval.rules.symbols.causes import diagnose_symbols
 from hetval.rules.symbols.undefined import UNDEFINED_SYMBOL
 
 if TYPE_CHECKING:
@@ -146,7 +145,13 @@ class _Case:
         present = [symbol for symbol in symbols if symbol.name in there]
         names = distinct(symbol.name for symbol in without(symbols, present))
         misplaced = [_misplaced(link.subject, present)] if present else []
-        return misplaced + diagnose_symbols(link, names, self.definitions)
+        return misplaced + _causes(link, names, self.definitions)
+
+
+def _causes(link: Link, names: Sequence[str], definitions: Definitions) -> list[Finding]:
+    from hetval.rules.symbols.causes import diagnose_symbols  # late: most targets lack nothing
+
+    return diagnose_symbols(link, names, definitions)
 
 
 def _not_from_libc(scene: Scene, process: Process, symbols: Symbols) -> Symbols:
@@ -184,7 +189,7 @@ def _misspelled_in_objects(scene: Scene) -> Iterator[Fault]:
         severity: Severity = "error" if binary.kind == "object" else "warning"
         wanted = sorted(_not_wrapped(binary, imports[binary] & nowhere))
         wanted = [name for name in wanted if not provider_of_symbol(name)]
-        for item in diagnose_symbols(Link(scene.subject(binary)), wanted, definitions):
+        for item in _causes(Link(scene.subject(binary)), wanted, definitions):
             if item.rule in ("fortran-mangling", "string-abi"):
                 yield scene.fault(binary, replace(item, severity=severity))
 
