@@ -9,6 +9,7 @@ from ci.benchmarks.measure import HETVAL, measure
 from hetval.ecosystems.conda.solver import tool_environment
 
 COLUMNS = ("Target", "Binaries", "CPU seconds", "Peak memory, MB", "ldd -r, CPU seconds")
+DEBIAN = Path("/usr/lib/x86_64-linux-gnu")
 ENVIRONMENT = ("petsc * real*", "hdf5 * mpi_*", "scipy", "h5py", "mpi4py")
 MACHINE = "gpu=h100,driver=535.104.05,cpu=x86-64-v2,glibc=2.28,page-size=4k,libstdcxx=8,mpi=mpich"
 
@@ -17,11 +18,14 @@ def _row(label: str, target: Path, *options: str, runs: int = 1) -> dict[str, st
     command = [*HETVAL, "check", "--format", "json", str(target), *options]
     # An installed package has its bytecode; a checkout gets it from the first run.
     ours = min(measure(command, {"PYTHONDONTWRITEBYTECODE": ""}, check=False) for _ in range(runs))
+    # Lines of progress come before the report.
+    report = json.loads(ours.output[ours.output.index("{") :])
     root = target if target.is_dir() else target.resolve().parent
-    files = [root / item["path"] for item in json.loads(ours.output)["examined"] if item["loads"]]
+    files = [root / item["path"] for item in report["examined"] if item["loads"]]
     peer = measure(["ldd", "-r", *files], check=False)
     cells = (len(files), f"{ours.cpu:.2f}", f"{ours.megabytes:.0f}", f"{peer.cpu:.2f}")
-    return dict(zip(COLUMNS, map(str, (label, *cells)), strict=True))
+    row = dict(zip(COLUMNS, map(str, (label, *cells)), strict=True))
+    return row | {"Times as fast": f"{peer.cpu / ours.cpu:.2g}"}
 
 
 def _generated(folder: Path, libraries: int, symbols: int) -> Path:
@@ -52,6 +56,7 @@ def rows() -> list[dict[str, str]]:
         _row("The same, `--on` a machine with every key", prefix, "--on", MACHINE),
         _row("An environment of libmagma", tool_environment("benchmark-magma", ["libmagma"])),
     ]
+    results += [_row(f"Debian's {DEBIAN}", DEBIAN)] if DEBIAN.is_dir() else []
     with tempfile.TemporaryDirectory() as folder:
         for libraries, symbols in ((100, 200), (1000, 200), (4, 20_000), (4, 200_000)):
             target = _generated(Path(folder, f"{libraries}-{symbols}"), libraries, symbols)

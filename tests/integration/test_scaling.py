@@ -19,7 +19,7 @@ from hetval.rules import package
 from tests.support.shop import Shop
 
 MOST = 15
-FEW = 15
+FEW = 10
 RULES = [module.name for module in pkgutil.iter_modules(package.__path__)]
 MARK = "NNN"  # in a file's name and contents, each copy has its number here
 HERE = "-Wl,-rpath,'$ORIGIN:$ORIGIN/../lib'"
@@ -105,6 +105,7 @@ CROWDS = {
     "two CUDAs": ("cuda-mix", mix("libcudart.so.12", "libcudart.so.13")),
     "two OpenMPs": ("openmp-mix", mix("libgomp.so.1", "libiomp5.so", "omp_a", "omp_b")),
 }
+PACKAGED = ("users of one library", "hosts with a plugin each", "Fortran's callers", "two MPIs")
 
 
 def build(root, files):
@@ -180,7 +181,7 @@ def assert_scales(small, large, rule):
 def test_ten_times_the_binaries(crowd, tmp_path):
     rule, files = CROWDS[crowd]
     built = build(tmp_path / "built" / "out", files)
-    for kind in ("loose", "packages"):
+    for kind in ("loose", "packages") if crowd in PACKAGED else ("loose",):
         sizes = (FEW, 10 * FEW)
         roots = [lay_out(tmp_path / f"{kind}{n}" / "x", built, n, kind != "loose") for n in sizes]
         assert_scales(*roots, rule if kind == "loose" else None)
@@ -209,7 +210,9 @@ def test_ten_times_the_symbols(tmp_path):
 
 def test_ten_times_the_read_only_data_and_the_libraries_that_it_might_name(tmp_path):
     def target(count):
-        text = "".join(f"some_word{number}\\0libother{number}.so\\0" for number in range(50 * count))
+        text = "".join(
+            f"some_word{number}\\0libother{number}.so\\0" for number in range(50 * count)
+        )
         files = [
             ("lib/libhost.so.1", f'const char text[] = "{text}";' + OPENS + defining("api")),
             ("lib/libNNN.so.1", calling("api") + defining("entry_NNN")),

@@ -54,6 +54,17 @@ def by_pyelftools(path, section):
 
 
 def ours(binary):
+    """Its symbols, with which each quicker view of them must agree."""
+    for names, symbols, named in (
+        (binary.imported, binary.imports, binary.contents.imports_named),
+        (binary.exported, binary.exports, binary.contents.exports_named),
+    ):
+        assert list(names) == [symbol.name for symbol in symbols]
+        some = set(names.split()[::3])
+        assert named(some) == tuple(symbol for symbol in symbols if symbol.name in some)
+    strong, required = [s for s in binary.imports if not s.weak], binary.contents.required()
+    assert required.names == [symbol.name for symbol in strong]
+    assert list(required.versions or [""] * len(strong)) == [symbol.version for symbol in strong]
     return {(s.name, s.weak) for s in binary.imports}, {(s.name, s.size) for s in binary.exports}
 
 

@@ -107,7 +107,9 @@ def _read_real(name: str) -> tuple[Binary, ...]:
     # A library's name on text is a linker script. On anything else, it is a library's remains.
     if not LIBRARY_NAME.search(name):
         return ()
-    if any(whole.startswith(start) for whole in magic.ALL) or b"\0" in start or b"\x7f" in start:
+    cut_off = any(whole.startswith(start) for whole in magic.ALL)
+    is_module = re.search(r"\.(abi3|cpython-3[\w-]+)\.so$", name)
+    if cut_off or is_module or b"\0" in start or b"\x7f" in start:
         reason = "it has a library's name, but not a library's header" if start else "it is empty"
         raise CorruptBinaryError(Path(name), reason)
     return ()

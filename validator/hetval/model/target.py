@@ -104,6 +104,11 @@ class Target:
         return self._owners.get(os.path.normpath(name) if "./" in name else name)
 
     @cached_property
+    def builds(self) -> Mapping[tuple[str, ...], Package]:
+        """The installed packages by name, version and build."""
+        return {(one.name, one.version, one.build): one for one in self.packages}
+
+    @cached_property
     def _owners(self) -> dict[str, Package]:
         return {f"{one.root}/{name}": one for one in self.packages for name in one.files}
 

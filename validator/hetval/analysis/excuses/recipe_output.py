@@ -1,7 +1,5 @@
 """A part of a recipe is installed only with the output that completes it."""
 
-from collections.abc import Iterator
-
 from hetval.analysis.loading.specs import is_exact, spec_name
 from hetval.model.rule import Excuse
 from hetval.model.target import Package, Target
@@ -13,9 +11,10 @@ RECIPE_OUTPUT = Excuse(
 )
 
 
-def wholes_of(target: Target, part: Package) -> Iterator[Package]:
-    """The installed packages through which users get this one."""
+def wholes(target: Target) -> dict[tuple[str, str], list[Package]]:
+    """For a package's name and version, the installed packages through which users get it."""
+    found: dict[tuple[str, str], list[Package]] = {}
     for package in () if target.package else target.packages:
-        specs = (spec for spec in package.depends if spec_name(spec) == part.name)
-        if package.version == part.version and any(map(is_exact, specs)):
-            yield package
+        for spec in filter(is_exact, package.depends):
+            found.setdefault((spec_name(spec), package.version), []).append(package)
+    return found

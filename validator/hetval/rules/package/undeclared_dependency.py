@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
 from hetval.analysis.excuses.preloaded import PRELOADED
-from hetval.analysis.excuses.recipe_output import RECIPE_OUTPUT, wholes_of
+from hetval.analysis.excuses.recipe_output import RECIPE_OUTPUT, wholes
 from hetval.analysis.excuses.system_library import SYSTEM_LIBRARY
 from hetval.analysis.loading.plugins import Plugins
 from hetval.analysis.loading.specs import is_exact, spec_name
@@ -56,6 +56,14 @@ class _Case:
         self.reachable = functools.cache(lambda package: self._closure(package, lambda *_: True))
         self.has_libraries = functools.cache(_has_libraries)
 
+    @functools.cached_property
+    def _wholes(self) -> dict[tuple[str, str], list[Package]]:
+        return wholes(self.scene.target)
+
+    @functools.cached_property
+    def _hosts(self) -> list[Package]:
+        return [package for package in self.scene.target.packages if not package.site]
+
     def judge(self, user: Package, link: Link, library: Binary) -> Fault | Excused | None:
         scene = self.scene
         # With a switch such as libblas, the link and the file belong to different packages.
@@ -66,7 +74,7 @@ class _Case:
         if basis := may_lack(self.plugins, link.needer, link.name):
             why = f"it is opened on demand, and loads {link.name}"
             return OPTIONAL_PLUGIN.grant(subject, rule, why, proven=basis == "proof")
-        for whole in wholes_of(scene.target, user):
+        for whole in self._wholes.get((user.name, user.version), ()):
             if not self.declared(whole).isdisjoint(owners):
                 why = f"{whole.name} brings {link.name}"
                 return RECIPE_OUTPUT.grant(subject, rule, why, proven=True)
@@ -83,7 +91,7 @@ class _Case:
         ):
             return True
         if owners:  # a wheel can't require another manager's package
-            hosts = (one for one in target.packages if user.site and not one.site)
+            hosts = self._hosts if user.site else []
             return any(_also_ships(package, link.path) for package in (*declared, *hosts))
         if system.is_glibc(link.name) or target.packager.system_has(link.name):
             return True
@@ -173,4 +181,6 @@ def _is_runtime(name: str) -> bool:
 
 
 def _has_libraries(package: Package) -> bool:
-    return any(".so." in name or name.endswith((".so", ".dylib")) for name in package.files)
+    """Or, if it is a wheel, any code: such a one may change what it requires at any time."""
+    endings = (".so", ".dylib", *[".py"] * bool(package.site))
+    return any(".so." in name or name.endswith(endings) for name in package.files)

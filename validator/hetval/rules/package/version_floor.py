@@ -144,7 +144,7 @@ def _of_dependencies(scene: Scene) -> Iterator[Fault]:
 def _declared(scene: Scene, package: Package, names: Collection[str]) -> Release:
     """Its own bound, or that of a dependency which it pins to the very build."""
     pins = {tuple(spec.replace("==", "").split()) for spec in package.depends}
-    pinned = (p for p in scene.target.packages if (p.name, p.version, p.build) in pins)
+    pinned = filter(None, map(scene.target.builds.get, pins))
     return max(_bound(item, names) for item in (package, *pinned))
 
 
