@@ -210,9 +210,7 @@ def test_ten_times_the_symbols(tmp_path):
 
 def test_ten_times_the_read_only_data_and_the_libraries_that_it_might_name(tmp_path):
     def target(count):
-        text = "".join(
-            f"some_word{number}\\0libother{number}.so\\0" for number in range(50 * count)
-        )
+        text = "".join(f"some_word{n}\\0libother{n}.so\\0" for n in range(50 * count))
         files = [
             ("lib/libhost.so.1", f'const char text[] = "{text}";' + OPENS + defining("api")),
             ("lib/libNNN.so.1", calling("api") + defining("entry_NNN")),

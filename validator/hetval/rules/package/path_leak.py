@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hetval.analysis.build_paths import BuildFolders, Use, may_leak, uses_in
+from hetval.analysis.build_paths import BuildFolders, Use, may_leak
 from hetval.analysis.excuses.idle_text import IDLE_TEXT, without_idle
 from hetval.knowledge.providers import provider_of_library
+from hetval.model.devfiles import BuildFile
 from hetval.model.report import Severity
 from hetval.model.rule import Fault, Result, Rule
 from hetval.model.scene import Process, Scene
@@ -80,12 +81,12 @@ def check(scene: Scene) -> Iterator[Result]:
     for text in (text for text in scene.build_files if may_leak(text)):
         live = without_idle(text)
         if (key := (live.kind, live.text)) not in known:
-            known[key] = list(islice(uses_in(live, folders), _MOST_USES))
+            known[key] = _uses(live, folders)
         uses = known[key]
         leaks += [(text.path, _cause_of(use), str(use)) for use in uses]
         if live != text and not uses[_MOST_USES - 1 :]:
             subject, proven = scene.subject(text.path), text.kind == "script"
-            idle = (use for use in islice(uses_in(text, folders), _MOST_USES) if use not in uses)
+            idle = (use for use in _uses(text, folders) if use not in uses)
             yield from (
                 IDLE_TEXT.grant(subject, PATH_LEAK.name, str(u), proven=proven) for u in idle
             )
@@ -99,6 +100,12 @@ def check(scene: Scene) -> Iterator[Result]:
             severity=cause.severity,
         )
         yield Fault(finding, (scene.owner(file), cause), others="")
+
+
+def _uses(file: BuildFile, folders: BuildFolders) -> list[Use]:
+    from hetval.analysis.build_uses import uses_in  # late: its patterns are slow to compile
+
+    return list(islice(uses_in(file, folders), _MOST_USES))
 
 
 def _cause_of(use: Use) -> _Cause:
