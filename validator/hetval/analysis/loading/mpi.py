@@ -91,6 +91,8 @@ def _is_whole(binary: Binary) -> bool:
 def header_of(binary: Binary, loaded: Family) -> Header | None:
     """Whose mpi.h, mpif.h or module it was compiled with, and how that shows."""
     names = [s.name for s in binary.imports_starting("MPI", "ompi_", "mpi_") if not s.weak]
+    if any(name.startswith("MPII_") for name in names):  # no header has them: it is MPI's own
+        return None
     for family in mpi.NAMES:
         if telling := [name for name in names if mpi.family_of_symbol(name) == family]:
             return Header(family, "mpi.h", telling[:20])

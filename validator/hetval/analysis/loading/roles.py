@@ -95,7 +95,7 @@ def _names_entry(binary: Binary, library: Binary, tails: set[bytes]) -> bool:
         _entries[library] = group(inner, lambda name: name[name.index(b"_") :])
     entries = _entries[library]
     likely = {name for tail in entries.keys() & tails for name in entries[tail]}
-    text = b"\0%b\0" % _constants(binary)[:_MOST_WORDS] if likely else b""
+    text = b"\0%b\0" % bytes(_constants(binary)[:_MOST_WORDS]) if likely else b""
     if len(likely) > _FEW:
         likely.intersection_update(text.split(b"\0"))
     else:
