@@ -34,16 +34,17 @@ COMMANDS = {
     "check": "Check a binary, a directory or prefix, a conda package or a conda spec",
     "machine": "Describe this machine, for `check --on`",
     "diff": "Tell whether programs built against one release work with another",
+    "impact": "Tell which users of a library break with its new release, and what to rebuild",
     "snapshot": "Save a release's ABI for a later diff",
     "pin": "Show where a package's ABI broke, and recommend its pin",
-    "explain": "Name the cause in a failed build's log",
+    "explain": "Name the cause in the log of a failed install, build, import or run",
     "merge": "Join the shards or jobs of a run",
     "report": "Print a saved run again, in any format",
     "rules": "List the rules, or explain one",
     "cache": "Show or clear the cache",
 }
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
-_WITHOUT_POLICY = ("diff", "explain", "pin", "machine")
+_WITHOUT_POLICY = ("diff", "impact", "explain", "pin", "machine")
 _WITHOUT_CHANNELS = ("explain", "report", "rules", "cache", "machine")
 BAD_INPUT, INTERRUPTED = 2, 130
 
