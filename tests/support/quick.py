@@ -32,6 +32,7 @@ SHARES = {
     "integration/test_publishers.py": 0,
     "integration/test_machine_faults.py": 0,
     "integration/test_released_formats.py": 0,
+    "integration/test_scaling.py": 1 / 6,
     "integration/test_stale_passes.py": 0,
     "integration/test_tutorial.py": 0,
     "native": 0,

@@ -62,6 +62,7 @@ _PACKAGES: dict[Family, str] = {
 
 
 @functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=4096)
 def family_of_library(file: str) -> Family | None:
     """The family that a file's name suggests. A bare `libmpi.so` could be any."""
     return _family(_LIBRARIES, _WHEEL_HASH.sub("", file.rpartition("/")[2]))
@@ -87,11 +88,13 @@ def maker_of(names: Iterable[str]) -> Family | None:
     return found.pop() if len(found) == 1 else None
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def family_of_symbol(name: str) -> Family | None:
     """The family whose `mpi.h` makes a program refer to this name. `MPI_Send` could be either."""
     return _family(_SYMBOLS, name)
 
 
+@functools.lru_cache(maxsize=4096)
 def family_of_package(name: str) -> Family | None:
     """The family of a conda or Spack package."""
     return _family(_PACKAGES, name)

@@ -101,7 +101,12 @@ class Target:
     def owner(self, file: Path | str) -> Package | None:
         """The installed package that holds a file."""
         name = str(file)
-        return self._owners.get(os.path.normpath(name) if "/." in name else name)
+        return self._owners.get(os.path.normpath(name) if "./" in name else name)
+
+    @cached_property
+    def builds(self) -> Mapping[tuple[str, ...], Package]:
+        """The installed packages by name, version and build."""
+        return {(one.name, one.version, one.build): one for one in self.packages}
 
     @cached_property
     def _owners(self) -> dict[str, Package]:

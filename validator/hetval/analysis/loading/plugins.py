@@ -67,6 +67,12 @@ class Plugins:
         return tops
 
     @cached_property
+    def programs(self) -> list[Process]:
+        """The process of every executable of the environment."""
+        processes = (*self.scene.processes, *self.scene.neighbours())
+        return [process for process in processes if process.root.kind == "executable"]
+
+    @cached_property
     def openers(self) -> list[Binary]:
         """Every binary of the environment that calls dlopen."""
         processes = (*self.scene.processes, *self.scene.neighbours())

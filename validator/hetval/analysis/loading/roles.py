@@ -2,19 +2,32 @@
 
 import os
 import re
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from hetval.groups import group
 from hetval.model.binary import Binary
 from hetval.model.scene import Process, Scene
 from hetval.model.target import Target
 
-_OPENERS = frozenset(
-    ("dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise", "g_module_open")
-)
+_OPENERS = ("dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise", "g_module_open")
 # A folder below a `lib`, other than Debian's lib/x86_64-linux-gnu, or one named for plugins.
 _PRIVATE_FOLDER = re.compile(
     r"/lib(?:64)?/(?![^/]+-linux-\w+/$).+|/(?:libexec|[^/]*(?:plug-?in|module|extension)s?)/"
 )
 _MOST_TEXT, _MOST_WORDS = 64 << 20, 1 << 20  # bytes searched, and bytes split into strings
+_FEW = 20  # names, each of which is found faster than the text is split
+
+
+class _Text(NamedTuple):
+    """What of a binary's read-only data could name a library. It is read once for them all."""
+
+    libraries: bytes  # its strings, from each `lib` on
+    tails: set[bytes]  # and from their first underscore on
+
+
+_texts: WeakKeyDictionary[Binary, _Text] = WeakKeyDictionary()
+_entries: WeakKeyDictionary[Binary, dict[bytes, list[bytes]]] = WeakKeyDictionary()
 
 
 def is_private(library: Binary, target: Target) -> bool:
@@ -38,15 +51,14 @@ def is_python_extension(library: Binary) -> bool:
     names = library.export_names
     if f"PyInit_{module}" in names or f"PyModExport_{module}" in names:
         return True
-    is_python_2 = (symbol.name.startswith("Py_InitModule") for symbol in library.imports)
-    return f"init{module}" in names and any(is_python_2)
+    return f"init{module}" in names and bool(library.imported.starting("Py_InitModule"))
 
 
 def other_module(library: Binary) -> str:
     """The module that a file with an extension's name was compiled as, if that is another."""
     if not re.search(r"\.(cpython-[\w-]+|abi3)\.so$", library.path.name):
         return ""
-    entries = (name for name in library.export_names if name.startswith("PyInit_"))
+    entries = library.exported.starting("PyInit_")
     return "" if is_python_extension(library) else min(entries, default="").removeprefix("PyInit_")
 
 
@@ -57,20 +69,44 @@ def is_python(binary: Binary) -> bool:
 
 def opens_plugins(binary: Binary) -> bool:
     """Whether it calls dlopen."""
-    return not _OPENERS.isdisjoint([symbol.name for symbol in binary.imports])
+    return any(name in _OPENERS for name in binary.imported.holding("open"))
 
 
 def names(binary: Binary, library: Binary) -> bool:
     """Whether its text holds the library's name for dlopen, or an entry point for dlsym."""
-    section = binary.section(".rodata") or binary.section("__cstring")
-    if not section or binary is library:
+    if binary is library:
         return False
-    stem = re.sub(r"\.(so|dylib).*", "", library.name)
-    if re.search(re.escape(os.fsencode(stem)) + rb"[.\0]", section.data[:_MOST_TEXT]):
-        return True
-    texts = set(os.fsdecode(bytes(section.data[:_MOST_WORDS])).split("\0"))
-    entries = {name for name in library.export_names & texts if "_" in name.strip("_")}
-    return bool(entries - {symbol.name for symbol in binary.imports} - binary.export_names)
+    if binary not in _texts:
+        data = _constants(binary)
+        libraries = b"".join(re.findall(rb"lib[^\0]*\0?", data))
+        _texts[binary] = _Text(libraries, set(re.findall(rb"_[^\0]*", data[:_MOST_WORDS])))
+    libraries, tails = _texts[binary]
+    stem = os.fsencode(re.sub(r"\.(so|dylib).*", "", library.name))
+    if stem.startswith(b"lib"):
+        is_named = stem + b"." in libraries or stem + b"\0" in libraries
+    else:
+        is_named = re.search(re.escape(stem) + rb"[.\0]", _constants(binary)) is not None
+    return is_named or _names_entry(binary, library, tails)
+
+
+def _names_entry(binary: Binary, library: Binary, tails: set[bytes]) -> bool:
+    if library not in _entries:
+        inner = (os.fsencode(name) for name in library.exported if "_" in name.strip("_"))
+        _entries[library] = group(inner, lambda name: name[name.index(b"_") :])
+    entries = _entries[library]
+    likely = {name for tail in entries.keys() & tails for name in entries[tail]}
+    text = b"\0%b\0" % bytes(_constants(binary)[:_MOST_WORDS]) if likely else b""
+    if len(likely) > _FEW:
+        likely.intersection_update(text.split(b"\0"))
+    else:
+        likely = {name for name in likely if b"\0%b\0" % name in text}
+    found = set(map(os.fsdecode, likely))
+    return bool(found and found.difference(binary.imported) - binary.export_names)
+
+
+def _constants(binary: Binary) -> memoryview:
+    section = binary.section(".rodata") or binary.section("__cstring")
+    return section.data[:_MOST_TEXT] if section else memoryview(b"")
 
 
 def may_open(opener: Binary, plugin: Process, target: Target) -> bool:

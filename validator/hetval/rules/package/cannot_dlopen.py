@@ -156,17 +156,16 @@ def _with_static_tls(coming: list[Binary]) -> list[Binary]:
 
 
 def _is_there_from_the_start(library: Binary) -> bool:
-    is_allocator = "malloc" in library.export_names and not roles.is_python_extension(library)
+    is_allocator = "malloc" in library.exported and not roles.is_python_extension(library)
     return system.is_glibc(library.name) or is_allocator
 
 
 def _in_hosts(plugins: Plugins, plugin: Binary) -> set[Binary]:
     """What a program that could open it has loaded already."""
-    scene, is_extension = plugins.scene, roles.is_python_extension(plugin)
+    is_extension = roles.is_python_extension(plugin)
     return {
         binary
-        for host in (*scene.processes, *scene.neighbours())
-        if host.root.kind == "executable"
+        for host in plugins.programs
         if (roles.is_python(host.root) if is_extension else plugins.may_open(host, plugin))
         for binary in host.loaded
     }
