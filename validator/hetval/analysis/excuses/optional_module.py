@@ -1,11 +1,12 @@
 """Which extension modules a Python package can do without, by its own import statements."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hetval.analysis.loading.roles import is_python_extension
 from hetval.analysis.python.startup import is_importable
-from hetval.analysis.python.statements import SURE, steps_of
+from hetval.analysis.python.statements import SURE, Step, steps_of
 from hetval.groups import group, reachable
 from hetval.model.binary import Binary
 from hetval.model.devfiles import PythonPackage
@@ -63,12 +64,9 @@ def _spare(
 
 def _reasons(package: PythonPackage, broken: list[Process], any_works: bool) -> dict[str, str]:
     """Why the package can do without each library that these modules lack; empty if it can't."""
-    files = {}
-    for path in (path for path in package.sources if path.suffix == ".py"):
-        home = package.module(path.with_name("__init__.py"))
-        if (steps := steps_of(package.sources[path], home.removesuffix("__init__"))) is None:
-            return {}  # what can't be read excuses nothing
-        files[package.module(path)] = steps
+    files = _leading_to(package, [package.module(process.root.path) for process in broken])
+    if files is None:
+        return {}  # what can't be read excuses nothing
 
     def imported(*kinds: str) -> set[str]:
         return {step.module for steps in files.values() for step in steps if step.kind in kinds}
@@ -100,6 +98,24 @@ def _reasons(package: PythonPackage, broken: list[Process], any_works: bool) -> 
         if package.module(process.root.path) in names
         for link in process.missing
     }
+
+
+def _leading_to(package: PythonPackage, modules: list[str]) -> dict[str, Sequence[Step]] | None:
+    """The imports of each file that may name these modules, or one that is sure to import them."""
+    files: dict[str, Sequence[Step]] = {}
+    unread = {path for path in package.sources if path.suffix == ".py"}
+    for module in modules:  # which grows
+        word, below = os.fsencode(module.rpartition(".")[2]), f"/{module.replace('.', '/')}/"
+        for path in [p for p in unread if word in package.sources[p] or below in str(p)]:
+            unread.remove(path)
+            home = package.module(path.with_name("__init__.py")).removesuffix("__init__")
+            if (steps := steps_of(package.sources[path], home)) is None:
+                return None
+            files[package.module(path)] = steps
+        for name, known in files.items():
+            if name not in modules and any(s.module == module and s.kind in SURE for s in known):
+                modules.append(name)
+    return files
 
 
 def _helpers(broken: list[Process], modules: Iterable[Process]) -> set[Binary]:

@@ -44,8 +44,7 @@ class Uses:
         package = self._scene.python_package(library.path)
         if not package or not is_found_by_import(library):
             return False
-        makes_module = (symbol.name.startswith("PyModule") for symbol in library.imports)
-        if library.path.name.startswith("lib") or not any(makes_module):
+        if library.path.name.startswith("lib") or not any(library.imported.starting("PyModule")):
             return False
         modules, name = self._modules(package), package.module(library.path)
         return name in modules and not modules[name]
