@@ -1,6 +1,7 @@
 """`hetval impact` on loose files. Each program is run on the new library, too."""
 
 import json
+import platform
 import re
 
 import pytest
@@ -363,3 +364,50 @@ def test_bad_input(world, hetval, monkeypatch):
     outcome = hetval("impact", "old", "new", "--users", "users")
     assert [user["impact"] for user in outcome.json["users"]] == ["unknown", "safe"]
     assert outcome.status == 3
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 code is compared")
+@pytest.mark.parametrize("flags", ["-s -O0 -fstack-protector-all", "-s -O2 -fno-plt"])
+def test_the_same_machine_code_stands_in_for_types(flags, world):
+    source = """
+    #include <stdlib.h>
+    «int gone(int x) { return x * x; }|» struct point { «|long pad;» int x; };
+    int read_x(struct point *p) { return p->x; }
+    int forwards(struct point *p) { return read_x(p); }
+    int calls(int x) { return atoi((char[]){'0', 0}) + plain(x) * 1.5; }
+    int scales(int x) { return x * «1.5|2.5»; }
+    struct point *get(void) { static struct point p = {.x = 7}; return &p; }
+    """
+    world.releases("", source, flags, ships=False)
+    declared = "int forwards(int *), calls(int), scales(int), *get(void);"
+    for name, body in {
+        "calls": "return calls(2) != 3;",
+        "forwards": "int p[4] = {7}; return forwards(p) != 7;",
+        "scales": "return scales(2) != 3;",
+        "peeks": "return *get() != 7;",
+    }.items():
+        world.program(name, body, before=declared)
+    doubted = dict.fromkeys(("forwards", "scales", "peeks"), "unknown")
+    assert world.verdicts() == doubted | {"calls": "safe"}
+    assert "what users compiled in" in [gap["what"] for gap in world.outcome.json["unchecked"]]
+
+
+@pytest.mark.parametrize(
+    ("carrier", "ships"), [("void *", False), ("char *", True), ("unsigned long", True)]
+)
+def test_a_record_that_travels_without_its_type(carrier, ships, world):
+    source = f"int f({carrier} p) {{ return ((struct point *)p)->x; }}"
+    world.releases(f"{POINT} int f({carrier});", source, "-g", ships=ships)
+    world.program("user", f"struct point p[4] = {{{{7}}}}; return f(({carrier})p) != 7;")
+    world.program("bystander", "return plain(0);")
+    assert world.verdicts() == {"user": "unknown", "bystander": "safe"}
+
+
+def test_a_record_that_stays_between_two_users_breaks_neither(world):
+    world.releases(*CASES["record"][:2])
+    peek = "int peek(struct point *p)"
+    world.library("libholds.so", peek + "{ return plain(p->x); }", "-g")
+    body = "struct point p = {7}; return peek(&p) != 7;"
+    world.program("top", body, "-s -lholds", peek + ";", alone=True)
+    assert world.verdicts() == {"libholds.so": "unknown", "top": "unknown"}
+    assert world.outcome.json["rebuild"] == ["libholds.so", "top"]

@@ -15,6 +15,7 @@ from hetval.ecosystems.indexes import IndexOptions
 from hetval.ecosystems.targets import taken_for
 from hetval.ecosystems.users import build_of, channel_named
 from hetval.errors import InputError
+from hetval.facts.same_code import SameCode
 from hetval.files import replacing
 from hetval.findings.impact import library_gaps, overview, report_of, title_of
 from hetval.groups import distinct
@@ -52,8 +53,8 @@ def impact(
             raise InputError(f"{before.label} holds no shared library")
         if repodata_patch and (not before.package or before.package != after.package):
             raise InputError("--repodata-patch needs OLD and NEW to be builds of one conda package")
-        changes = Changes(before, after)
         places = [Path(side).resolve() if os.path.exists(side) else None for side in sides]
+        changes = Changes(before, after, SameCode(places))
         survey = Survey(changes, stack, all_builds, places)
         survey.add(names, channels, platform)
         verdicts = survey.verdicts()

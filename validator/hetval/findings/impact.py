@@ -54,9 +54,8 @@ def library_gaps(changes: Changes) -> Iterator[Unchecked]:
         old, new = pair.old, pair.new
         if not new or old.plugin:
             continue
-        is_typed = any(export.debug_type or export.header_type for export in old.exports)
         has_modules = any(export.header_type for export in old.exports)
-        if is_typed and not (old.shipped and new.shipped) and not (has_modules and not old.shipped):
+        if not (old.shipped and new.shipped) and not (has_modules and not old.shipped):
             why = "without both releases' headers, macros and inline functions can't be compared"
             yield Unchecked(new.path, "what users compiled in", why)
         if needs := [*new_needs(old, new, changes.new), *raised_floors(old, new, changes.new)]:

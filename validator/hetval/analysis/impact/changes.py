@@ -1,7 +1,7 @@
 """Two releases, compared once, in a form that can be asked about any import."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,9 +15,12 @@ from hetval.analysis.symbols.names import bare, demangle
 from hetval.groups import distinct, group
 from hetval.model.abi import Export, Library, Snapshot
 from hetval.model.impact import Effect
-from hetval.model.types import POINTERS, RECORDS, Type, plain
+from hetval.model.types import INTEGERS, POINTERS, RECORDS, Type, plain
 
 NO_TYPES = Effect("neither debug information nor a header gives the type in both releases")
+UNSEEN = Effect("no header tells whether the record behind a void * changed")
+# Whether a function's machine code, and all that it calls, is the same in two libraries.
+Proof = Callable[[tuple[Library, Library], Export, Export], bool]
 _TABLE = re.compile(r"_Z[TG]")  # vtables, typeinfo, thunks and guards, which have no type
 _CONSTRUCTOR = re.compile(r"_ZN.*?C[12][EIB]")
 
@@ -31,6 +34,7 @@ class Fate(NamedTuple):
     takes: frozenset[str] = frozenset()  # those that it takes so
     of_class: str = ""
     constructs: bool = False
+    takes_bytes: bool = False  # it takes or gives a byte pointer, or an integer as wide as one
 
 
 class Compiled(NamedTuple):
@@ -40,13 +44,20 @@ class Compiled(NamedTuple):
     values: tuple[tuple[Effect, tuple[str, ...]], ...]  # each with symbols that its users import
     carriers: dict[str, Effect]  # see `Reach.carriers`
     headers: tuple[str, ...]
+    loose: frozenset[Effect]  # those of `held` that no symbol's type leads to
 
 
 class Pair:
     """One library of the old release, and what takes its place."""
 
-    def __init__(self, old: Library, new: Library | None, releases: tuple[Snapshot, Snapshot]):
-        self.old, self._releases = old, releases
+    def __init__(
+        self,
+        old: Library,
+        new: Library | None,
+        releases: tuple[Snapshot, Snapshot],
+        proof: Proof | None,
+    ):
+        self.old, self._releases, self._proof = old, releases, proof
         self.new = new if new and new.machine == old.machine else None
         self.privacy = Imported(old, releases[0].types)
         self.loads = [item.name for item in Offer(old, releases[0].libraries).libraries]
@@ -94,9 +105,8 @@ class Pair:
         effects, scope = list(self.reach.of_symbol(export)), _class_of(export.name)
         if not type_pairs(export, new):
             effects += [(effect, None) for effect in self.reach.of_record(scope) if scope]
-            is_same = self.new and self.old.checksum and self.old.checksum == self.new.checksum
-            if not (is_same or self._needs_no_type(export, scope)):
-                effects.append((NO_TYPES, None))
+            if not (self._is_same_file or self._needs_no_type(export, scope)):
+                effects.append((UNTYPED if self._is_same_code(export, new) else NO_TYPES, None))
         types = self._releases[0].types
         row = plain(types, export.debug_type or export.header_type or 0)
         passed = [self._behind(m.type) for m in row.members] if row.kind == "function" else []
@@ -106,7 +116,35 @@ class Pair:
         given += [result] if result and depth else []
         gives = {item.name for record in given for item in stems_of(types, record)} - takes
         constructs = bool(_CONSTRUCTOR.match(export.name))
-        return Fate(new, distinct(effects), frozenset(gives), frozenset(takes), scope, constructs)
+        values = [plain(types, i) for i in (row.target, *(m.type for m in row.members))]
+        values = values if row.kind == "function" else []
+        pointed = {plain(types, item.target).kind for item in values if item.kind == "pointer"}
+        is_blind = "void" in pointed and not (self.old.shipped or self._is_same_file)
+        if is_blind and not self._is_same_code(export, new):
+            effects.append((UNSEEN, None))
+        takes_bytes = any(map(self._may_be_an_address, values))
+        return Fate(
+            new,
+            distinct(effects),
+            frozenset(gives),
+            frozenset(takes),
+            scope,
+            constructs,
+            takes_bytes,
+        )
+
+    @property
+    def _is_same_file(self) -> bool:
+        return bool(self.new and self.old.checksum and self.old.checksum == self.new.checksum)
+
+    def _is_same_code(self, export: Export, new: Export) -> bool:
+        return bool(self._proof and self.new and self._proof((self.old, self.new), export, new))
+
+    def _may_be_an_address(self, row: Type) -> bool:
+        if row.kind != "pointer":
+            return row.kind in INTEGERS and row.size == 8
+        target = plain(self._releases[0].types, row.target)
+        return target.kind in INTEGERS and target.size == 1
 
     def _needs_no_type(self, export: Export, scope: str) -> bool:
         """Its name tells all, or it is the standard library's."""
@@ -125,10 +163,10 @@ class Pair:
 class Changes:
     """All that is kept of the two releases while their users pass by."""
 
-    def __init__(self, old: Snapshot, new: Snapshot):
+    def __init__(self, old: Snapshot, new: Snapshot, proof: Proof | None = None):
         self.old, self.new = old, new
         pairs = library_pairs(old, new)
-        self.pairs = [Pair(before, after, (old, new)) for before, after in pairs if before]
+        self.pairs = [Pair(before, after, (old, new), proof) for before, after in pairs if before]
         self.stems = {stem(library.name) for library in old.libraries}
         self.new_names = {(n, x.machine) for x in new.libraries for n in _names_of(x)}
         # A lone library without a SONAME goes by whatever name it is put under.
@@ -153,7 +191,9 @@ class Changes:
             held = distinct(*(p.reach.held for p in kin))
             carriers = {name: e for p in kin for name, e in p.reach.carriers().items()}
             values = distinct(self._values(kin))
-            self._compiled[key] = Compiled(held, values, carriers, pair.old.shipped)
+            led_to = (p.reach.of_symbol(export) for p in kin for export in p.old.exports if held)
+            loose = frozenset(held) - {effect for found in led_to for effect, _ in found}
+            self._compiled[key] = Compiled(held, values, carriers, pair.old.shipped, loose)
         return self._compiled[key]
 
     @cached_property

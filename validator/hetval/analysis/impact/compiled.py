@@ -1,7 +1,7 @@
 """What a binary may hold of the old headers, and what it hands on to its own users."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from hetval.analysis.impact.changes import Compiled
 from hetval.analysis.impact.linking import Linking
@@ -33,6 +33,11 @@ def _handed(linking: Linking, effect: Effect, compiled: Compiled, witness: Witne
     """How a pointer to a record may come to a binary whose imports don't lead to one."""
     if name := linking.untyped_import():
         return Hit("unknown", f"may cast a pointer that goes through {demangle(name)}", True)
+    for item in linking.imports if effect in compiled.loose else ():
+        if item.fate.takes_bytes:
+            return Hit(
+                "unknown", f"may pass a record as bytes to {demangle(item.symbol.name)}", True
+            )
     if any(symbol.name == "__cxa_begin_catch" for symbol in linking.binary.imports):
         marks = tuple(_mark(name) + end for name in effect.names for end in ("", "E"))
         if any(text.endswith(marks) for text in witness.strings()):  # its typeinfo's name
@@ -56,16 +61,18 @@ def has_callers(binary: Binary) -> bool:
 
 
 def passing_of(
-    binary: Binary, compiled: Compiled, witness: Witness, direct: bool
+    binary: Binary, compiled: Compiled, witness: Witness, direct: bool, reached: Set[Effect]
 ) -> Passing | None:
     """What an affected library's interface shows of the changes.
 
-    One that shows nothing of itself is in doubt, if it is a `direct` user.
+    One that shows nothing of itself is in doubt, if it is a `direct` user. A change that
+    its own imports have not `reached` may stay between it and its users, who agree on the old type.
     """
     carriers, headers = compiled.carriers, witness.headers()
     described = witness.signatures(carriers) if carriers else None
     found = _declared(binary, headers, carriers) | _mangled(binary, carriers) | (described or {})
     symbols = {symbol: carriers[name] for symbol, name in found.items()}
+    symbols |= {s: e._replace(certain=False) for s, e in symbols.items() if e not in reached}
     rest = ""
     if named := _named(set(_WORD.findall(headers)), compiled):
         rest = f"its headers name {listed(named, 3)}, which changed"

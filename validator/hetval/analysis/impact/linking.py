@@ -9,7 +9,7 @@ from hetval.analysis.abi.names import is_mangled
 from hetval.analysis.abi.pairing import stem
 from hetval.analysis.abi.reach import UNTYPED
 from hetval.analysis.excuses.leaked_runtime import leaked
-from hetval.analysis.impact.changes import NO_TYPES, Changes, Fate, Pair
+from hetval.analysis.impact.changes import NO_TYPES, UNSEEN, Changes, Fate, Pair
 from hetval.analysis.symbols.names import demangle, listed
 from hetval.groups import distinct
 from hetval.knowledge.providers import provider_of_library
@@ -187,7 +187,7 @@ class Linking:
                     reaching[effect, effect.certain and not spared].append(item.symbol.name)
         for (effect, certain), symbols in reaching.items():
             names = _listed(symbols)
-            if effect is NO_TYPES:
+            if effect in (NO_TYPES, UNSEEN):
                 yield Hit("unknown", f"imports {names}, for which {effect.text}")
             elif certain:
                 yield Hit("breaks", f"imports {names} -> {effect.text}", bool(effect.names))

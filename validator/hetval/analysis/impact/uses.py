@@ -40,7 +40,10 @@ def use_of(
     if is_library and has_callers(binary) and any(hit.of_types for hit in hits):
         sources = (changes.compiled(pair) for pair in pairs or changes.pairs)
         compiled = max(sources, key=lambda one: len(one.carriers) + len(one.values))
-        passes = passing_of(binary, compiled, witness, bool(linking.pairs))
+        reached = {effect for item in linking.imports for effect, _ in item.fate.effects}
+        for one in (one for name in linking.needed for one in passing.get(name, ())):
+            reached |= {one.symbols[s.name] for s in binary.imports if s.name in one.symbols}
+        passes = passing_of(binary, compiled, witness, bool(linking.pairs), reached)
     defines = changes.removed & binary.export_names if is_library and changes.removed else ()
     return Use(
         path,
