@@ -65,6 +65,7 @@ class Pair:
         unseen = self._offer.unseen if self._offer else set()
         self.unseen = sorted(unseen.difference(old.reexports or ()))  # Mach-O's new re-exports
         self._fates: dict[Export, Fate] = {}
+        self._proven: dict[Export, bool] = {}
 
     def successor(self, export: Export) -> Export | None:
         """The definition that the loader now finds through this library."""
@@ -90,6 +91,13 @@ class Pair:
             self._fates[export] = self._kept(export, new) if new else Fate(None)
         return self._fates[export]
 
+    def has_same_code(self, export: Export) -> bool:
+        """Whether a function does just what it did, so that its types don't matter."""
+        if export not in self._proven and self._proof and self.new:
+            new = self.successor(export)
+            self._proven[export] = bool(new and self._proof((self.old, self.new), export, new))
+        return self._proven.get(export, False)
+
     @cached_property
     def differs(self) -> bool:
         """Whether anything in it may have changed for the worse."""
@@ -106,7 +114,7 @@ class Pair:
         if not type_pairs(export, new):
             effects += [(effect, None) for effect in self.reach.of_record(scope) if scope]
             if not (self._is_same_file or self._needs_no_type(export, scope)):
-                effects.append((UNTYPED if self._is_same_code(export, new) else NO_TYPES, None))
+                effects.append((NO_TYPES, None))
         types = self._releases[0].types
         row = plain(types, export.debug_type or export.header_type or 0)
         passed = [self._behind(m.type) for m in row.members] if row.kind == "function" else []
@@ -119,8 +127,7 @@ class Pair:
         values = [plain(types, i) for i in (row.target, *(m.type for m in row.members))]
         values = values if row.kind == "function" else []
         pointed = {plain(types, item.target).kind for item in values if item.kind == "pointer"}
-        is_blind = "void" in pointed and not (self.old.shipped or self._is_same_file)
-        if is_blind and not self._is_same_code(export, new):
+        if "void" in pointed and not (self.old.shipped or self._is_same_file):
             effects.append((UNSEEN, None))
         takes_bytes = any(map(self._may_be_an_address, values))
         return Fate(
@@ -136,9 +143,6 @@ class Pair:
     @property
     def _is_same_file(self) -> bool:
         return bool(self.new and self.old.checksum and self.old.checksum == self.new.checksum)
-
-    def _is_same_code(self, export: Export, new: Export) -> bool:
-        return bool(self._proof and self.new and self._proof((self.old, self.new), export, new))
 
     def _may_be_an_address(self, row: Type) -> bool:
         if row.kind != "pointer":

@@ -188,7 +188,9 @@ class Linking:
         for (effect, certain), symbols in reaching.items():
             names = _listed(symbols)
             if effect in (NO_TYPES, UNSEEN):
-                yield Hit("unknown", f"imports {names}, for which {effect.text}")
+                blind = (item for item in self.imports if (effect, None) in item.fate.effects)
+                if not all(item.pair.has_same_code(item.export) for item in blind):
+                    yield Hit("unknown", f"imports {names}, for which {effect.text}")
             elif certain:
                 yield Hit("breaks", f"imports {names} -> {effect.text}", bool(effect.names))
             elif (effect, True) not in reaching:
