@@ -250,6 +250,14 @@ def test_a_stripped_library_may_be_handed_a_record(world):
     assert world.verdicts() == {"libholds.so": "unknown", "libapart.so": "safe"}
 
 
+@pytest.mark.parametrize(("default", "impact"), [("«1|2»", "unknown"), ("1", "safe")])
+def test_a_default_argument_is_compiled_in(world, default, impact):
+    source = f"int f(int mode) {{ return mode != {default}; }}"
+    world.releases(f"int f(int mode = {default});", source, "-s -lstdc++", "c++")
+    world.program("user", "return f();", "-s -lstdc++")
+    assert world.verdicts() == {"user": impact}
+
+
 def test_classes(world):
     header = """
     struct Shape { «virtual int a(); virtual int b();|virtual int b(); virtual int a();» };

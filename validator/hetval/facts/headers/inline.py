@@ -17,6 +17,7 @@ _ATTRIBUTE = re.compile(
 _TEMPLATE = re.compile(r"\btemplate\s*<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>")
 _NAMED = re.compile(r"\b(operator)\b|\b(\w++)\s*+[(\[=]")
 _BRANCH = re.compile(r"\b(if|switch|for|while|sizeof|decltype|\w*typeof\w*)\b|\?|&&|\|\|")
+_DEFAULT = re.compile(r"(?<![=!<>])=(?!=)((?:[^(),]|\([^()]*\))++)(?=[,)])")
 _LONGEST_HEAD = 2000
 
 
@@ -58,9 +59,18 @@ def _bodies(text: str) -> Iterator[tuple[str, str]]:
                 depth, name = 1, _name_in(head) or name or "an initializer"
                 start += text[start : mark.start()].find("(") + 1
         elif mark[0] in ";}":
+            yield from _defaults(text[max(start, mark.start() - _LONGEST_HEAD) : mark.start()])
             start, name = mark.end(), ""
     if depth:  # the two sides of an #if may each open a brace
         yield name.removesuffix("()"), text[start:]
+
+
+def _defaults(declaration: str) -> Iterator[tuple[str, str]]:
+    """Its default arguments, each with its place. Callers compile them in."""
+    head, _, parameters = _TEMPLATE.sub("", _ATTRIBUTE.sub("", declaration)).partition("(")
+    for found in _DEFAULT.finditer(parameters) if "=" not in head else ():
+        place = parameters.count(",", 0, found.start())
+        yield f"a default argument of {_name_in(head + '(')}", f"{place}={found[1]}"
 
 
 def _name_in(head: str) -> str:
