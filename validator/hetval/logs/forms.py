@@ -216,7 +216,11 @@ FORMS = (
     Form("module", "Module", rf"Corrupt or Old Module file (?P<name>{_FILE})"),
     # Errors of any kind. More are in knowledge/messages/signs.toml.
     Form("aftermath", "*** ", r"make(?:\[\d+\])? ?: \*\*\* (?:\[|Waiting)"),
-    Form("aftermath", "", r"^FAILED: |ninja: build stopped|^Traceback \(most recent call last\)"),
+    Form(
+        "aftermath",
+        "",
+        r"^FAILED: (?!0\b)|ninja: build stopped|^Traceback \(most recent call last\)",
+    ),
     Form(
         "aftermath",
         "",

@@ -59,6 +59,10 @@ _QUIET = re.compile(
     r"|^(?:checking (?:for|whether|if)|-- (?:Looking for|Performing Test)) (?!.*error:)"
     r"|(?i:errors?(?: code)? ?[:=] ?(?:0|none|no errors?|success)\W{0,2}$)"
     r"|^(?:\$|\++) .*\b(?:echo|grep|printf)\b|^(?:echo|raise) |\(ignored\)|: ignored\."
+    # The subject of a commit, as git shows it.
+    r"|^HEAD is now at |^Previous HEAD position "
+    r"|^(?!\d+ )[0-9a-f]{7,12} (?:[A-Z][a-z]+ |\(HEAD)"
+    r"|^(?:[-*] )?(?:Fix(?:e[sd])?|Avoid|Prevent) (?!.*error:)"
 )
 _CARET = re.compile(r".{0,300}+\n[~ ]*+\^")
 _REASON = re.compile(
