@@ -42,6 +42,7 @@ class Packager:
     adds_runtimes = False  # it gives a package its compilers' runtimes unasked
     claims_bind = False  # a package's `claims` decided its build, and are not just its name
     for_python = False  # its packages meet in one interpreter, and are used only as that loads them
+    splices = False  # it can put another dependency under a built package
     phrases: Mapping[Topic, str] = {}
 
     def say(self, topic: Topic, **values: object) -> str:
