@@ -109,7 +109,7 @@ class FileWitness:
 
 
 def _is_in_full(unit: Unit) -> bool:
-    producer = unit.root.text(At.PRODUCER)
+    producer = unit.producer
     is_reduced = re.search("-gsplit-dwarf|-femit-struct-debug", producer)
     return producer.startswith("GNU ") and not is_reduced and describes_types(unit)
 

@@ -111,6 +111,10 @@ class Reach(TypeWalk):
     def _note(self, effect: Effect) -> None:
         self._masks[self._at] |= self._bits.setdefault(effect, 1 << len(self._bits))
 
+    def _can_skip(self, old: int, new: int) -> bool:
+        """An unchanged type may hold a `void *`, or be the base of one that changed."""
+        return False
+
     def _compare(self, old: int, new: int, way: Way) -> str | None:
         outer, self._at = self._at, (old, new, way[3:])
         self._links[outer].add(self._at)

@@ -11,6 +11,7 @@ from hetval.analysis.abi.fits import are_other_templates, is_address, same_shape
 from hetval.analysis.abi.layout import LARGEST_IN_REGISTERS, Layouts
 from hetval.analysis.abi.records import RecordPair, enum_differences
 from hetval.analysis.abi.spelling import explain, sized, title
+from hetval.analysis.abi.unchanged import Unchanged
 from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
 from hetval.analysis.excuses.private_type import PRIVATE_TYPE, internal_state
 from hetval.analysis.excuses.system_type import SYSTEM_TYPE, is_reserved, is_systems
@@ -38,6 +39,7 @@ class TypeWalk:
     def __init__(self, old: Types, new: Types, privacy: Privacy):
         self._old, self._new, self._privacy = old, new, privacy
         self._layouts = Layouts(old), Layouts(new)
+        self._unchanged = Unchanged(old, new, privacy.types.is_only_named)
         self._causes: dict[object, Cause] = {}
         self._doubted: dict[object, Cause] = {}
         self._pending: deque[tuple[int, int, Way]] = deque()
@@ -48,6 +50,8 @@ class TypeWalk:
 
     def symbol(self, export: Export, old: int, new: int) -> None:
         """Compare a function or a variable."""
+        if self._can_skip(old, new):
+            return
         name, privacy = export.name, self._privacy
         # A template may have been instantiated for a private type.
         way = Way(name, indirect=privacy.copies.is_copy(export))
@@ -80,6 +84,9 @@ class TypeWalk:
             self._visit(*self._pending.popleft())
         doubted = (cause for key, cause in self._doubted.items() if key not in self._causes)
         return [*self._causes.values(), *doubted]
+
+    def _can_skip(self, old: int, new: int) -> bool:
+        return self._unchanged.holds(old, new)
 
     def _queue(self, old: int, new: int, way: Way) -> None:
         self._pending.append((old, new, way))
@@ -167,6 +174,8 @@ class TypeWalk:
 
     def _compare(self, old: int, new: int, way: Way) -> str | None:
         """How two types differ, short of the records and enums in them, which are queued."""
+        if self._can_skip(old, new):
+            return None
         key = (old, new, way[3:])
         if key not in self._seen:
             self._seen[key] = None
@@ -346,6 +355,8 @@ class TypeWalk:
 
     def _passed(self, old: int, new: int, way: Way, returned: bool) -> str | None:
         """As `_compare`, for what travels in registers or on the stack."""
+        if self._can_skip(old, new):
+            return None
         if how := self._compare(old, new, way):
             return how
         was, size = plain(self._old, old), size_of(self._old, old) or 0

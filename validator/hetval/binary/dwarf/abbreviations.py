@@ -16,6 +16,7 @@ _NONZERO = rb"(?:[\x01-\x7f]|[\x80-\xff]++[\x00-\x7f])"
 _ATTRIBUTE = rb"%b(?:\x21%b|%b)" % (_NONZERO, _LEB, _LEB)
 _ABBREVIATION = re.compile(rb"(%b)(%b[\0\1](?:%b){0,200}+\0\0)" % (_NONZERO, _LEB, _ATTRIBUTE))
 _STRING = re.compile(rb"([^\0]{0,1000000}+)\0")
+_MOST_KEPT = 1 << 15
 
 
 class Shape(NamedTuple):
@@ -52,7 +53,7 @@ def string(data: Bytes, at: int) -> tuple[str, int]:
     match = _STRING.match(data, at)
     if not match:
         raise ValueError("a name has no end")
-    return match[1].decode(errors="surrogateescape"), match.end()
+    return match[1].decode("utf-8", "surrogateescape"), match.end()
 
 
 def _fixed(layout: str) -> Decoder:
@@ -66,6 +67,11 @@ def _block(length: Decoder) -> Decoder:
         return data[at : at + size], at + size
 
     return read
+
+
+def _expression(data: Bytes, at: int) -> tuple[Bytes, int]:
+    size, at = (data[at], at + 1) if data[at] < 0x80 else uleb(data, at)
+    return data[at : at + size], at + size
 
 
 @functools.cache
@@ -89,7 +95,7 @@ def _forms(shape: Shape) -> dict[int, str | Decoder]:
         (uleb, (0x0F, 0x15, 0x1A, 0x1B, 0x22, 0x23, 0x1F01, 0x1F02)),
         (sleb, (0x0D,)),
         (string, (0x08,)),
-        (_block(uleb), (0x09, 0x18)),
+        (_expression, (0x09, 0x18)),
         (_block(_fixed("B")), (0x0A,)),
         (_block(_fixed(order + "H")), (0x03,)),
         (_block(_fixed(order + "I")), (0x04,)),
@@ -97,77 +103,103 @@ def _forms(shape: Shape) -> dict[int, str | Decoder]:
     return {form: how for how, forms in groups for form in forms}
 
 
-def decoder(form: int, shape: Shape) -> Decoder:
-    """What reads one value of this form."""
-    how = _forms(shape)[form]
-    return _fixed(shape.order + how) if isinstance(how, str) else how
-
-
 class Abbreviation:
-    """The layout of the entries that share it. Runs of fixed-size values are read at once."""
+    """The layout of the entries that share it. Runs of fixed-size values are read at once.
 
-    __slots__ = ("_constants", "_steps", "forms", "has_children", "sibling", "size", "tag")
+    An entry is read as a row: its constants, then its values in the order of the file.
+    """
 
     def __init__(self, text: bytes, shape: Shape):
         self.tag, at = uleb(text, 0)
         self.has_children = text[at]
         self.forms: dict[int, int] = {}
-        self._constants: dict[int, Any] = {}
-        runs: list[tuple[Any, list[int]]] = []
+        constants, stored = {}, []
         at += 1
         while text[at]:
             name, at = uleb(text, at)
             form, at = uleb(text, at)
             self.forms[name] = form
             if form == Form.IMPLICIT_CONST:
-                self._constants[name], at = sleb(text, at)
+                constants[name], at = sleb(text, at)
             elif form == Form.FLAG_PRESENT:
-                self._constants[name] = 1
-            elif (how := _forms(shape).get(form)) is None:
-                raise ValueError(f"it uses the unknown form {form:#x}")
-            elif isinstance(how, str) and runs and isinstance(runs[-1][0], str):
-                runs[-1] = (runs[-1][0] + how, [*runs[-1][1], name])
+                constants[name] = 1
             else:
-                runs.append((how, [name]))
-        self._steps: list[tuple[Any, int, Any]] = []
-        for how, names in runs:
-            if isinstance(how, str):
-                layout = struct.Struct(shape.order + how)
-                self._steps.append((layout.unpack_from, layout.size, names))
-            else:
-                self._steps.append((how, 0, names[0]))
-        sizes = [size for _, size, _ in self._steps]
-        self.size = sum(sizes) if all(sizes) else None
+                stored.append((name, form))
+        self.constants: tuple[Any, ...] = tuple(constants.values())
+        self._plan([form for _, form in stored], shape)
+        names = [*constants, *(name for name, _ in stored)]
+        self.columns = {name: column for column, name in enumerate(names)}
+        self.numbers = self._columns_of(Form.CONSTANTS)
+        self.references = self._columns_of(Form.LOCAL_REFERENCES)
+        self.completes = At.ABSTRACT_ORIGIN in self.forms or At.SPECIFICATION in self.forms
         # GCC ends an entry with the place of the next, which spares us its children.
         self.sibling = None
-        if self.forms.get(At.SIBLING) == Form.REF4 and runs[-1][1][-1] == At.SIBLING:
-            self.sibling = struct.Struct(shape.order + "I").unpack_from
+        if stored[-1:] == [(At.SIBLING, Form.REF4)]:
+            self.sibling = _struct(shape.order + "I").unpack_from
 
-    def read(self, data: Bytes, at: int) -> tuple[dict[int, Any], int]:
-        """An entry's raw values by attribute, and where they end."""
-        values = self._constants.copy()
-        for unpack, size, names in self._steps:
-            if size:
-                values.update(zip(names, unpack(data, at)))  # noqa: B905 (the keyword is slow)
-                at += size
+    def _plan(self, forms: list[int], shape: Shape) -> None:
+        """Each step is a run of fixed-size values and one that is not. A last run follows."""
+        steps, run, known = [], shape.order, _forms(shape)
+        for form in forms:
+            if (how := known.get(form)) is None:
+                raise ValueError(f"it uses the unknown form {form:#x}")
+            if isinstance(how, str):
+                run += how
             else:
-                values[names], at = unpack(data, at)
-        return values, at
+                steps.append((_struct(run).unpack_from, _struct(run).size, how))
+                run = shape.order
+        self.steps = tuple(steps)
+        self.unpack, self.size = _struct(run).unpack_from, _struct(run).size
+
+    def _columns_of(self, forms: frozenset[int]) -> dict[int, int]:
+        return {name: self.columns[name] for name, form in self.forms.items() if form in forms}
+
+    def read(self, data: Bytes, at: int) -> tuple[tuple[Any, ...], int]:
+        """An entry's raw values, and where they end."""
+        row = self.constants
+        for unpack, size, decode in self.steps:
+            value, end = decode(data, at + size)
+            row += (*unpack(data, at), value)
+            at = end
+        return row + self.unpack(data, at), at + self.size
 
     def skip(self, data: Bytes, at: int) -> int:
         """Where an entry's values end."""
-        for unpack, size, _ in self._steps:
-            at = at + size if size else unpack(data, at)[1]
-        return at
+        for _, size, decode in self.steps:
+            at += size
+            if decode is _expression and data[at] < 0x80:
+                at += data[at] + 1
+            elif decode is string and (match := _STRING.match(data, at)):
+                at = match.end()
+            else:
+                at = decode(data, at)[1]
+        return at + self.size
 
 
-_compiled = functools.lru_cache(maxsize=1 << 15)(Abbreviation)
+_struct = functools.lru_cache(maxsize=1 << 12)(struct.Struct)
+
+
+class _Compiled(dict[bytes, Abbreviation]):
+    """By their text. Most units, and both releases, repeat each other's abbreviations."""
+
+    def __init__(self, shape: Shape):
+        self._shape = shape
+
+    def __missing__(self, text: bytes) -> Abbreviation:
+        if len(self) > _MOST_KEPT:
+            self.clear()
+        self[text] = abbreviation = Abbreviation(text, self._shape)
+        return abbreviation
+
+
+compiled = functools.cache(_Compiled)
 
 
 def read_abbreviations(data: Bytes, at: int, shape: Shape) -> dict[int, Abbreviation]:
-    """One table, by code. Most units repeat each other's abbreviations, so those are shared."""
-    table = {}
-    while match := _ABBREVIATION.match(data, at):
-        table[uleb(data, at)[0]] = _compiled(match[2], shape)
+    """One table, by code."""
+    table, known, following = {}, compiled(shape), _ABBREVIATION.match
+    while match := following(data, at):
+        code = data[at]
+        table[code if code < 0x80 else uleb(data, at)[0]] = known[match[2]]
         at = match.end()
     return table

@@ -63,7 +63,7 @@ def integer_sizes(
                 variables += [plain(types, reader.read(entry)) for entry in _variables(unit.root)]
                 continue
             for entry in unit.root.children((Tag.SUBPROGRAM,)):
-                if At.DECLARATION in entry.values and linkage_name([entry]) in functions:
+                if At.DECLARATION in entry.forms and linkage_name([entry]) in functions:
                     rows = [plain(types, item.type) for item in types[reader.read(entry)].members]
                     declared += rows if entry.text().startswith(("cblas_", "LAPACKE_")) else ()
                     declared += [plain(types, row.target) for row in rows if row.kind in POINTERS]
@@ -76,5 +76,5 @@ def _variables(scope: Entry) -> Iterator[Entry]:
     for entry in scope.children((Tag.MODULE, Tag.SUBPROGRAM, Tag.VARIABLE, Tag.PARAMETER)):
         if entry.tag in (Tag.MODULE, Tag.SUBPROGRAM):
             yield from _variables(entry) if entry.text() != "main" else ()
-        elif At.ARTIFICIAL not in entry.values and (found := entry.follow(At.TYPE)):
+        elif At.ARTIFICIAL not in entry.forms and (found := entry.follow(At.TYPE)):
             yield found

@@ -95,6 +95,7 @@ class At:
 class Form:
     """DW_FORM_*, by what a reader does with them."""
 
+    STRP: Final = 0x0E
     REF_ADDR: Final = 0x10
     REF4: Final = 0x13
     FLAG_PRESENT: Final = 0x19

@@ -27,8 +27,21 @@ _LANGUAGES: dict[int, Language] = {
     **dict.fromkeys((0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D), "fortran"),
 }
 _MAX_CHAIN = 16
+_STRP = Form.STRP
 
 Place = tuple["Unit", int]
+_Found = list[tuple[int, Abbreviation]]
+
+
+class _Strings(dict[int, str]):
+    """A section of strings, by offset. Units repeat the same names, so each is decoded once."""
+
+    def __init__(self, sections: Sections, name: str):
+        self._sections, self._name = sections, name
+
+    def __missing__(self, offset: int) -> str:
+        self[offset] = text = string(self._sections[self._name], offset)[0]
+        return text
 
 
 class DebugInfo:
@@ -37,6 +50,8 @@ class DebugInfo:
     def __init__(self, binary: Binary, roots: Sequence[Path] = ()):
         self.sections = Sections(binary)
         self._roots = roots
+        self.strings = _Strings(self.sections, "str")
+        self.paths = _Strings(self.sections, "line_str")
         self.abbreviations = cache(self._read_abbreviations)  # units may share a table
         self.signatures: dict[int, Place] = {}
         self.units = self._read_units("info")
@@ -112,9 +127,18 @@ class Unit:
         """None for any other language. A partial unit gets it from the unit that imports it."""
         return _LANGUAGES.get(self.root.number(At.LANGUAGE) or 0)
 
+    @cached_property
+    def producer(self) -> str:
+        """The compiler, with its options."""
+        return self.root.text(At.PRODUCER)
+
+    def layout_at(self, offset: int) -> Abbreviation:
+        """The abbreviation of an entry, without decoding that."""
+        return self.abbreviations[uleb(self.data, offset)[0]]
+
     def indexed(self, section: str, base: int, field: str, index: int) -> int:
         """A value from one of the tables that DWARF 5 refers to by index."""
-        at = self.root.values[base] + index * struct.calcsize(field)
+        at = self.root.value(base) + index * struct.calcsize(field)
         return int(
             struct.unpack_from(self.shape.order + field, self.debug.sections[section], at)[0]
         )
@@ -123,49 +147,52 @@ class Unit:
         """The string that a raw value stands for."""
         if isinstance(value, str):
             return value
+        if form == Form.LINE_STRP:
+            return self.debug.paths[value]
         if form in Form.INDEXED_STRINGS:
             value = self.indexed("str_offsets", At.STR_OFFSETS_BASE, self.shape.offset, value)
-        debug = self.debug.alternate if form in Form.ALT_STRINGS else self.debug
-        return string(debug.sections["line_str" if form == Form.LINE_STRP else "str"], value)[0]
+        return (self.debug.alternate if form in Form.ALT_STRINGS else self.debug).strings[value]
 
-    def walk(self, parent: "Entry") -> list[tuple[int, Abbreviation]]:
-        """Where each child is, without decoding any. This is the reader's hot loop."""
-        data, table, at, end = self.data, self.abbreviations, parent.end, self.end
-        found: list[tuple[int, Abbreviation]] = []
-        depth = parent.abbreviation.has_children
-        while depth and at < end:
-            start, code = at, data[at]
+    def walk(self, parent: "Entry", tags: Container[int]) -> _Found:
+        """Where each child with one of these tags is, without decoding any."""
+        found: _Found = []
+        scopes: list[tuple[int, int]] = []
+        if parent.abbreviation.has_children:
+            self._pass_over(parent.end, tags, found, scopes)
+        if parent.tag in SCOPE_TAGS or parent.offset == self._at:
+            self._scopes[parent.offset] = scopes
+        return found
+
+    def _pass_over(
+        self, at: int, tags: Container[int], found: _Found, scopes: list[tuple[int, int]]
+    ) -> int:
+        """Where a list of siblings ends. This is the reader's hot loop."""
+        data, table, end = self.data, self.abbreviations, self.end
+        while at < end and (code := data[at]):
+            start = at
             at += 1
-            if not code:
-                depth -= 1
-                continue
             if code > 0x7F:
                 code, at = uleb(data, start)
-            abbreviation = table[code]
-            if depth == 1:
-                found.append((start, abbreviation))
-            size = abbreviation.size
-            at = abbreviation.skip(data, at) if size is None else at + size
-            if abbreviation.sibling:
-                at = self.start + abbreviation.sibling(data, at - 4)[0]
+            layout = table[code]
+            if layout.tag in tags:
+                found.append((start, layout))
+            at = layout.skip(data, at) if layout.steps else at + layout.size
+            if layout.sibling:
+                at = self.start + layout.sibling(data, at - 4)[0]
                 if at <= start:
                     raise ValueError("its entries form a cycle")
-            else:
-                depth += abbreviation.has_children
-        if parent.tag in SCOPE_TAGS or parent.offset == self._at:
-            self._scopes[parent.offset] = [
-                (start, found[index + 1][0] if index + 1 < len(found) else at)
-                for index, (start, abbreviation) in enumerate(found)
-                if abbreviation.has_children and abbreviation.tag in SCOPE_TAGS
-            ]
-        return found
+            elif layout.has_children:
+                at = self._pass_over(at, (), found, [])
+            if layout.has_children and layout.tag in SCOPE_TAGS:
+                scopes.append((start, at))
+        return at + 1
 
     def scope_of(self, offset: int) -> str:
         """The namespaces and classes around an entry, such as `std::ios_base::`."""
         scope, prefix = self._at, ""
         for _ in range(200):
             if scope not in self._scopes:
-                self.walk(Entry(self, scope))
+                self.walk(Entry(self, scope), ())
             inner = self._scopes[scope]
             index = bisect_right(inner, (offset, 0)) - 1
             if index < 0 or inner[index][1] <= offset:
@@ -180,49 +207,63 @@ class Unit:
 class Entry:
     """A debugging information entry."""
 
-    __slots__ = ("abbreviation", "end", "offset", "tag", "unit", "values")
+    __slots__ = ("_row", "abbreviation", "end", "forms", "offset", "tag", "unit")
 
     def __init__(self, unit: Unit, offset: int):
-        code, at = uleb(unit.data, offset)
+        data = unit.data
+        code, at = data[offset], offset + 1
+        if code > 0x7F:
+            code, at = uleb(data, offset)
         self.unit, self.offset = unit, offset
-        self.abbreviation = abbreviation = unit.abbreviations[code]
-        self.tag = abbreviation.tag
-        self.values, self.end = abbreviation.read(unit.data, at)
+        self.abbreviation = layout = unit.abbreviations[code]
+        self.tag, self.forms = layout.tag, layout.forms
+        if layout.steps:
+            self._row, self.end = layout.read(data, at)
+        else:
+            self._row, self.end = layout.constants + layout.unpack(data, at), at + layout.size
+
+    def value(self, attribute: int) -> Any:
+        """An attribute as it is stored, or None."""
+        column = self.abbreviation.columns.get(attribute)
+        return None if column is None else self._row[column]
 
     def text(self, attribute: int = At.NAME) -> str:
         """A string attribute, or nothing."""
-        form = self.abbreviation.forms.get(attribute)
-        return "" if form is None else self.unit.text(form, self.values[attribute])
+        if attribute not in self.forms:
+            return ""
+        form, value = self.forms[attribute], self._row[self.abbreviation.columns[attribute]]
+        return self.unit.debug.strings[value] if form == _STRP else self.unit.text(form, value)
 
     def number(self, attribute: int) -> int | None:
         """A constant attribute. One that is computed at run time has no value."""
-        constant = self.abbreviation.forms.get(attribute) in Form.CONSTANTS
-        return self.values[attribute] if constant else None
+        numbers = self.abbreviation.numbers
+        return self._row[numbers[attribute]] if attribute in numbers else None
 
     def expression(self, attribute: int) -> Bytes:
         """An attribute that holds a single expression, or nothing."""
-        value = self.values.get(attribute)
+        value = self.value(attribute)
         return value if isinstance(value, Bytes) else b""
 
     def address(self, attribute: int = At.LOW_PC) -> int | None:
         """An address attribute."""
-        value: int | None = self.values.get(attribute)
-        if value is not None and self.abbreviation.forms[attribute] in Form.INDEXED_ADDRESSES:
+        value: int | None = self.value(attribute)
+        if value is not None and self.forms[attribute] in Form.INDEXED_ADDRESSES:
             return self.unit.indexed("addr", At.ADDR_BASE, self.unit.shape.address, value)
         return value
 
     def place(self, attribute: int) -> Place | None:
         """Where a reference attribute points."""
-        form, unit = self.abbreviation.forms.get(attribute), self.unit
-        if form is None:
+        unit, local = self.unit, self.abbreviation.references
+        if attribute in local:
+            return unit, unit.start + self._row[local[attribute]]
+        if attribute not in self.forms:
             return None
-        if form in Form.LOCAL_REFERENCES:
-            return unit, unit.start + self.values[attribute]
+        form, value = self.forms[attribute], self.value(attribute)
         if form == Form.REF_ADDR:
-            return unit.debug.place(self.values[attribute])
+            return unit.debug.place(value)
         if form in Form.ALT_REFERENCES:
-            return unit.debug.alternate.place(self.values[attribute])
-        return unit.debug.signatures[self.values[attribute]] if form == Form.REF_SIG8 else None
+            return unit.debug.alternate.place(value)
+        return unit.debug.signatures[value] if form == Form.REF_SIG8 else None
 
     def follow(self, attribute: int) -> "Entry | None":
         """The entry that a reference attribute points to."""
@@ -232,21 +273,24 @@ class Entry:
     def children(self, tags: Container[int]) -> "list[Entry]":
         """The children that have one of these tags."""
         unit = self.unit
-        return [Entry(unit, at) for at, abbreviation in unit.walk(self) if abbreviation.tag in tags]
+        return [Entry(unit, at) for at, _ in unit.walk(self, tags)]
 
     def chain(self) -> "list[Entry]":
         """This entry, then those that it completes: its abstract instance, its declaration."""
-        chain = [self]
-        while origin := chain[-1].follow(At.ABSTRACT_ORIGIN) or chain[-1].follow(At.SPECIFICATION):
-            chain.append(origin)
+        chain, last = [self], self
+        while last.abbreviation.completes:
+            if not (place := last.place(At.ABSTRACT_ORIGIN) or last.place(At.SPECIFICATION)):
+                break
+            chain.append(last := Entry(*place))
             if len(chain) > _MAX_CHAIN:
                 raise ValueError("its entries form a cycle")
         return chain
 
     def qualified_name(self) -> str:
         """The name with its scopes, or nothing if it is anonymous."""
-        declared = self.follow(At.SIGNATURE) or self
-        declared = declared.chain()[-1]
+        declared = self
+        if At.SIGNATURE in self.forms or self.abbreviation.completes:
+            declared = (self.follow(At.SIGNATURE) or self).chain()[-1]
         name = declared.text()
         if not name and self.tag != Tag.NAMESPACE:
             return ""

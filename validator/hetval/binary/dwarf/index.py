@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Container
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from hetval.binary.dwarf.abbreviations import Abbreviation
 from hetval.binary.dwarf.codes import RECORD_TAGS, At, Tag
 from hetval.binary.dwarf.entries import DebugInfo, Entry, Place, Unit
 from hetval.binary.dwarf.tables import static_address
 
 _DEFINITIONS = (Tag.SUBPROGRAM, Tag.VARIABLE, Tag.COMMON_BLOCK)
 _SCOPES = (Tag.NAMESPACE, Tag.MODULE)
+_SIGNS_OF_A_SYMBOL = frozenset({At.EXTERNAL, At.LOW_PC, At.LOCATION})
+_NAMES = (At.LINKAGE_NAME, At.MIPS_LINKAGE_NAME, At.NAME)
 _WANTED = frozenset({*_DEFINITIONS, *_SCOPES, *RECORD_TAGS, Tag.ENUMERATION, Tag.IMPORTED_UNIT})
 
 
@@ -46,16 +49,15 @@ class Index:
 
     def _scan(self, scope: Entry) -> None:
         unit = scope.unit
-        for offset, abbreviation in unit.walk(scope):
+        for offset, abbreviation in unit.walk(scope, _WANTED):
             tag = abbreviation.tag
-            if tag not in _WANTED:
-                continue
             if tag in _SCOPES:
                 self._scan(Entry(unit, offset))
             elif At.DECLARATION in abbreviation.forms:
                 continue
             elif tag in _DEFINITIONS:
-                self._define(Entry(unit, offset))
+                if _may_define(abbreviation) or unit.language == "fortran":
+                    self._define(Entry(unit, offset))
             elif tag == Tag.ENUMERATION:
                 self.enums.append((unit, offset))
             elif tag in RECORD_TAGS:
@@ -66,21 +68,37 @@ class Index:
                 self.units.append(place[0])
 
     def _define(self, entry: Entry) -> None:
-        if entry.tag == Tag.SUBPROGRAM and entry.unit.language == "fortran":
+        is_function = entry.tag == Tag.SUBPROGRAM
+        if is_function and entry.unit.language == "fortran":
             for block in entry.children((Tag.COMMON_BLOCK,)):
                 self._define(block)
-        address = entry.address() if entry.tag == Tag.SUBPROGRAM else static_address(entry)
+        address = entry.address() if is_function else static_address(entry)
         if address and self._addresses is not None and address not in self._addresses:
             return
         place, chain = (entry.unit, entry.offset), entry.chain()
         if address:
             self.by_address.setdefault(address, place)
-        if entry.tag == Tag.COMMON_BLOCK or any(At.EXTERNAL in link.values for link in chain):
+        if first_with(chain, At.EXTERNAL) or entry.tag == Tag.COMMON_BLOCK:
             # An instance with code says where its arguments arrive; an abstract one does not.
-            name, has_code = linkage_name(chain), bool(address) or At.RANGES in entry.values
+            name = linkage_name(chain)
             if name not in self.by_name or (address and name in self._abstract):
                 self.by_name[name] = place
+                has_code = address or At.RANGES in entry.forms
                 (self._abstract.discard if has_code else self._abstract.add)(name)
+
+
+@lru_cache(maxsize=1 << 12)
+def _may_define(layout: Abbreviation) -> bool:
+    """A header's `static inline` function has no code and no symbol, and every unit repeats it."""
+    return layout.completes or not _SIGNS_OF_A_SYMBOL.isdisjoint(layout.forms)
+
+
+def first_with(chain: list[Entry], attribute: int) -> Entry | None:
+    """The first of these entries that has an attribute."""
+    for entry in chain:
+        if attribute in entry.forms:
+            return entry
+    return None
 
 
 def split_outside_templates(text: str, separator: str) -> list[str]:
@@ -98,9 +116,9 @@ def split_outside_templates(text: str, separator: str) -> list[str]:
 
 def linkage_name(chain: list[Entry]) -> str:
     """The symbol for what an entry and those that it completes describe."""
-    for attribute in (At.LINKAGE_NAME, At.MIPS_LINKAGE_NAME, At.NAME):
+    for attribute in _NAMES:
         for entry in chain:
-            if attribute in entry.values:
+            if attribute in entry.forms:
                 return entry.text(attribute)
     return ""
 
@@ -110,5 +128,5 @@ def describes_types(unit: Unit) -> bool:
     layouts = unit.abbreviations.values()
     if any(At.TYPE in layout.forms or At.PROTOTYPED in layout.forms for layout in layouts):
         return True
-    options = unit.root.text(At.PRODUCER).split()
+    options = unit.producer.split()
     return "-g" in options and "-g1" not in options

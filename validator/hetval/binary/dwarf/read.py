@@ -85,7 +85,7 @@ class Dwarf:
             for entry in scope.children((Tag.NAMESPACE, Tag.TYPEDEF, *_DEFINED)):
                 if entry.tag == Tag.NAMESPACE:
                     scopes.append(entry)
-                elif _is_offered(entry, scope) and wanted(self._reader.file_of(entry)):
+                elif wanted(self._reader.file_of(entry)) and _is_offered(entry, scope):
                     scopes += [entry] * (entry.tag in RECORD_TAGS)
                     yield unaliased(self._types, self._reader.read(entry))
 
@@ -98,7 +98,7 @@ def _is_offered(entry: Entry, scope: Entry) -> bool:
         inner = entry.follow(At.TYPE)
         return bool(inner and inner.tag in RECORD_TAGS and not inner.text())
     named = entry.tag == Tag.ENUMERATION or (entry.text() and "<" not in entry.text())
-    return bool(named) and At.DECLARATION not in entry.values
+    return bool(named) and At.DECLARATION not in entry.forms
 
 
 @contextmanager

@@ -3,11 +3,12 @@
 import struct
 from typing import Literal
 
-from hetval.binary.dwarf.abbreviations import Shape, decoder, sleb, string, uleb
+from hetval.binary.dwarf.abbreviations import Shape, compiled, sleb, string, uleb
 from hetval.binary.dwarf.codes import At, Form
 from hetval.binary.dwarf.entries import Entry, Unit
 
 OP_ADDR, OP_DEREF, OP_REG0, OP_BREG0, OP_REGX, OP_FBREG, OP_ADDRX = 3, 6, 80, 112, 144, 145, 161
+_AS_ON_WINDOWS = (bytes([OP_REG0 + 2]), bytes([OP_FBREG, 0]))
 _PATH, _DIRECTORY = 1, 2
 # The operands of each kind of DWARF 5 location list entry: addresses and LEB128 numbers.
 _BOUNDED = {2: "LL", 3: "LL", 4: "LL", 5: "", 7: "AA", 8: "AL"}
@@ -16,7 +17,7 @@ _UNBOUNDED = {1: "L", 6: "A", 9: "LL"}
 
 def file_names(unit: Unit) -> list[str]:
     """The paths that a unit's `decl_file` attributes index."""
-    at = unit.root.values.get(At.STMT_LIST)
+    at = unit.root.value(At.STMT_LIST)
     data, shape = unit.debug.sections["line"], unit.shape
     if at is None or not data:
         return []
@@ -47,18 +48,17 @@ def _joined(folder: str, name: str) -> str:
 
 
 def _described_paths(unit: Unit, shape: Shape, at: int) -> tuple[list[tuple[str, int]], int]:
-    data, fields, at = unit.debug.sections["line"], [], at + 1
-    for _ in range(data[at - 1]):
-        content, at = uleb(data, at)
-        form, at = uleb(data, at)
-        fields.append((content, form, decoder(form, shape)))
+    """The table's fields are described as an abbreviation's attributes are."""
+    data, start, at = unit.debug.sections["line"], at + 1, at + 1
+    for _ in range(2 * data[start - 1]):
+        at = uleb(data, at)[1]
+    layout = compiled(shape)[b"\0\0%b\0\0" % data[start:at]]
     count, at = uleb(data, at)
-    forms, paths = {content: form for content, form, _ in fields}, []
+    paths, folder = [], layout.columns.get(_DIRECTORY)
     for _ in range(count):
-        values = {}
-        for content, _, read in fields:
-            values[content], at = read(data, at)
-        paths.append((unit.text(forms[_PATH], values[_PATH]), values.get(_DIRECTORY, 0)))
+        row, at = layout.read(data, at)
+        name = unit.text(layout.forms[_PATH], row[layout.columns[_PATH]])
+        paths.append((name, 0 if folder is None else row[folder]))
     return paths, at
 
 
@@ -74,7 +74,7 @@ def static_address(variable: Entry) -> int | None:
 
 def first_location(parameter: Entry) -> bytes:
     """The expression for where a parameter is when its function starts, if that is recorded."""
-    at, unit = parameter.values.get(At.LOCATION), parameter.unit
+    at, unit = parameter.value(At.LOCATION), parameter.unit
     if not isinstance(at, int):
         return bytes(parameter.expression(At.LOCATION))
     shape, width = unit.shape, unit.word
@@ -86,9 +86,9 @@ def first_location(parameter: Entry) -> bytes:
             return b""
         (size,) = struct.unpack_from(shape.order + "H", data, at + 2 * width)
         return bytes(data[at + 2 * width + 2 :][:size])
-    if parameter.abbreviation.forms[At.LOCATION] == Form.LOCLISTX:
+    if parameter.forms[At.LOCATION] == Form.LOCLISTX:
         at = unit.indexed("loclists", At.LOCLISTS_BASE, shape.offset, at)
-        at += unit.root.values[At.LOCLISTS_BASE]
+        at += unit.root.value(At.LOCLISTS_BASE)
     data = unit.debug.sections["loclists"]
     while kind := data[at]:
         at += 1
@@ -120,4 +120,4 @@ def arrives_as_on_windows(first_parameter: Entry) -> bool:
 
     GCC records `ms_abi` in no other way.
     """
-    return first_location(first_parameter) in (bytes([OP_REG0 + 2]), bytes([OP_FBREG, 0]))
+    return first_location(first_parameter) in _AS_ON_WINDOWS

@@ -1,7 +1,5 @@
 """Turn DWARF's type entries into rows of a type table."""
 
-import posixpath
-from collections.abc import Iterator
 from functools import cache
 from typing import Literal
 
@@ -9,7 +7,7 @@ from hetval.binary.dwarf import tables
 from hetval.binary.dwarf.abbreviations import Abbreviation, uleb
 from hetval.binary.dwarf.codes import RECORD_TAGS, At, Tag
 from hetval.binary.dwarf.entries import Entry, Place
-from hetval.binary.dwarf.index import Index, linkage_name, split_outside_templates
+from hetval.binary.dwarf.index import Index, first_with, linkage_name, split_outside_templates
 from hetval.model.types import (
     DESTRUCTOR_SLOT,
     INTEGERS,
@@ -50,7 +48,13 @@ _USUAL_CONVENTIONS = (None, 1, 2, 3, 0xC2)
 _PASS_BY_REFERENCE, _PRIVATE, _DEFAULTED_IN_CLASS = 4, 3, 1
 _TEMPLATE_TAGS = (Tag.TEMPLATE_TYPE, Tag.TEMPLATE_PACK)
 _RECORD_OR_ENUM = RECORD_TAGS | {Tag.ENUMERATION}
-_RECORD_PARTS = frozenset({Tag.MEMBER, Tag.INHERITANCE, *_TEMPLATE_TAGS})
+_FIELDS = (Tag.MEMBER, Tag.INHERITANCE)
+_RECORD_PARTS = frozenset({*_FIELDS, Tag.SUBPROGRAM, *_TEMPLATE_TAGS})
+_PARAMETER_LIST = frozenset({Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS})
+_UNUSUAL = frozenset(  # of a member
+    {At.BIT_SIZE, At.BIT_OFFSET, At.DATA_BIT_OFFSET, At.ARTIFICIAL, At.ACCESSIBILITY}
+)
+_IN_A_REGISTER = INTEGERS | POINTERS | {"float"}
 
 
 class TypeReader:
@@ -95,20 +99,24 @@ class TypeReader:
         place = entry.place(At.TYPE)
         if place is None:
             return VOID
-        if place not in self._by_place:
-            self._by_place[place] = self._convert(Entry(*place))
-        return self._by_place[place]
+        row = self._by_place.get(place)
+        if row is None:
+            row = self._by_place[place] = self._convert(Entry(*place))
+        return row
 
     def _type_in(self, chain: list[Entry]) -> int:
-        return next((self._type_of(entry) for entry in chain if At.TYPE in entry.values), VOID)
+        entry = first_with(chain, At.TYPE)
+        return self._type_of(entry) if entry else VOID
 
     def _convert(self, entry: Entry) -> int:
-        entry = entry.follow(At.SIGNATURE) or entry
-        tag, size = entry.tag, entry.number(At.BYTE_SIZE)
+        if At.SIGNATURE in entry.forms:
+            entry = entry.follow(At.SIGNATURE) or entry
+        tag = entry.tag
         if tag in _RECORD_OR_ENUM:
             return self._record(entry)
         if tag == Tag.TYPEDEF:
             return self._typedef(entry)
+        size = entry.number(At.BYTE_SIZE)
         if tag == Tag.BASE:
             kind = _ENCODINGS.get(entry.number(At.ENCODING), "unsigned")
             return self._add(Type(kind, entry.text(), size))
@@ -126,13 +134,12 @@ class TypeReader:
         kind, target = _KINDS[tag], self._type_of(entry)
         if kind == "member-pointer":
             size = word * (2 if self._types[target].kind == "function" else 1)
-        return self._add(Type(kind, size=word if kind in POINTERS else size, target=target))
+        return self._add(Type(kind, "", word if kind in POINTERS else size, target))
 
     def _typedef(self, entry: Entry) -> int:
-        name, inner = entry.text(), entry.follow(At.TYPE)
-        anonymous = inner and At.NAME not in inner.values and At.BYTE_SIZE in inner.values
-        if inner and anonymous and inner.tag in _RECORD_OR_ENUM:
-            target = self._record(inner, entry.qualified_name())
+        name, place = entry.text(), entry.place(At.TYPE)
+        if place and _is_anonymous(place[0].layout_at(place[1])):
+            target = self._record(Entry(*place), entry.qualified_name())
         else:
             target = self._type_of(entry)
         file, alignment = self.file_of(entry), entry.number(At.ALIGNMENT) or 0
@@ -141,16 +148,16 @@ class TypeReader:
     def _array(self, entry: Entry) -> int:
         row = self._type_of(entry)
         ranges = entry.children((Tag.SUBRANGE,))
-        if At.DATA_LOCATION in entry.values:
-            attribute = next((name for at, name in _ATTRIBUTES.items() if at in entry.values), "")
+        if At.DATA_LOCATION in entry.forms:
+            attribute = next((name for at, name in _ATTRIBUTES.items() if at in entry.forms), "")
             return self._add(Type("descriptor", attribute, target=row, length=len(ranges)))
         fortran = entry.unit.language == "fortran"
         for bounds in ranges if fortran else reversed(ranges):
             count, last = bounds.number(At.COUNT), bounds.number(At.UPPER_BOUND)
-            first = bounds.number(At.LOWER_BOUND) if At.LOWER_BOUND in bounds.values else fortran
+            first = bounds.number(At.LOWER_BOUND) if At.LOWER_BOUND in bounds.forms else fortran
             if count is None and last is not None and first is not None:
                 count = (last - first + 1) % (1 << 64)  # GCC ends an empty array at -1, unsigned
-            kind: TypeKind = "vector" if At.GNU_VECTOR in entry.values else "array"
+            kind: TypeKind = "vector" if At.GNU_VECTOR in entry.forms else "array"
             row = self._add(Type(kind, target=row, length=count))
         return row
 
@@ -158,9 +165,10 @@ class TypeReader:
         chain = entry.chain()
         language = chain[-1].unit.language or "c"
         # An optimised instance may leave parameters out, and so does the stub of a type unit.
-        declared = next((link for link in reversed(chain) if link.abbreviation.has_children), entry)
-        listed = list(_parameter_list(declared))
-        formal = [item for item in listed if item.tag == Tag.PARAMETER]
+        declared = entry
+        for link in chain:
+            declared = link if link.abbreviation.has_children else declared
+        formal, has_ellipsis = _parameter_list(declared)
         # Only an instance with code says where its arguments are.
         located = {}
         if declared is not entry and language != "c++":
@@ -175,7 +183,7 @@ class TypeReader:
                 "function",
                 target=self._type_in(chain),
                 members=parameters,
-                variadic=0 < len(formal) < len(listed),
+                variadic=has_ellipsis and bool(formal),
                 convention=convention,
                 language=language,
             )
@@ -186,21 +194,22 @@ class TypeReader:
     ) -> tuple[Member, ...]:
         parameters: list[Member] = []
         for item in formal:
-            row, hidden = self._type_of(item), bool(item.values.get(At.ARTIFICIAL))
+            row = self._type_of(item)
+            hidden = At.ARTIFICIAL in item.forms and item.value(At.ARTIFICIAL)
             if hidden and language == "c++" and parameters:
                 continue  # GCC lists what it passes to constructors beside `this`; Clang doesn't
             if language == "fortran" and not (hidden and plain(self._types, row).kind in INTEGERS):
                 row = self._dummy(row, located.get(item.offset, item))
-            parameters.append(Member(item.text(), row, role="hidden" if hidden else "plain"))
+            parameters.append(Member(item.text(), row, 0, 0, "hidden" if hidden else "plain"))
         return tuple(parameters)
 
     def _is_ms_abi(self, first: Entry, row: int) -> bool:
-        if self._machine != "x86_64" or At.LOCATION not in first.values:
+        if self._machine != "x86_64" or At.LOCATION not in first.forms:
             return False
-        kind, size = plain(self._types, row).kind, size_of(self._types, row) or 0
-        in_register = (kind in INTEGERS or kind in POINTERS or kind == "float") and size <= 8
-        by_gcc = first.unit.root.text(At.PRODUCER).startswith("GNU")
-        return in_register and by_gcc and tables.arrives_as_on_windows(first)
+        passed = plain(self._types, row)
+        if passed.kind not in _IN_A_REGISTER or (passed.size or 0) > 8:
+            return False
+        return first.unit.producer.startswith("GNU") and tables.arrives_as_on_windows(first)
 
     def _dummy(self, row: int, parameter: Entry) -> int:
         passing = tables.fortran_passing(parameter)
@@ -223,7 +232,7 @@ class TypeReader:
     def _record(self, entry: Entry, typedef: str = "") -> int:
         """The row of a record or an enum. Its contents follow later."""
         name = entry.qualified_name() or typedef
-        if At.DECLARATION in entry.values and entry.unit.language != "c":
+        if At.DECLARATION in entry.forms and entry.unit.language != "c":
             if (name, "declared") not in self._rows:
                 found = self._index.definition(name)
                 self._rows[name, "declared"] = self._new_record(found or entry, name)
@@ -233,7 +242,7 @@ class TypeReader:
     def _new_record(self, entry: Entry, name: str) -> int:
         size = entry.number(At.BYTE_SIZE)
         file = self.file_of(entry) or self.file_of(entry.chain()[-1])
-        where = (posixpath.basename(file), entry.number(At.DECL_LINE))
+        where = (file.rpartition("/")[2], entry.number(At.DECL_LINE))
         key = (name, size, where) if name else (entry.unit, entry.offset)
         if key not in self._rows:
             self._rows[key] = len(self._types)
@@ -243,15 +252,32 @@ class TypeReader:
         return self._rows[key]
 
     def _filled_record(self, row: Type, entry: Entry) -> Type:
-        parts = [Entry(entry.unit, at) for at, layout in entry.unit.walk(entry) if _shapes(layout)]
-        methods = [part for part in parts if part.tag == Tag.SUBPROGRAM]
+        unit, members, methods, templates = entry.unit, [], [], []
+        for at, layout in unit.walk(entry, _RECORD_PARTS):
+            if layout.tag in _FIELDS:
+                if At.DECLARATION not in layout.forms:
+                    members.append(self._member(Entry(unit, at), entry))
+            elif layout.tag != Tag.SUBPROGRAM:
+                templates.append(Entry(unit, at))
+            elif At.VIRTUALITY in layout.forms or At.TYPE not in layout.forms:
+                methods.append(Entry(unit, at))  # one with a result is no constructor
+        filled = Type(
+            row.kind,
+            row.name,
+            row.size,
+            members=tuple(members),
+            file=row.file,
+            alignment=entry.number(At.ALIGNMENT) or 0,
+            language=row.language,
+        )
+        is_plain = not (methods or templates) and row.size is not None
+        if is_plain and At.CALLING_CONVENTION not in entry.forms:
+            return filled
         own_name = row.name and entry.chain()[-1].text().partition("<")[0]
         special = [item for item in methods if item.text().lstrip("~") == own_name]
-        return row._replace(
-            members=tuple(self._member(part, entry) for part in parts if _takes_room(part)),
+        return filled._replace(
             virtuals=tuple(self._virtual(item) for item in methods if item.number(At.VIRTUALITY)),
-            arguments=self._template_arguments(parts) or self._arguments_by_name(row),
-            alignment=entry.number(At.ALIGNMENT) or 0,
+            arguments=self._template_arguments(templates) or self._arguments_by_name(row),
             constructed=any(map(_user_provided, special)),
             trivial=self._copies_trivially(entry, row.name, special),
         )
@@ -260,9 +286,8 @@ class TypeReader:
         return tuple(
             self._type_of(argument)
             for part in parts
-            if part.tag in _TEMPLATE_TAGS
             for argument in (part, *part.children((Tag.TEMPLATE_TYPE,)))
-            if At.TYPE in argument.values
+            if At.TYPE in argument.forms
         )
 
     def _arguments_by_name(self, row: Type) -> tuple[int, ...]:
@@ -277,8 +302,11 @@ class TypeReader:
         return tuple(self._record(entry) if entry else VOID for entry in found)
 
     def _member(self, entry: Entry, record: Entry) -> Member:
-        row, bits = self._type_of(entry), entry.number(At.BIT_SIZE) or 0
-        offset = 8 * _constant(entry, At.MEMBER_LOCATION) + (entry.number(At.DATA_BIT_OFFSET) or 0)
+        row, offset = self._type_of(entry), 8 * _constant(entry, At.MEMBER_LOCATION)
+        if entry.tag == Tag.MEMBER and record.tag != Tag.CLASS and _UNUSUAL.isdisjoint(entry.forms):
+            return Member(entry.text(), row, offset)
+        bits = entry.number(At.BIT_SIZE) or 0
+        offset += entry.number(At.DATA_BIT_OFFSET) or 0
         if (from_top := entry.number(At.BIT_OFFSET)) is not None:  # how DWARF 4 may say it
             from_top -= (from_top >> 63 == 1) << 64
             unit = 8 * (entry.number(At.BYTE_SIZE) or size_of(self._types, row) or 0)
@@ -288,7 +316,7 @@ class TypeReader:
             if entry.number(At.VIRTUALITY):
                 return Member(name, row, role="virtual base")
             return Member(name, row, offset, role="base")
-        if At.ARTIFICIAL in entry.values and entry.text().startswith("_vptr"):
+        if At.ARTIFICIAL in entry.forms and entry.text().startswith("_vptr"):
             pointer = self._add(Type("pointer", size=size_of(self._types, row)))
             return Member("vtable pointer", pointer, offset, role="hidden")
         access = entry.number(At.ACCESSIBILITY) or (_PRIVATE if record.tag == Tag.CLASS else 0)
@@ -315,12 +343,12 @@ class TypeReader:
                     return False
             elif self._takes_reference_to(method, name):
                 copiers.append(method)
-        all_deleted = copiers and all(At.DELETED in method.values for method in copiers)
+        all_deleted = copiers and all(At.DELETED in method.forms for method in copiers)
         return not all_deleted and not any(map(_user_provided, copiers))
 
     def _takes_reference_to(self, method: Entry, name: str) -> bool:
         formal = method.children((Tag.PARAMETER,))
-        given = [item for item in formal if At.ARTIFICIAL not in item.values]
+        given = [item for item in formal if At.ARTIFICIAL not in item.forms]
         if len(given) != 1:
             return False
         source = plain(self._types, self._type_of(given[0]))
@@ -333,28 +361,24 @@ def _filled_enum(row: Type, entry: Entry) -> Type:
     return row._replace(enumerators=values)
 
 
-def _takes_room(part: Entry) -> bool:
-    return part.tag in (Tag.MEMBER, Tag.INHERITANCE) and At.DECLARATION not in part.values
-
-
-def _shapes(part: Abbreviation) -> bool:
-    """Whether it bears on a record's layout. A function with a result is no constructor."""
-    if part.tag == Tag.SUBPROGRAM:
-        return At.VIRTUALITY in part.forms or At.TYPE not in part.forms
-    return part.tag in _RECORD_PARTS
+def _is_anonymous(layout: Abbreviation) -> bool:
+    """Whether it defines a record or an enum that has no name."""
+    forms = layout.forms
+    return layout.tag in _RECORD_OR_ENUM and At.NAME not in forms and At.BYTE_SIZE in forms
 
 
 def _user_provided(method: Entry) -> bool:
-    generated = At.ARTIFICIAL in method.values or At.DELETED in method.values
+    generated = At.ARTIFICIAL in method.forms or At.DELETED in method.forms
     return not generated and method.number(At.DEFAULTED) != _DEFAULTED_IN_CLASS
 
 
 def _constant(entry: Entry, attribute: int) -> int:
     """A number, which may be given as an expression of one operation."""
+    if (number := entry.number(attribute)) is not None:
+        return number
     code = entry.expression(attribute)
-    if len(code) > 1 and code[0] in (0x10, 0x23):  # DW_OP_constu, DW_OP_plus_uconst
-        return uleb(code, 1)[0]
-    return entry.number(attribute) or 0
+    is_constant = len(code) > 1 and code[0] in (0x10, 0x23)  # DW_OP_constu, DW_OP_plus_uconst
+    return uleb(code, 1)[0] if is_constant else 0
 
 
 def _stated_convention(function: Entry) -> str:
@@ -362,7 +386,14 @@ def _stated_convention(function: Entry) -> str:
     return "" if code in _USUAL_CONVENTIONS else _CONVENTIONS.get(code or 0, str(code))
 
 
-def _parameter_list(function: Entry) -> Iterator[Entry]:
-    """The parameters, with packs unpacked, and any ellipsis."""
-    for child in function.children((Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS)):
-        yield from child.children((Tag.PARAMETER,)) if child.tag == Tag.PARAMETER_PACK else (child,)
+def _parameter_list(function: Entry) -> tuple[list[Entry], bool]:
+    """The parameters, with packs unpacked, and whether there is an ellipsis."""
+    unit, formal, has_ellipsis = function.unit, [], False
+    for at, layout in unit.walk(function, _PARAMETER_LIST):
+        if layout.tag == Tag.PARAMETER:
+            formal.append(Entry(unit, at))
+        elif layout.tag == Tag.PARAMETER_PACK:
+            formal += Entry(unit, at).children((Tag.PARAMETER,))
+        else:
+            has_ellipsis = True
+    return formal, has_ellipsis
