@@ -1,5 +1,6 @@
 """`hetval diff`."""
 
+from functools import partial
 from os import fspath
 from typing import Unpack
 
@@ -29,8 +30,9 @@ def diff(
     channels = texts(channels)
     both = [fspath(old), fspath(new)]
     with indexes.using(**wheels), collecting_after(200_000):
-        before = with_libraries(snapshot_of(fspath(old), channels, platform, old_headers, both))
-        after = snapshot_of(fspath(new), channels, platform, new_headers, both)
+        take = partial(snapshot_of, channels=channels, platform=platform, among=both, hashed=False)
+        before = with_libraries(take(fspath(old), headers=old_headers))
+        after = take(fspath(new), headers=new_headers)
         report = compare_releases(before, after)
     if before.spec or after.spec:
         names = (side.spec or side.label for side in (before, after))

@@ -59,6 +59,7 @@ def snapshot_of(
     platform: str | None = None,
     headers: Location | None = None,
     among: Sequence[str] = (),
+    hashed: bool = True,
 ) -> Snapshot:
     """The ABI of what the user named: any target that `check` takes, or a saved snapshot."""
     if _is_saved(text):
@@ -69,12 +70,12 @@ def snapshot_of(
     given = Path(headers) if headers else None
     # A package's dependencies, and so a channel, are needed only if its headers include theirs.
     with (ecosystems.claiming(text) or Ecosystem()).unpack(text, platform, among) as unpacked:
-        alone = snapshot_target(unpacked, given) if unpacked else None
+        alone = snapshot_target(unpacked, given, hashed) if unpacked else None
     if alone and (not alone.unchecked or Path(text).is_dir()):
         return alone
     try:
         with open_target(text, channels, platform) as target:
-            return snapshot_target(target, given)
+            return snapshot_target(target, given, hashed)
     except (UnavailableError, UnsolvableError, InputError):
         if alone is None:
             raise

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from hetval.analysis.abi import names
 from hetval.analysis.excuses.private_type import SOURCE
-from hetval.analysis.loading import roles
 from hetval.binary.dwarf.read import Dwarf, open_dwarf
 from hetval.binary.gpu.fatbin import gpu_code
 from hetval.binary.gpu.read import kernels
@@ -29,14 +28,17 @@ _TEXT = re.compile(rb"[\t\n -~]{3,}\0")
 _MOST_HASHED = 32 << 20
 
 
-def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
-    """The ABI of the target's own files. `headers` replaces the public headers that it ships."""
+def snapshot_target(target: Target, headers: Path | None = None, hashed: bool = True) -> Snapshot:
+    """The ABI of the target's own files. `headers` replaces the public headers that it ships.
+
+    A comparison alone does not need the libraries `hashed`.
+    """
     types, unchecked = new_table(), list[Unchecked]()
     links = group((p for p in target.files if not _is_interface(p) and p.is_file()), Path.resolve)
     binaries = [binary for path in sorted(links) for binary in read_binaries(path)]
     libraries = {}
     is_wheel = target.packager.for_python
-    modules = [item for item in binaries if is_wheel and roles.is_python_extension(item)]
+    modules = _python_extensions(binaries) if is_wheel else []
     public = [
         item for item in binaries if not (is_wheel and (item in modules or _is_bundled(item)))
     ]
@@ -50,13 +52,17 @@ def snapshot_target(target: Target, headers: Path | None = None) -> Snapshot:
             unchecked.append(Unchecked(subject, "debug information", str(error)))
             exports = _exports(binary, None, target)
         aliases = sorted({link.name for link in links[binary.path]} - {path.name})
-        libraries[path, binary.machine] = _library(binary, subject, exports, aliases)
+        library = _library(binary, subject, exports, aliases)
+        if hashed and binary.path.stat().st_size < _MOST_HASHED:
+            library = library._replace(checksum=sha256_file(binary.path))
+        libraries[path, binary.machine] = library
     unchecked += _add_interfaces(libraries, linkable, target, headers, types)
     codes = [
         GpuCode(_subject(target, links[item.path][0]), gpu_code(kernels(item))) for item in binaries
     ]
-    others = {item.path for item in public if item.kind == "library" and not _is_extension(item)}
-    others -= {item.path for item in linkable}
+    taken = {item.path for item in linkable}
+    rest = (item for item in public if item.kind == "library" and item.path not in taken)
+    others = {item.path for item in rest if not _is_extension(item)}
     return Snapshot(
         label=target.label,
         libraries=(*libraries.values(), *(_module(item, target) for item in modules)),
@@ -91,6 +97,12 @@ def _add_interfaces(
         libraries.update(zip(keys, found, strict=True))
         unchecked += [replace(gap, required=True) for gap in gaps] if given else gaps
     return unchecked
+
+
+def _python_extensions(binaries: list[Binary]) -> list[Binary]:
+    from hetval.analysis.loading.roles import is_python_extension
+
+    return list(filter(is_python_extension, binaries))
 
 
 def _used_names(binaries: list[Binary]) -> set[str]:
@@ -148,8 +160,9 @@ def _exports(binary: Binary, types: list[Type] | None, target: Target) -> tuple[
             size,
             item.weak,
             item.default,
-            debug_type=row,
-            declared=declared.get(item.name, "unknown"),
+            row,
+            None,
+            declared.get(item.name, "unknown"),
         )
         for item, size, row in zip(symbols, sizes, rows, strict=True)
     )
@@ -196,7 +209,6 @@ def _library(
         versions_defined=tuple(sorted(binary.versions_defined)),
         versions_needed=tuple(chain.from_iterable(binary.versions_needed.values())),
         reexports=reexports if binary.format == "macho" else None,
-        checksum=sha256_file(binary.path) if binary.path.stat().st_size < _MOST_HASHED else "",
     )
 
 

@@ -22,7 +22,8 @@ def save_snapshot(snapshot: Snapshot, path: Path) -> None:
     """Write a snapshot, whole or not at all."""
     data = {FORMAT_KEY: FORMAT_VERSION, **vars(snapshot)}
     with replacing(path) as partial:
-        partial.write_text(json.dumps(data, separators=(",", ":"), default=astuple))
+        text = json.dumps(data, separators=(",", ":"), default=astuple, check_circular=False)
+        partial.write_text(text)
 
 
 def is_snapshot(path: Path) -> bool:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from hetval.analysis.excuses.private_type import SOURCE
 from hetval.binary import calls
-from hetval.binary.dwarf.codes import At
 from hetval.binary.dwarf.entries import Unit
 from hetval.binary.dwarf.index import Index, describes_types
 from hetval.binary.dwarf.read import open_dwarf

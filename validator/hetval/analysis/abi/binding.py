@@ -1,6 +1,7 @@
 """Which symbol of the new release the loader gives a program that asks for an old one."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from hetval.analysis.abi import names
 from hetval.groups import group, reachable
@@ -20,12 +21,14 @@ class Offer:
         # Mach-O libraries that it re-exports and that are not in the release.
         self.unseen = {n for n in found if n not in siblings and library.reexports is not None}
         exports = (export for item in self.libraries for export in item.exports)
-        self.by_name = group(exports, lambda export: export.name)
+        self.by_name = group(exports, attrgetter("name"))
 
     def successor(self, export: Export) -> Export | None:
         """The definition that an old reference binds to."""
         candidates = self.by_name.get(export.name, ())
         if not export.version:  # it binds to the oldest version
+            if len(candidates) == 1:
+                return candidates[0]
             return min(candidates, key=lambda item: item.default, default=None)
         # ld.so first looks for the version in the library that the program named, if that has any.
         library = self._library

@@ -1,8 +1,10 @@
 """A library exported a piece of its compiler's runtime."""
 
+import functools
+import re
 from collections.abc import Iterable
 
-from hetval.knowledge.providers import provider_of_library, provider_of_symbol
+from hetval.knowledge.providers import PROVIDERS, provider_of_library, provider_of_symbol
 from hetval.model.abi import Export, Library
 from hetval.model.rule import Excuse
 
@@ -21,10 +23,16 @@ def leaked(gone: Iterable[Export], library: Library) -> dict[Export, str]:
     found = {
         export: provider.name
         for export in gone
-        if export.declared != "declared" and (provider := provider_of_symbol(export.name))
-        if provider.runtime
+        if export.declared != "declared" and _runtimes_symbols().fullmatch(export.name)
+        if (provider := provider_of_symbol(export.name)) and provider.runtime
     }
     return {} if not found or _is_runtime(library) else found
+
+
+@functools.cache
+def _runtimes_symbols() -> re.Pattern[str]:
+    """Compiling every provider's pattern would be a tenth of a small comparison."""
+    return re.compile("|".join(provider.symbols for provider in PROVIDERS if provider.runtime))
 
 
 def _is_runtime(library: Library) -> bool:

@@ -14,7 +14,10 @@ Decoder = Callable[[Bytes, int], tuple[Any, int]]
 _LEB = rb"[\x80-\xff]*+[\x00-\x7f]"
 _NONZERO = rb"(?:[\x01-\x7f]|[\x80-\xff]++[\x00-\x7f])"
 _ATTRIBUTE = rb"%b(?:\x21%b|%b)" % (_NONZERO, _LEB, _LEB)
-_ABBREVIATION = re.compile(rb"(%b)(%b[\0\1](?:%b){0,200}+\0\0)" % (_NONZERO, _LEB, _ATTRIBUTE))
+# Only a constant can put a zero among the attributes, so most need not be told apart.
+_ATTRIBUTES = rb"[^\0]{0,400}+\0\0(?!\0)|(?:%b){0,200}+\0\0" % _ATTRIBUTE
+# The last alternative swallows all that follows a table.
+_ABBREVIATION = re.compile(rb"(%b)(%b[\0\1](?:%b))|(?s:.*)" % (_NONZERO, _LEB, _ATTRIBUTES))
 _STRING = re.compile(rb"([^\0]{0,1000000}+)\0")
 _MOST_KEPT = 1 << 15
 
@@ -197,9 +200,7 @@ compiled = functools.cache(_Compiled)
 
 def read_abbreviations(data: Bytes, at: int, shape: Shape) -> dict[int, Abbreviation]:
     """One table, by code."""
-    table, known, following = {}, compiled(shape), _ABBREVIATION.match
-    while match := following(data, at):
-        code = data[at]
-        table[code if code < 0x80 else uleb(data, at)[0]] = known[match[2]]
-        at = match.end()
-    return table
+    known, found = compiled(shape), _ABBREVIATION.findall(data, at)
+    return {
+        code[0] if len(code) == 1 else uleb(code, 0)[0]: known[text] for code, text in found if code
+    }

@@ -1,6 +1,6 @@
 """Turn DWARF's type entries into rows of a type table."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from hetval.binary.dwarf import tables
@@ -55,6 +55,9 @@ _UNUSUAL = frozenset(  # of a member
     {At.BIT_SIZE, At.BIT_OFFSET, At.DATA_BIT_OFFSET, At.ARTIFICIAL, At.ACCESSIBILITY}
 )
 _IN_A_REGISTER = INTEGERS | POINTERS | {"float"}
+_shared = lru_cache(maxsize=1 << 12)(
+    Member
+)  # most recur, and finding one costs less than making it
 
 
 class TypeReader:
@@ -65,6 +68,7 @@ class TypeReader:
         self._by_place: dict[Place, int] = {}
         self._rows: dict[object, int] = {}
         self._file_names = cache(tables.file_names)
+        self._row = cache(self._new_row)  # each unit has its own copy of the same few types
         self._unfilled: list[tuple[int, Entry]] = []
 
     def read(self, entry: Entry) -> int:
@@ -95,6 +99,17 @@ class TypeReader:
             self._types.append(row)
         return index
 
+    def _new_row(
+        self,
+        kind: TypeKind,
+        name: str,
+        size: int | None,
+        target: int = VOID,
+        file: str = "",
+        alignment: int = 0,
+    ) -> int:
+        return self._add(Type(kind, name, size, target, file=file, alignment=alignment))
+
     def _type_of(self, entry: Entry) -> int:
         place = entry.place(At.TYPE)
         if place is None:
@@ -119,7 +134,7 @@ class TypeReader:
         size = entry.number(At.BYTE_SIZE)
         if tag == Tag.BASE:
             kind = _ENCODINGS.get(entry.number(At.ENCODING), "unsigned")
-            return self._add(Type(kind, entry.text(), size))
+            return self._row(kind, entry.text(), size)
         if tag == Tag.ARRAY:
             return self._array(entry)
         if tag == Tag.SUBROUTINE_TYPE:
@@ -134,7 +149,7 @@ class TypeReader:
         kind, target = _KINDS[tag], self._type_of(entry)
         if kind == "member-pointer":
             size = word * (2 if self._types[target].kind == "function" else 1)
-        return self._add(Type(kind, "", word if kind in POINTERS else size, target))
+        return self._row(kind, "", word if kind in POINTERS else size, target)
 
     def _typedef(self, entry: Entry) -> int:
         name, place = entry.text(), entry.place(At.TYPE)
@@ -143,7 +158,7 @@ class TypeReader:
         else:
             target = self._type_of(entry)
         file, alignment = self.file_of(entry), entry.number(At.ALIGNMENT) or 0
-        return self._add(Type("typedef", name, target=target, file=file, alignment=alignment))
+        return self._row("typedef", name, None, target, file, alignment)
 
     def _array(self, entry: Entry) -> int:
         row = self._type_of(entry)
@@ -200,7 +215,7 @@ class TypeReader:
                 continue  # GCC lists what it passes to constructors beside `this`; Clang doesn't
             if language == "fortran" and not (hidden and plain(self._types, row).kind in INTEGERS):
                 row = self._dummy(row, located.get(item.offset, item))
-            parameters.append(Member(item.text(), row, 0, 0, "hidden" if hidden else "plain"))
+            parameters.append(_shared(item.text(), row, 0, 0, "hidden" if hidden else "plain"))
         return tuple(parameters)
 
     def _is_ms_abi(self, first: Entry, row: int) -> bool:
@@ -218,7 +233,7 @@ class TypeReader:
         if passing == "value":
             return row
         kind: TypeKind = "reference" if passing else "dummy"
-        return self._add(Type(kind, size=parameter.unit.word, target=row))
+        return self._row(kind, "", parameter.unit.word, row)
 
     def _common_block(self, entry: Entry) -> int:
         start, members, size = tables.static_address(entry) or 0, [], 0
@@ -304,7 +319,7 @@ class TypeReader:
     def _member(self, entry: Entry, record: Entry) -> Member:
         row, offset = self._type_of(entry), 8 * _constant(entry, At.MEMBER_LOCATION)
         if entry.tag == Tag.MEMBER and record.tag != Tag.CLASS and _UNUSUAL.isdisjoint(entry.forms):
-            return Member(entry.text(), row, offset)
+            return _shared(entry.text(), row, offset)
         bits = entry.number(At.BIT_SIZE) or 0
         offset += entry.number(At.DATA_BIT_OFFSET) or 0
         if (from_top := entry.number(At.BIT_OFFSET)) is not None:  # how DWARF 4 may say it

@@ -22,6 +22,7 @@ from hetval.ecosystems.conda.published import Build, release_of
 from hetval.ecosystems.conda.recipes import locate, read_text
 from hetval.ecosystems.conda.repin import RecipeText
 from hetval.ecosystems.conda.solver import Solver, install, local_file
+from hetval.ecosystems.conda.wants import may_supply, wanted_files
 from hetval.errors import InputError, UnavailableError, UnsolvableError
 from hetval.facts.headers.catalog import is_header
 from hetval.facts.headers.probe import find_compiler
@@ -37,6 +38,7 @@ from hetval.progress import activity
 from hetval.report.json import from_data, to_data
 
 _VERSIONED = re.compile(r"\.so\.\d|\.\d+\.dylib$")
+_MOST_RECENT = 3
 
 
 class Side(NamedTuple):
@@ -63,6 +65,7 @@ class Comparer:
 
     def __init__(self, solver: Solver):
         self._solver = solver
+        self._recent: dict[str, Snapshot] = {}  # one step's new side is the next one's old
 
     def compare(self, old: Side, new: Side) -> Report:
         """As `hetval diff`."""
@@ -108,20 +111,35 @@ class Comparer:
         """Its ABI."""
         saved = _snapshot_file(side)
         with FileLock(saved.with_suffix(".lock")):
+            if recent := self._recent.pop(side.key, None):
+                return recent
             with contextlib.suppress(FileNotFoundError, InputError):
                 return load_snapshot(saved)
-            builds = {item.name: item for item in side.builds}
-            own = [item.record for item in builds.values()]
-            snapshot, whole = _read(side, self._installable(own))
-            if not whole:
-                extra = [*own, *(r for r in side.offered if r.name.normalized not in builds)]
-                try:
-                    records = self._solver.solve([b.spec for b in builds.values()], extra=extra)
-                    snapshot, _ = _read(side, records)
-                except UnsolvableError:
-                    return snapshot  # it says what it lacks; the next run tries again
-            save_snapshot(snapshot, saved)
+            snapshot, is_final = self._take(side)
+            if is_final:
+                save_snapshot(snapshot, saved)
+                self._recent = dict([*self._recent.items(), (side.key, snapshot)][-_MOST_RECENT:])
             return snapshot
+
+    def _take(self, side: Side) -> tuple[Snapshot, bool]:
+        """Read it alone, and again beside its dependencies if they may have what it lacked."""
+        builds = {item.name: item for item in side.builds}
+        own = [item.record for item in builds.values()]
+        with installed(self._installable(own), side.build.name) as target:
+            _save_linkage(side, target)  # while it is unpacked
+            alone = _read(side, target)
+            if not alone.unchecked:
+                return alone, True
+            wanted = wanted_files(alone, _files_of(side.builds, target), target.root)
+        extra = [*own, *(r for r in side.offered if r.name.normalized not in builds)]
+        try:
+            records = self._solver.solve([b.spec for b in builds.values()], extra=extra)
+        except UnsolvableError:
+            return alone, False  # it says what it lacks; the next run tries again
+        if not may_supply(records, set(builds), wanted):
+            return alone, True
+        with installed(records, side.build.name) as target:
+            return _read(side, target), True
 
 
 @contextlib.contextmanager
@@ -137,27 +155,25 @@ def installed(records: Sequence[RepoDataRecord], name: str) -> Iterator[Target]:
         yield conda_target(Path(prefix), name)
 
 
-def _read(side: Side, records: Sequence[RepoDataRecord]) -> tuple[Snapshot, bool]:
-    """The snapshot, and whether these records hold all that its headers and links refer to."""
-    with installed(records, side.build.name) as target:
-        _save_linkage(side, target)  # while it is unpacked
-        # A link under a SONAME may hand a library over to another package, as GSL does with its
-        # CBLAS. A `-devel` package's plain `libx.so` doesn't make the library its own.
-        own = {*target.files, *_files_of(side.holders, target)}
-        foreign = {path for path in own if path.is_symlink() and path.resolve() not in own}
-        handed_over = {path for path in foreign if _VERSIONED.search(path.name)}
-        heirs = {path.resolve() for path in handed_over if path.exists()}
-        heirs = {path for path in heirs if path.is_relative_to(target.root)}
-        files = sorted(own - foreign | handed_over | heirs)
-        theirs = _files_of(side.companions, target)
-        files += [path for path in theirs if is_header(path, target.root)]
-        # A target of one file is compared even if it is a program; a package's programs are not.
-        files += [target.root] if len(files) == 1 else []
-        snapshot = snapshot_target(replace(target, files=tuple(files)))
-        why = "it is a link to a file that no installed package has"
-        broken = [path.name for path in sorted(handed_over) if not path.exists()]
+def _read(side: Side, target: Target) -> Snapshot:
+    """Its `unchecked` has what its headers and links refer to and the environment lacks."""
+    # A link under a SONAME may hand a library over to another package, as GSL does with its
+    # CBLAS. A `-devel` package's plain `libx.so` doesn't make the library its own.
+    own = {*target.files, *_files_of(side.holders, target)}
+    foreign = {path for path in own if path.is_symlink() and path.resolve() not in own}
+    handed_over = {path for path in foreign if _VERSIONED.search(path.name)}
+    heirs = {path.resolve() for path in handed_over if path.exists()}
+    heirs = {path for path in heirs if path.is_relative_to(target.root)}
+    files = sorted(own - foreign | handed_over | heirs)
+    theirs = _files_of(side.companions, target)
+    files += [path for path in theirs if is_header(path, target.root)]
+    # A target of one file is compared even if it is a program; a package's programs are not.
+    files += [target.root] if len(files) == 1 else []
+    snapshot = snapshot_target(replace(target, files=tuple(files)))
+    why = "it is a link to a file that no installed package has"
+    broken = [path.name for path in sorted(handed_over) if not path.exists()]
     gaps = (*snapshot.unchecked, *(Unchecked(name, "its ABI", why) for name in broken))
-    return replace(snapshot, unchecked=gaps), not gaps
+    return replace(snapshot, unchecked=gaps)
 
 
 def _files_of(builds: Sequence[Build], target: Target) -> list[Path]:

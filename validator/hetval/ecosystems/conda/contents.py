@@ -57,6 +57,11 @@ def contents_of(build: Build) -> Contents:
     )
 
 
+def files_of(record: RepoDataRecord) -> list[str]:
+    """The paths of its files."""
+    return [entry.path for entry in _entries(info_of(record, "paths.json", "files"), record)]
+
+
 def _entries(info: Mapping[str, str], record: RepoDataRecord) -> list[_Entry]:
     if "paths.json" not in info:
         return [_Entry(line) for line in info.get("files", "").splitlines() if line]

@@ -1,6 +1,7 @@
 """A package's published releases, each compared with the next."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 from hetval.analysis.loading.specs import spec_name
@@ -24,15 +25,22 @@ def walk(
     versions = versions_of(solver.search(spec))
     if not versions:
         raise InputError(f"the channels have no package {spec!r} for {solver.platform}")
-    steps, gaps, comparer = [], Report(), Comparer(solver)
-    for before, after in pairwise(list(_one_variant(versions))[:releases][::-1]):
+    comparer = Comparer(solver)
+
+    def step(builds: tuple[Build, Build]) -> Succession | Report:
+        before, after = builds
         label = f"{after.name} {before.record.version} to {after.record.version}"
         say(f"Comparing {label}")
         try:
-            steps.append(comparer.succession(_side(before, solver), _side(after, solver)))
+            return comparer.succession(_side(before, solver), _side(after, solver))
         except (UnavailableError, InputError) as error:
-            gaps += Report.incomplete(label, "its ABI", error)
-    return steps, gaps
+            return Report.incomplete(label, "its ABI", error)
+
+    # One release's headers compile while the next one's libraries are read.
+    with ThreadPoolExecutor(2) as pool:
+        done = list(pool.map(step, pairwise(list(_one_variant(versions))[:releases][::-1])))
+    gaps = sum((item for item in done if isinstance(item, Report)), Report())
+    return [item for item in done if not isinstance(item, Report)], gaps
 
 
 def _one_variant(versions: Sequence[Version]) -> Iterator[Build]:

@@ -44,6 +44,7 @@ class Headers:
         texts = {path: _code(path) for path in sorted(files) if path.is_file()}
         self._texts = {path: text for path, text in texts.items() if _is_c(path, text)}
         self._includes = {path: set(_INCLUDE.findall(text)) for path, text in self._texts.items()}
+        self._splittable: dict[str, bool] = {}
 
     @cached_property
     def entry_points(self) -> list[Path]:
@@ -66,13 +67,17 @@ class Headers:
     @cached_property
     def words(self) -> frozenset[str]:
         """Every identifier, whatever the conditions around it."""
-        return frozenset(word for text in self._texts.values() for word in WORD.findall(text))
+        return frozenset().union(*self._words_in.values())
+
+    @cached_property
+    def _words_in(self) -> dict[Path, set[str]]:
+        return {path: set(WORD.findall(text)) for path, text in self._texts.items()}
 
     @cached_property
     def hidden(self) -> dict[Path, set[str]]:
         """The headers that no public one includes, with the identifiers that only such have."""
         hidden = [path for path in self._texts if path.name not in self.visible]
-        words = {path: set(WORD.findall(self._texts[path])) for path in self._texts if hidden}
+        words = self._words_in if hidden else {}
         public = {word for path in words.keys() - set(hidden) for word in words[path]}
         return {path: words[path] - public for path in hidden if path.suffix not in _FRAGMENTS}
 
@@ -103,7 +108,7 @@ class Headers:
     def text_about(self, symbols: Set[str]) -> str:
         """Those that name one of these C symbols, and all that they include."""
         by_name = group(self._texts, lambda path: path.name)
-        found = (p for p, text in self._texts.items() if not symbols.isdisjoint(WORD.findall(text)))
+        found = (path for path, words in self._words_in.items() if not symbols.isdisjoint(words))
         paths = reachable(
             found, lambda p: (x for n in self._includes[p] for x in by_name.get(n, ()))
         )
@@ -127,15 +132,18 @@ class Headers:
 
     def may_paste(self, name: str) -> bool:
         """Whether a macro could make a name of up to four of the headers' words and numbers."""
+        if name not in self._splittable:
+            self._splittable[name] = self._pastes and self._splits(name[:200], 4)
+        return self._splittable[name]
 
-        def splits(rest: str, pieces: int) -> bool:
-            heads = (rest[:at] for at in range(1, len(rest) + 1))
-            known = (head for head in heads if head in self.words or head.isdigit())
-            return not rest or (
-                pieces > 0 and any(splits(rest[len(h) :], pieces - 1) for h in known)
-            )
-
-        return self._pastes and splits(name[:200], 4)
+    def _splits(self, rest: str, pieces: int) -> bool:
+        if not rest or rest in self.words or rest.isdigit():
+            return True
+        for at in range(1, len(rest) if pieces > 1 else 0):
+            head = rest[:at]
+            if (head in self.words or head.isdigit()) and self._splits(rest[at:], pieces - 1):
+                return True
+        return False
 
     @cached_property
     def _pastes(self) -> bool:

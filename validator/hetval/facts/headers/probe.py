@@ -27,6 +27,7 @@ _KEYWORDS = ("bool", "char", "const", "double", "float", "int", "long", "unsigne
 _DRIVERS = {"c": ("CC", "gcc", "cc", "clang"), "c++": ("CXX", "g++", "c++", "clang++")}
 _SIGNATURE = re.compile(r"([\w:<>,*& ~=!+\-/%^|\[\]()]+?)\(([\w:<>,*& ()\[\]-]*)\)( const)?")
 _VARIABLE = re.compile(r"[\w:<>,*& ]+")
+_PLAIN_PROBE = re.compile(r"__typeof__\((\w+)\) \*hetval_\d+;")
 _EXPANSION = re.compile(r'hetval_macro\s*"(\w+)"((?:(?!hetval_macro).)*?)hetval_end', re.DOTALL)
 _CHANGING = ("__LINE__", "__COUNTER__", "__FILE__", "__DATE__", "__TIME__", "__TIMESTAMP__")
 # Picks the overload that takes the given parameters, and makes `this` a parameter.
@@ -165,11 +166,20 @@ class Probe:
             result = self._call(options, lines)
             if not result.returncode:
                 return
-            self._drop(result.stderr, lines)
+            if self._drop(result.stderr, lines):
+                self._forget_undeclared(lines)
         raise ProbeError(_first_error(result.stderr))
 
-    def _drop(self, errors: str, lines: list[str]) -> None:
-        """Leave out the headers that have errors or, if none has, the probes that do."""
+    def _forget_undeclared(self, lines: list[str]) -> None:
+        """Blank the probes of what went with a header. GCC is slow to suggest other names."""
+        result = self._call(["-E", "-P"], [])
+        words = set(WORD.findall(result.stdout))
+        for number, line in enumerate(() if result.returncode else lines):
+            if (probe := _PLAIN_PROBE.fullmatch(line)) and probe[1] not in words:
+                _blank(lines, number)
+
+    def _drop(self, errors: str, lines: list[str]) -> bool:
+        """Leave out the headers that have errors, and say so; or else the probes that do."""
         blamed: dict[tuple[str, int], str] = {}
         place = None
         for line in errors.splitlines():
@@ -183,8 +193,8 @@ class Probe:
         self._result.failed.update(headers)
         self._files = [path for path in self._files if path not in headers]
         for _, number in () if headers else blamed:
-            follows = "hetval_touched" in "".join(lines[number + 1 : number + 2])
-            lines[number : number + 1 + follows] = [""] * (1 + follows)
+            _blank(lines, number)
+        return bool(headers)
 
     def _call(self, options: list[str], lines: list[str]) -> subprocess.CompletedProcess[str]:
         source = ["#include <stddef.h>", "#include <stdint.h>", '#line 1 "hetval-headers"']
@@ -193,7 +203,7 @@ class Probe:
         (self._folder / "probe.src").write_bytes(os.fsencode("\n".join(source)))
         try:
             return subprocess.run(
-                [*self._command, *options, "probe.src"],
+                [*_limited(), *self._command, *options, "probe.src"],
                 cwd=self._folder,
                 env={**os.environ, "LC_ALL": "C"},
                 stdin=subprocess.DEVNULL,
@@ -201,7 +211,6 @@ class Probe:
                 text=True,
                 errors="replace",
                 timeout=MAX_SECONDS,
-                preexec_fn=_limit_compiler,
             )
         except subprocess.TimeoutExpired as error:
             raise ProbeError(f"the compiler took more than {MAX_SECONDS} s") from error
@@ -230,6 +239,12 @@ class Probe:
                 types[index] = row._replace(file="")
 
 
+def _blank(lines: list[str], number: int) -> None:
+    """Leave out a probe, and the line that completes its type."""
+    follows = "hetval_touched" in "".join(lines[number + 1 : number + 2])
+    lines[number : number + 1 + follows] = [""] * (1 + follows)
+
+
 def _cxx_pointer(symbol: str, probe: str) -> str:
     """The declaration of a pointer to a C++ function or variable."""
     if symbol.startswith(("_ZT", "_ZG", "_ZZ")):
@@ -244,11 +259,18 @@ def _cxx_pointer(symbol: str, probe: str) -> str:
     return f"decltype(hetval_pick<{parameters}>::of{'_const' * bool(const)}(&{name})) {probe};"
 
 
-def _limit_compiler() -> None:
-    """The limits pass to the compiler proper, which outlives its driver when that is killed."""
-    for kind, most in ((resource.RLIMIT_CPU, MAX_SECONDS), (resource.RLIMIT_AS, MAX_MEMORY)):
-        if resource.getrlimit(kind)[0] == resource.RLIM_INFINITY:
-            resource.setrlimit(kind, (most, most))
+def _limited() -> list[str]:
+    """The limits pass to the compiler proper, which outlives its driver when that is killed.
+
+    A shell sets them, since `preexec_fn` would have all of this process's memory forked.
+    """
+    limits = {
+        resource.RLIMIT_CPU: f"-t {MAX_SECONDS}",
+        resource.RLIMIT_AS: f"-v {MAX_MEMORY >> 10}",
+    }
+    unset = (kind for kind in limits if resource.getrlimit(kind)[0] == resource.RLIM_INFINITY)
+    script = "".join(f"ulimit {limits[kind]} && " for kind in unset) + 'exec "$@"'
+    return ["/bin/sh", "-c", script, "sh"]
 
 
 def _first_error(errors: str) -> str:

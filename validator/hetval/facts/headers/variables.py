@@ -57,6 +57,8 @@ def _declarations(source: str) -> Iterator[tuple[str, str, str]]:
         if mark[1] == "}":
             del scopes[-1:]
             continue
+        if mark[1] == ";" and "=" not in head:
+            continue
         bare = _ATTRIBUTE.sub("", head)
         found = _CONSTANT.search(bare)
         if found and _is_shared(bare[: found.end()], any(is_class for _, is_class in scopes)):

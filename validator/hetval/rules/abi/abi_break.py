@@ -8,7 +8,6 @@ from hetval.analysis.abi import names
 from hetval.analysis.abi.binding import Offer, type_pairs
 from hetval.analysis.abi.causes import Allowance, Cause
 from hetval.analysis.abi.floors import new_needs, raised_floors
-from hetval.analysis.abi.macros import changed_constants
 from hetval.analysis.abi.types import TypeWalk
 from hetval.analysis.abi.unattached import unattached_pairs
 from hetval.analysis.excuses.inline_copy import INLINE_COPY
@@ -69,8 +68,7 @@ class LibraryPair:
         findings = [*self._removed(), *self._redefined(causes), *self._type_findings(causes)]
         self._allowed += [Allowance(c.excuse, c.name, c.summary) for c in causes if c.excuse]
         self._allowed += [*self._walk.private, *self._retyped_internals(causes)]
-        constants = changed_constants(self._old, self._new, self._releases[1])
-        return [*findings, *self._constants(constants), *self._excuses()]
+        return [*findings, *self._constants(), *self._excuses()]
 
     def loading(self) -> Iterator[Finding]:
         """What changed in how it is found, and in what it needs."""
@@ -266,8 +264,14 @@ class LibraryPair:
             if cause.breaks and cause.what not in reported:
                 yield Allowance(PRIVATE_SYMBOL, cause.name, cause.summary, proven=True)
 
-    def _constants(self, changes: dict[str, str]) -> Iterator[Fault]:
-        if changes:
+    def _constants(
+        self,
+    ) -> Iterator[Fault]:
+        if not self._old.macros:
+            return
+        from hetval.analysis.abi.macros import changed_constants  # late: its patterns cost time
+
+        if changes := changed_constants(self._old, self._new, self._releases[1]):
             message = (
                 "Constants of its headers or modules changed, and programs hold the old values."
             )
