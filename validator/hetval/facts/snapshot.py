@@ -75,6 +75,7 @@ def snapshot_target(target: Target, headers: Path | None = None, hashed: bool = 
         spec=target.package.spec if target.package else "",
         build=target.package.build if target.package else "",
         platform=target.package.platform if target.package else "",
+        tags=target.package.tags if target.package else (),
         left_out=tuple(sorted(_subject(target, links[path][0]) for path in others)),
     )
 

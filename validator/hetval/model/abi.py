@@ -91,6 +91,7 @@ class Snapshot:
     spec: str = ""  # its package's
     build: str = ""  # its package's
     platform: str = ""  # its package's
+    tags: tuple[str, ...] = ()  # its wheel's
 
     @property
     def binaries(self) -> int:
