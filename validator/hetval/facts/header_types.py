@@ -57,7 +57,7 @@ class _HeaderTypes:
         self._headers = Headers(installed or files, root)
         self._elsewhere = Headers(files - (installed or files), root)
         self._shipped = tuple(sorted(self._headers.names))
-        self._release, self._libraries, self._types = release, libraries, types
+        self._release, self._types = release, types
         self._symbols = symbols = {
             export.name for library in libraries for export in library.exports
         }
@@ -66,6 +66,7 @@ class _HeaderTypes:
         self._shares = {
             (x.path, x.machine): sum(e.name in known for e in x.exports) for x in libraries
         }
+        self._needed = {name for library in libraries for name in library.needed}
         self._main = max(libraries, key=self._share)
 
     def described(self, library: Library) -> Library:
@@ -81,7 +82,7 @@ class _HeaderTypes:
         elif not self._share(library) and self._is_below_main(library):
             return library._replace(plugin=True)
         # A library that only its siblings use has nothing in the headers, and nothing public.
-        if covered or (reading.rows and any(library.name in x.needed for x in self._libraries)):
+        if covered or (reading.rows and library.name in self._needed):
             return self._with_types(library)
         return self._without_reserved(library)
 
@@ -169,7 +170,7 @@ class _HeaderTypes:
         idle = sum(name not in self._used for name in absent)
         if idle <= (offered or max(len(absent) - idle, 2)):
             return "absent"
-        serves_siblings = not offered and any(library.name in x.needed for x in self._libraries)
+        serves_siblings = not offered and library.name in self._needed
         is_stray = idle > 2 * offered and offered < _FEW_SYMBOLS and not serves_siblings
         return "unknown" if is_stray else "unmentioned"
 
@@ -198,7 +199,8 @@ def _with_modules(
     for path, *_ in group(modules, sha256_file).values():  # some are shipped twice
         first = len(types)
         try:
-            rows = read_module(path, types, constants) | rows
+            for name, row in read_module(path, types, constants).items():
+                rows.setdefault(name, row)
         except ValueError as error:
             del types[first:]
             unchecked.append(Unchecked(path.name, "types", str(error)))

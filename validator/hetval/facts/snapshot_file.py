@@ -20,7 +20,8 @@ _START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 
 def save_snapshot(snapshot: Snapshot, path: Path) -> None:
     """Write a snapshot, whole or not at all."""
-    data = {FORMAT_KEY: FORMAT_VERSION, **vars(snapshot)}
+    fields = {key: getattr(snapshot, key) for key in Snapshot.__annotations__}
+    data = {FORMAT_KEY: FORMAT_VERSION, **fields}
     with replacing(path) as partial:
         text = json.dumps(data, separators=(",", ":"), default=astuple, check_circular=False)
         partial.write_text(text)

@@ -1,8 +1,11 @@
 """What one release offers to the programs built against it."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from hetval.groups import group
 from hetval.model.binary import SymbolKind
 from hetval.model.report import Change, Unchecked
 from hetval.model.types import Type
@@ -97,6 +100,27 @@ class Snapshot:
     def binaries(self) -> int:
         """How many files it describes."""
         return len({item.path for item in self.libraries} | {item.path for item in self.gpu_code})
+
+    @cached_property
+    def library_names(self) -> set[str]:
+        """What programs ask the loader for."""
+        return {library.name for library in self.libraries}
+
+    @cached_property
+    def named(self) -> dict[tuple[str, str], Library]:
+        """The library that each machine and file name stands for."""
+        return {(x.machine, name): x for x in self.libraries for name in (*x.aliases, x.name)}
+
+    @cached_property
+    def exports_of(self) -> dict[tuple[str, str], dict[str, list[Export]]]:
+        """Under the same keys, each library's exports by name."""
+        tables = {id(x): group(x.exports, attrgetter("name")) for x in self.libraries}
+        return {key: tables[id(library)] for key, library in self.named.items()}
+
+    @cached_property
+    def with_older_versions(self) -> set[str]:
+        """The symbols that some library also keeps in a version other than the default."""
+        return {item.name for x in self.libraries for item in x.exports if not item.default}
 
 
 @dataclass(frozen=True)

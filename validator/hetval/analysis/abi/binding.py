@@ -1,42 +1,73 @@
 """Which symbol of the new release the loader gives a program that asks for an old one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import cached_property
 from operator import attrgetter
 
 from hetval.analysis.abi import names
 from hetval.groups import group, reachable
-from hetval.model.abi import Export, Library
+from hetval.model.abi import Export, Library, Snapshot
 
 
 class Offer:
     """What a library defines, and what the loader finds through it in its own release."""
 
-    def __init__(self, library: Library, release: Sequence[Library]):
-        self._library = library
-        same = [item for item in release if item.machine == library.machine]
-        siblings = {name: item for item in same for name in (*item.aliases, item.name)}
-        siblings[library.name] = library
-        found = reachable([library.name], lambda n: _searched(siblings[n]) if n in siblings else ())
-        self.libraries = [siblings[name] for name in found if name in siblings]
-        # Mach-O libraries that it re-exports and that are not in the release.
-        self.unseen = {n for n in found if n not in siblings and library.reexports is not None}
-        exports = (export for item in self.libraries for export in item.exports)
-        self.by_name = group(exports, attrgetter("name"))
+    def __init__(self, library: Library, release: Snapshot):
+        self._library, self._release = library, release
+        self._versions = set(library.versions_defined)
+
+    @cached_property
+    def libraries(self) -> list[Library]:
+        """The library, then those of its release that are searched after it."""
+        return list(filter(None, map(self._sibling, self._searched)))
+
+    @cached_property
+    def unseen(self) -> set[str]:
+        """Mach-O libraries that it re-exports and that are not in the release."""
+        if self._library.reexports is None:
+            return set()
+        return {name for name in self._searched if not self._sibling(name)}
+
+    def has(self, name: str) -> bool:
+        """Whether any version of a symbol is there."""
+        return any(self._definitions(name))
 
     def successor(self, export: Export) -> Export | None:
         """The definition that an old reference binds to."""
-        candidates = self.by_name.get(export.name, ())
-        if not export.version:  # it binds to the oldest version
-            if len(candidates) == 1:
-                return candidates[0]
-            return min(candidates, key=lambda item: item.default, default=None)
+        name, version = export.name, export.version
+        own = self._own.get(name, ())
+        if not version:  # it binds to the oldest version
+            if own and name not in self._release.with_older_versions:
+                return own[0]
+            return min(self._definitions(name), key=attrgetter("default"), default=None)
         # ld.so first looks for the version in the library that the program named, if that has any.
-        library = self._library
-        if library.versions_defined and export.version not in library.versions_defined:
+        if self._versions and version not in self._versions:
             return None
-        found = next((item for item in candidates if item.version in (export.version, "")), None)
-        has_table = library.versions_defined or library.versions_needed  # or ld.so aborts
-        return found if has_table or found not in library.exports else None
+        found = next((x for x in self._definitions(name) if x.version in (version, "")), None)
+        has_table = self._versions or self._library.versions_needed  # or ld.so aborts
+        return found if has_table or found not in own else None
+
+    def _definitions(self, name: str) -> Iterator[Export]:
+        """In the loader's order. Most symbols stay where they were, and need no other library."""
+        yield from self._own.get(name, ())
+        for other in self._searched[1:]:
+            if self._sibling(other):
+                yield from self._release.exports_of[self._library.machine, other].get(name, ())
+
+    def _sibling(self, name: str) -> Library | None:
+        library = self._library
+        return library if name == library.name else self._release.named.get((library.machine, name))
+
+    @cached_property
+    def _own(self) -> dict[str, list[Export]]:
+        return group(self._library.exports, attrgetter("name"))
+
+    @cached_property
+    def _searched(self) -> list[str]:
+        def following(name: str) -> tuple[str, ...]:
+            return _searched(library) if (library := self._sibling(name)) else ()
+
+        return reachable([self._library.name], following)
 
 
 def type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:

@@ -10,8 +10,8 @@ from hetval.model.abi import Library, Snapshot
 
 def new_needs(old: Library, new: Library, release: Snapshot) -> list[str]:
     """The libraries that it newly needs, other than its release's."""
-    known = {*old.needed, *(library.name for library in release.libraries)}
-    return [name for name in new.needed if name not in known]
+    added = (name for name in new.needed if name not in old.needed)
+    return [name for name in added if name not in release.library_names]
 
 
 def raised_floors(old: Library, new: Library, release: Snapshot) -> list[str]:

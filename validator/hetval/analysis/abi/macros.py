@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from hetval.groups import reachable
 from hetval.model.abi import Library, Macro, Snapshot
@@ -129,9 +130,17 @@ class _Versions:
         respelled = now and value[0] == '"' and _NUMBERED.sub("", value) == _NUMBERED.sub("", now)
         if self._moved and respelled:
             return True
-        macros = self._macros
-        parts = reachable([name], lambda part: macros[part].uses if part in macros else ())
-        return any(p in self._moved or (p not in macros and _VERSION.search(p)) for p in parts)
+        return name in self._following
+
+    @cached_property
+    def _following(self) -> set[str]:
+        """The versions that moved, other packages' versions, and all that is built from either."""
+        users: dict[str, list[str]] = {}
+        for name, macro in self._macros.items():
+            for part in macro.uses:
+                users.setdefault(part, []).append(name)
+        foreign = (part for part in users if part not in self._macros and _VERSION.search(part))
+        return set(reachable([*self._moved, *foreign], lambda part: users.get(part, ())))
 
     def _is_version(self, name: str) -> bool:
         if found := _VERSION.search(name):
@@ -160,11 +169,17 @@ class _Versions:
         """`X_INFO_VERSION` is a code, if `X_INFO_NAME` is another."""
         if "_" not in stem.strip("_") or self._is_own(stem):
             return False
-        numbers = {m.name for m in self._macros.values() if m.value.lstrip("-").isdecimal()}
-        others = (other for other in numbers if other.startswith(f"{stem}_"))
-        return name in numbers and any(
-            not (_VERSION.search(other) or _VERSION_PART.fullmatch(other)) for other in others
-        )
+        return name in self._numbers and stem in self._series
+
+    @cached_property
+    def _numbers(self) -> set[str]:
+        return {m.name for m in self._macros.values() if m.value.lstrip("-").isdecimal()}
+
+    @cached_property
+    def _series(self) -> set[str]:
+        """What stands before each `_` in the names of numbers that are no versions."""
+        codes = (n for n in self._numbers if not (_VERSION.search(n) or _VERSION_PART.fullmatch(n)))
+        return {name[: found.start()] for name in codes for found in re.finditer("_", name)}
 
     def _is_own(self, stem: str) -> bool:
         """Whether a name's start ends in that of the library or of a header."""

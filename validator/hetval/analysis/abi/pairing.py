@@ -53,9 +53,9 @@ def library_pairs(old: Snapshot, new: Snapshot) -> Iterator[tuple[Library | None
     """Each library with its successor. A fat file has a library for each machine."""
     machines = sorted({library.machine for library in old.libraries + new.libraries})
     shared = {item.machine for item in old.libraries} & {item.machine for item in new.libraries}
+    # A library may have been folded into another, which keeps its name as a link.
+    heirs = {name: item for item in reversed(new.libraries) for name in item.aliases}
     for group in [[machine] for machine in machines] if shared else [machines]:
         sides = ([item for item in side.libraries if item.machine in group] for side in (old, new))
         for before, after in pair_by_name(next(sides), next(sides), lambda x: (x.path, x.name)):
-            # A library may have been folded into another, which keeps its name as a link.
-            heirs = (item for item in new.libraries if before and before.name in item.aliases)
-            yield before, after or next(heirs, None)
+            yield before, after or (heirs.get(before.name) if before else None)

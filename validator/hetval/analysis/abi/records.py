@@ -1,15 +1,18 @@
 """What changed inside one record or enum."""
 
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from hetval.analysis.abi.causes import Difference
 from hetval.analysis.abi.layout import Layouts
-from hetval.analysis.excuses.enum_count import ENUM_COUNT, counts_the_others
+from hetval.analysis.excuses.enum_count import ENUM_COUNT, counts
 from hetval.analysis.excuses.growable_record import GROWABLE_RECORD, may_grow
 from hetval.analysis.excuses.reserved_member import RESERVED_MEMBER, is_spare, may_be_a_value
 from hetval.analysis.excuses.system_type import SYSTEM_TYPE
 from hetval.analysis.symbols.names import demangle
+from hetval.groups import group
 from hetval.model.types import (
     DESTRUCTOR_SLOT,
     RECORDS,
@@ -30,10 +33,11 @@ def enum_differences(old: Type, new: Type, foreign: bool) -> Iterator[Difference
     before, after = dict(old.enumerators), dict(new.enumerators)
     renamed = {value for name, value in after.items() if name not in before}
     kept = renamed | {value for name, value in after.items() if before.get(name) == value}
+    counting = set() if before.items() <= after.items() else counts(before)
     for name, value in before.items() if new.size else ():
         if after.get(name) == value:
             continue
-        excuse = ENUM_COUNT if counts_the_others(name, before) else None
+        excuse = ENUM_COUNT if name in counting else None
         if name in after:
             excuse = excuse if renamed and after[name] > value else None
             yield Difference(f"{name} went from {value} to {after[name]}", not excuse, excuse)
@@ -51,6 +55,7 @@ class RecordPair:
         self._old, self._new = self._was.types[old], self._now.types[new]
         shared = _bases(self._old) & _bases(self._new)
         self._before, self._after = self._was.fields(old, shared), self._now.fields(new, shared)
+        self._named = group(self._after, lambda member: member.name)
         self._spare = list(filter(self._gave_way, self._before))
 
     def differences(self, compare: CompareMembers, lent: bool, indirect: bool) -> list[Difference]:
@@ -90,41 +95,37 @@ class RecordPair:
         """Whether it is spare room that changed. Otherwise it is a member like any other."""
         if not is_spare(old):
             return False
-        new = next((member for member in self._after if member.name == old.name), None)
-        if new is None:
+        if old.name not in self._named:
             return True
+        new = self._named[old.name][0]
         if old.offset != new.offset and self._was.width(old) == self._now.width(new):
             return not may_be_a_value(old, plain(self._was.types, old.type))
         return self._was.outline_of(old) != self._now.outline_of(new)
 
     def _spare_room(self) -> Iterator[Difference]:
-        names = {member.name for member in self._after}
         for old in self._spare:
-            fate = "moved or changed type" if old.name in names else "is gone"
+            fate = "moved or changed type" if old.name in self._named else "is gone"
             yield Difference(f"{_label(old)} {fate}", False, RESERVED_MEMBER)
 
     def _paired(self) -> tuple[list[tuple[Member, Member | None]], list[Member]]:
         """Old members with their successors, by name or else by place; and the new members."""
-        by_name = {member.name: member for member in self._after}
-        old_names = {member.name for member in self._before}
-        fresh = [member for member in self._after if member.name not in old_names]
-        repeated = len(by_name) < len(self._after)
+        old_names, spare = {member.name for member in self._before}, set(self._spare)
+        fresh = {n: item for n, item in enumerate(self._after) if item.name not in old_names}
+        by_offset = group(fresh, lambda number: fresh[number].offset)
         pairs: list[tuple[Member, Member | None]] = []
         for old in self._before:
-            if old in self._spare:
+            if old in spare:
                 continue
-            new = by_name.get(old.name)
-            if new and repeated:
-                same = (item for item in self._after if item.name == old.name)
+            new = None
+            if same := self._named.get(old.name):
                 new = min(same, key=lambda item: abs(item.offset - old.offset))
-            if new is None:
-                here = [item for item in fresh if item.offset == old.offset]
-                fitting = [item for item in here if self._now.width(item) == self._was.width(old)]
-                new = next(iter(fitting or here), None)
-                if new:
-                    fresh.remove(new)
+            elif here := by_offset.get(old.offset):
+                width = self._was.width(old)
+                number = next((n for n in here if self._now.width(fresh[n]) == width), here[0])
+                here.remove(number)
+                new = fresh.pop(number)
             pairs.append((old, new))
-        return pairs, fresh
+        return pairs, list(fresh.values())
 
     def _size(self, added: list[Member], growable: bool) -> Iterator[Difference]:
         old, new = self._old, self._new
@@ -142,18 +143,21 @@ class RecordPair:
         if not added:
             return
         resized = self._old.size != self._new.size
-        spans = [(item.offset, item.offset + self._was.width(item)) for item in self._before]
-        end = max((stop for _, stop in spans), default=0)
+        spans = sorted((item.offset, item.offset + self._was.width(item)) for item in self._before)
+        starts = [start for start, _ in spans]
+        ends = [0, *accumulate((stop for _, stop in spans), max)]  # of all that start before
+        end = ends[-1]
+        lends_tail = self._was.lends_tail(self._indexes[0])
         for member in added:
             text = f"{_label(member)} was added at {_at(member)}"
-            reuses = any(start <= member.offset < stop for start, stop in spans)
+            reuses = member.offset < ends[bisect_right(starts, member.offset)]
             if member.role == "virtual base":
                 yield Difference(f"{_label(member)} was added")
             elif self._now.is_empty(member.type):
                 continue
             elif resized or broken:
                 yield Difference(text, breaks=False)
-            elif member.offset >= -(-end // 8) * 8 and self._was.lends_tail(self._indexes[0]):
+            elif member.offset >= -(-end // 8) * 8 and lends_tail:
                 text += ", where derived classes keep their own members"
                 excuse = RESERVED_MEMBER if is_spare(member) else None
                 yield Difference(text, not excuse, excuse)
@@ -195,15 +199,14 @@ def _rearranged(pairs: list[tuple[Member, Member | None]], pushed_from: int) -> 
 def _slot_differences(
     before: dict[int, Member], after: dict[int, Member], compare: CompareMembers
 ) -> Iterator[Difference]:
-    old_names = {method.name for method in before.values()}
+    old_names = Counter(method.name for method in before.values())
     new_slots = {method.name: slot for slot, method in after.items()}
     by_symbol = {method.symbol: slot for slot, method in after.items() if method.symbol}
     for slot, method in before.items():
         now = after.get(slot)
         renamed = now and now.name not in old_names and method.name not in new_slots
         if (place := by_symbol.get(method.symbol, slot)) != slot:
-            overloaded = sum(item.name == method.name for item in before.values()) > 1
-            name = demangle(method.symbol) if overloaded else method.name
+            name = demangle(method.symbol) if old_names[method.name] > 1 else method.name
             yield Difference(f"virtual {name} moved from vtable slot {slot} to {place}")
         elif now and (now.name == method.name or renamed):
             if how := compare(method, now):

@@ -20,9 +20,10 @@ def unattached_pairs(
             holders.setdefault(known, {})[now[row].language] = row
     read = {(key, was[row].language) for row in _rows(old) for key in _keys(was[row])}
     elsewhere = _taken_by_siblings(old, releases[0]) if old.loose_types else set()
+    promised = set(old.enums)
     for row in _rows(old):
         key = next((key for key in _keys(was[row]) if key in holders), None)
-        if not key or (key in elsewhere and row not in old.enums):
+        if not key or (key in elsewhere and row not in promised):
             continue
         if was[row].language in holders[key]:
             yield row, holders[key][was[row].language]

@@ -18,7 +18,15 @@ _SENTINEL = re.compile(
 _WIDEST = (0x7FFF, 0xFFFF, 0x7FFF_FFFF, 0xFFFF_FFFF)
 
 
-def counts_the_others(name: str, values: dict[str, int]) -> bool:
+def counts(values: dict[str, int]) -> set[str]:
+    """The enumerators that count the others. Only the last and the largest can."""
+    ordinary = {name: value for name, value in values.items() if value not in _WIDEST}
+    largest, last = max(ordinary.values(), default=None), next(reversed(ordinary), None)
+    ends = (name for name in values if name == last or ordinary.get(name, largest) == largest)
+    return {name for name in ends if _counts_the_others(name, values)}
+
+
+def _counts_the_others(name: str, values: dict[str, int]) -> bool:
     """Whether an enumerator is a final `COUNT` or `MAX`, which moves when the others grow."""
     # A last value such as 0x7fffffff only fixes the enum's size.
     first, *others = (item for item in values if values[item] not in _WIDEST or item == name)

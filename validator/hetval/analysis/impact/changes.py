@@ -49,8 +49,8 @@ class Pair:
         self.old, self._releases = old, releases
         self.new = new if new and new.machine == old.machine else None
         self.privacy = Imported(old, releases[0].types)
-        self.loads = [item.name for item in Offer(old, releases[0].libraries).libraries]
-        self._offer = self.new and Offer(self.new, releases[1].libraries)
+        self.loads = [item.name for item in Offer(old, releases[0]).libraries]
+        self._offer = self.new and Offer(self.new, releases[1])
         unseen = self._offer.unseen if self._offer else set()
         self.unseen = sorted(unseen.difference(old.reexports or ()))  # Mach-O's new re-exports
         self._fates: dict[Export, Fate] = {}

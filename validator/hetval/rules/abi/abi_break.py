@@ -45,7 +45,7 @@ class LibraryPair:
         self._old, self._new, self._releases = old, new, releases
         self._privacy = Privacy(old, releases[0].types)
         self._walk = TypeWalk(releases[0].types, releases[1].types, self._privacy)
-        self._offer = Offer(new, releases[1].libraries)
+        self._offer = Offer(new, releases[1])
         self._allowed: list[Allowance] = []
         self._is_copy = self._privacy.copies.is_copy
         self._kept: list[tuple[Export, Export]] = []
@@ -55,7 +55,7 @@ class LibraryPair:
             if successor := self._offer.successor(export):
                 self._kept.append((export, successor))
             else:
-                is_there = export.name in self._offer.by_name
+                is_there = self._offer.has(export.name)
                 (self._reversioned if is_there else self._gone).append(export)
         self._gone += self._no_longer_reexported()
 
@@ -125,10 +125,10 @@ class LibraryPair:
         """Mach-O: programs ask this library for the symbols of those that it re-exported."""
         if not self._old.reexports or self._new.reexports is None:
             return []
-        _, *lenders = Offer(self._old, self._releases[0].libraries).libraries
+        _, *lenders = Offer(self._old, self._releases[0]).libraries
         kept = {library.name for library in self._offer.libraries} | self._offer.unseen
         exports = (item for other in lenders if other.name not in kept for item in other.exports)
-        return [export for export in exports if export.name not in self._offer.by_name]
+        return [export for export in exports if not self._offer.has(export.name)]
 
     def _removed(self) -> Iterator[Result]:
         if undeclared := [e for e in self._gone if e.declared == "absent" and not self._is_copy(e)]:
@@ -249,8 +249,9 @@ class LibraryPair:
             for before, after in type_pairs(old, new) if old.kind == new.kind else ():
                 self._walk.symbol(old, before, after)
         self._walk.causes()  # first, so that an enum is reported with a function that uses it
+        promised = set(self._old.enums)
         for before, after in unattached_pairs(self._old, self._new, self._releases):
-            self._walk.unattached(before, after, before in self._old.enums)
+            self._walk.unattached(before, after, before in promised)
         return self._walk.causes()
 
     def _retyped_internals(self, known: list[Cause]) -> Iterator[Allowance]:
