@@ -19,6 +19,11 @@ PEER_VERDICTS = (0, 2, 4, 12)  # the exit statuses of a finished comparison
 CONDA_PAIRS = {
     "libmpi, openmpi 4.1.6 to 5.0.11": ("openmpi==4.1.6", "openmpi==5.0.11", "libmpi.so"),
     "libpetsc 3.20.6 to 3.22.3": ("petsc 3.20.6 real*", "petsc 3.22.3 real*", "libpetsc.so"),
+    "libgfortran 12.4 to 13.4, with DWARF": (
+        "libgfortran5==12.4.0",
+        "libgfortran5==13.4.0",
+        "libgfortran.so*",
+    ),
     "libLLVM 17 to 18": ("libllvm17==17.0.6", "libllvm18==18.1.8", "libLLVM[-.]*"),
 }
 

@@ -1,5 +1,7 @@
 import pytest
 
+from hetval.commands.pin import pin
+from hetval.ecosystems.conda import comparisons
 from tests.support.corpus import Pair
 from tests.support.packages import index_channel, make_package
 from tests.support.toolchains import toolchain
@@ -95,6 +97,31 @@ def test_pin_reads_each_release_itself_when_headers_need_a_dependency(hetval, me
         make_package(tmp_path, "mesh", version, files=files, depends=["base"])
     (row,) = hetval("pin", "mesh", "-c", index_channel(tmp_path)).json["releases"]
     assert (row["change"], row["compared"]) == ("breaking", "types")
+
+
+@pytest.mark.parametrize(
+    ("include", "shipped", "readings"),
+    [
+        ("#include <absent.h>", "include/base.h", 2),
+        ("#include <base.h>", "include/other/base.h", 2),
+        ("#include <base.h>", "include/base.h", 4),
+        ('#include "../share/base.h"', "share/base.h", 4),
+        ("#define BASE <base.h>\n#include BASE", "include/base.h", 4),
+    ],
+)
+def test_a_release_is_read_again_only_if_a_dependency_can_help(
+    mesh_files, tmp_path, monkeypatch, include, shipped, readings
+):
+    make_package(tmp_path, "base", files={shipped: "typedef int base_t;"})
+    files = dict(mesh_files("first"))
+    files["include/mesh.h"] = f"{include}\n{files['include/mesh.h'].read_text()}"
+    for version in ("1.0", "1.1"):
+        make_package(tmp_path, "mesh", version, files=files, depends=["base"])
+    read, take = [], comparisons.snapshot_target
+    monkeypatch.setattr(comparisons, "snapshot_target", lambda it: read.append(it) or take(it))
+    report = pin("mesh", channels=index_channel(tmp_path))
+    assert len(read) == readings
+    assert any(gap.what == "headers" for gap in report.unchecked) == (readings == 2)
 
 
 def test_a_library_handed_over_to_a_dependency_is_not_gone(hetval, mesh, mesh_files, tmp_path):
