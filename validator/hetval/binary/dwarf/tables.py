@@ -52,7 +52,7 @@ def _described_paths(unit: Unit, shape: Shape, at: int) -> tuple[list[tuple[str,
     data, start, at = unit.debug.sections["line"], at + 1, at + 1
     for _ in range(2 * data[start - 1]):
         at = uleb(data, at)[1]
-    layout = compiled(shape)[b"\0\0%b\0\0" % data[start:at]]
+    layout = compiled(shape)[b"\0\0%b\0\0" % bytes(data[start:at])]
     count, at = uleb(data, at)
     paths, folder = [], layout.columns.get(_DIRECTORY)
     for _ in range(count):

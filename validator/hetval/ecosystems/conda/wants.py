@@ -22,7 +22,7 @@ def wanted_files(alone: Snapshot, files: Iterable[Path], root: Path) -> set[str]
     """The paths in a prefix that its headers could include. None if anything might help it."""
     if any(gap.what != "headers" for gap in alone.unchecked):
         return None
-    names, folders = set(), {"include"}
+    names, folders = set[str](), {"include"}
     for path in (path for path in files if is_header(path, root)):
         if path.is_dir() or not path.exists() or _COMPUTED.search(text := path.read_bytes()):
             return None
