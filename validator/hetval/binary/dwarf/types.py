@@ -4,10 +4,16 @@ from functools import cache, lru_cache
 from typing import Literal
 
 from hetval.binary.dwarf import tables
-from hetval.binary.dwarf.abbreviations import Abbreviation, uleb
-from hetval.binary.dwarf.codes import RECORD_TAGS, At, Tag
+from hetval.binary.dwarf.codes import RECORD_OR_ENUM, At, Tag
 from hetval.binary.dwarf.entries import Entry, Place
 from hetval.binary.dwarf.index import Index, first_with, linkage_name, split_outside_templates
+from hetval.binary.dwarf.traits import (
+    constant,
+    is_anonymous,
+    parameter_list,
+    stated_convention,
+    user_provided,
+)
 from hetval.model.types import (
     DESTRUCTOR_SLOT,
     INTEGERS,
@@ -42,22 +48,17 @@ _ENCODINGS: dict[int | None, TypeKind] = {
     6: "character",
     8: "character",
 }
-_CONVENTIONS = {0xC0: "vectorcall", 0xC1: "ms_abi", 0xC9: "preserve_most", 0xCB: "regcall"}
 _ATTRIBUTES = {At.ALLOCATED: "allocatable", At.ASSOCIATED: "pointer"}
-_USUAL_CONVENTIONS = (None, 1, 2, 3, 0xC2)
-_PASS_BY_REFERENCE, _PRIVATE, _DEFAULTED_IN_CLASS = 4, 3, 1
+_PASS_BY_REFERENCE, _PRIVATE = 4, 3
 _TEMPLATE_TAGS = (Tag.TEMPLATE_TYPE, Tag.TEMPLATE_PACK)
-_RECORD_OR_ENUM = RECORD_TAGS | {Tag.ENUMERATION}
 _FIELDS = (Tag.MEMBER, Tag.INHERITANCE)
 _RECORD_PARTS = frozenset({*_FIELDS, Tag.SUBPROGRAM, *_TEMPLATE_TAGS})
-_PARAMETER_LIST = frozenset({Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS})
 _UNUSUAL = frozenset(  # of a member
     {At.BIT_SIZE, At.BIT_OFFSET, At.DATA_BIT_OFFSET, At.ARTIFICIAL, At.ACCESSIBILITY}
 )
 _IN_A_REGISTER = INTEGERS | POINTERS | {"float"}
-_shared = lru_cache(maxsize=1 << 12)(
-    Member
-)  # most recur, and finding one costs less than making it
+# Most members recur, and finding one costs less than making it.
+_shared = lru_cache(maxsize=1 << 12)(Member)
 
 
 class TypeReader:
@@ -127,7 +128,7 @@ class TypeReader:
         if At.SIGNATURE in entry.forms:
             entry = entry.follow(At.SIGNATURE) or entry
         tag = entry.tag
-        if tag in _RECORD_OR_ENUM:
+        if tag in RECORD_OR_ENUM:
             return self._record(entry)
         if tag == Tag.TYPEDEF:
             return self._typedef(entry)
@@ -153,7 +154,7 @@ class TypeReader:
 
     def _typedef(self, entry: Entry) -> int:
         name, place = entry.text(), entry.place(At.TYPE)
-        if place and _is_anonymous(place[0].layout_at(place[1])):
+        if place and is_anonymous(place[0].layout_at(place[1])):
             target = self._record(Entry(*place), entry.qualified_name())
         else:
             target = self._type_of(entry)
@@ -183,13 +184,13 @@ class TypeReader:
         declared = entry
         for link in chain:
             declared = link if link.abbreviation.has_children else declared
-        formal, has_ellipsis = _parameter_list(declared)
+        formal, has_ellipsis = parameter_list(declared)
         # Only an instance with code says where its arguments are.
         located = {}
         if declared is not entry and language != "c++":
             located = {item.chain()[-1].offset: item for item in entry.children((Tag.PARAMETER,))}
         parameters = self._parameters(formal, located, language)
-        convention = _stated_convention(declared)
+        convention = stated_convention(declared)
         if formal and not convention and language != "fortran":
             first = located.get(formal[0].offset, formal[0])
             convention = "ms_abi" if self._is_ms_abi(first, parameters[0].type) else ""
@@ -293,7 +294,7 @@ class TypeReader:
         return filled._replace(
             virtuals=tuple(self._virtual(item) for item in methods if item.number(At.VIRTUALITY)),
             arguments=self._template_arguments(templates) or self._arguments_by_name(row),
-            constructed=any(map(_user_provided, special)),
+            constructed=any(map(user_provided, special)),
             trivial=self._copies_trivially(entry, row.name, special),
         )
 
@@ -317,7 +318,7 @@ class TypeReader:
         return tuple(self._record(entry) if entry else VOID for entry in found)
 
     def _member(self, entry: Entry, record: Entry) -> Member:
-        row, offset = self._type_of(entry), 8 * _constant(entry, At.MEMBER_LOCATION)
+        row, offset = self._type_of(entry), 8 * constant(entry, At.MEMBER_LOCATION)
         if entry.tag == Tag.MEMBER and record.tag != Tag.CLASS and _UNUSUAL.isdisjoint(entry.forms):
             return _shared(entry.text(), row, offset)
         bits = entry.number(At.BIT_SIZE) or 0
@@ -342,7 +343,7 @@ class TypeReader:
         name = method.text()
         if name.startswith("~"):
             return Member("the destructor", VOID, DESTRUCTOR_SLOT)
-        symbol, slot = linkage_name([method]), _constant(method, At.VTABLE_SLOT)
+        symbol, slot = linkage_name([method]), constant(method, At.VTABLE_SLOT)
         const = " const" if symbol.startswith("_ZNK") else ""
         symbol = symbol if symbol != name else ""
         return Member(f"{name}(){const}", self._function(method), slot, symbol=symbol)
@@ -354,12 +355,12 @@ class TypeReader:
         copiers = []
         for method in special:
             if method.text().startswith("~"):
-                if _user_provided(method):
+                if user_provided(method):
                     return False
             elif self._takes_reference_to(method, name):
                 copiers.append(method)
         all_deleted = copiers and all(At.DELETED in method.forms for method in copiers)
-        return not all_deleted and not any(map(_user_provided, copiers))
+        return not all_deleted and not any(map(user_provided, copiers))
 
     def _takes_reference_to(self, method: Entry, name: str) -> bool:
         formal = method.children((Tag.PARAMETER,))
@@ -374,41 +375,3 @@ def _filled_enum(row: Type, entry: Entry) -> Type:
     items = entry.children((Tag.ENUMERATOR,))
     values = tuple((item.text(), item.number(At.CONST_VALUE) or 0) for item in items)
     return row._replace(enumerators=values)
-
-
-def _is_anonymous(layout: Abbreviation) -> bool:
-    """Whether it defines a record or an enum that has no name."""
-    forms = layout.forms
-    return layout.tag in _RECORD_OR_ENUM and At.NAME not in forms and At.BYTE_SIZE in forms
-
-
-def _user_provided(method: Entry) -> bool:
-    generated = At.ARTIFICIAL in method.forms or At.DELETED in method.forms
-    return not generated and method.number(At.DEFAULTED) != _DEFAULTED_IN_CLASS
-
-
-def _constant(entry: Entry, attribute: int) -> int:
-    """A number, which may be given as an expression of one operation."""
-    if (number := entry.number(attribute)) is not None:
-        return number
-    code = entry.expression(attribute)
-    is_constant = len(code) > 1 and code[0] in (0x10, 0x23)  # DW_OP_constu, DW_OP_plus_uconst
-    return uleb(code, 1)[0] if is_constant else 0
-
-
-def _stated_convention(function: Entry) -> str:
-    code = function.number(At.CALLING_CONVENTION)
-    return "" if code in _USUAL_CONVENTIONS else _CONVENTIONS.get(code or 0, str(code))
-
-
-def _parameter_list(function: Entry) -> tuple[list[Entry], bool]:
-    """The parameters, with packs unpacked, and whether there is an ellipsis."""
-    unit, formal, has_ellipsis = function.unit, [], False
-    for at, layout in unit.walk(function, _PARAMETER_LIST):
-        if layout.tag == Tag.PARAMETER:
-            formal.append(Entry(unit, at))
-        elif layout.tag == Tag.PARAMETER_PACK:
-            formal += Entry(unit, at).children((Tag.PARAMETER,))
-        else:
-            has_ellipsis = True
-    return formal, has_ellipsis
