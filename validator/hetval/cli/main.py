@@ -44,8 +44,8 @@ COMMANDS = {
     "cache": "Show or clear the cache",
 }
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
-_WITHOUT_CHANNELS = ("explain", "report", "rules", "cache", "machine")
 _WITHOUT_POLICY = ("diff", "impact", "explain", "pin", "machine")
+_WITHOUT_CHANNELS = ("explain", "report", "rules", "cache", "machine")
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

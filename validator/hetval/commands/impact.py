@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from os import fspath
 from pathlib import Path
+from typing import Unpack
 
 from hetval.analysis.impact.changes import Changes
 from hetval.commands import Location, Paths, command, texts
 from hetval.commands.snapshot import snapshot_of
+from hetval.ecosystems import indexes
+from hetval.ecosystems.indexes import IndexOptions
 from hetval.ecosystems.targets import taken_for
 from hetval.ecosystems.users import build_of, channel_named
 from hetval.errors import InputError
@@ -32,6 +35,7 @@ def impact(
     headers: tuple[Location, Location] | None = None,
     all_builds: bool = False,
     repodata_patch: Location | None = None,
+    **wheels: Unpack[IndexOptions],
 ) -> Report:
     """Tell, in the report's `details["users"]`, which users of `old` break with `new`."""
     names, channels, sides = distinct(texts(users)), texts(channels), (fspath(old), fspath(new))
@@ -39,9 +43,9 @@ def impact(
         raise InputError("--users needs a folder, a package, an environment, a store or a channel")
     if repodata_patch and sum(bool(channel_named(n, channels, platform)) for n in names) != 1:
         raise InputError("--repodata-patch needs one conda channel among --users")
-    with collecting_after(200_000), ExitStack() as stack:
+    with indexes.using(**wheels), collecting_after(200_000), ExitStack() as stack:
         before, after = (
-            snapshot_of(side, channels, platform, own)
+            snapshot_of(side, channels, platform, own, sides)
             for side, own in zip(sides, headers or (None, None), strict=True)
         )
         if not before.libraries:

@@ -73,9 +73,9 @@ def snapshot_target(target: Target, headers: Path | None = None, hashed: bool = 
         version=target.package.version if target.package else "",
         depends=target.package.depends if target.package else (),
         spec=target.package.spec if target.package else "",
+        tags=target.package.tags if target.package else (),
         build=target.package.build if target.package else "",
         platform=target.package.platform if target.package else "",
-        tags=target.package.tags if target.package else (),
         left_out=tuple(sorted(_subject(target, links[path][0]) for path in others)),
     )
 
