@@ -10,7 +10,6 @@ from pathlib import Path
 
 from hetval.analysis.excuses.private_type import SOURCE
 from hetval.binary import calls
-from hetval.binary.dwarf.codes import At
 from hetval.binary.dwarf.entries import Unit
 from hetval.binary.dwarf.index import Index, describes_types
 from hetval.binary.dwarf.read import open_dwarf
@@ -109,7 +108,7 @@ class FileWitness:
 
 
 def _is_in_full(unit: Unit) -> bool:
-    producer = unit.root.text(At.PRODUCER)
+    producer = unit.producer
     is_reduced = re.search("-gsplit-dwarf|-femit-struct-debug", producer)
     return producer.startswith("GNU ") and not is_reduced and describes_types(unit)
 

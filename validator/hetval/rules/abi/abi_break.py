@@ -8,7 +8,6 @@ from hetval.analysis.abi import names
 from hetval.analysis.abi.binding import Offer, type_pairs
 from hetval.analysis.abi.causes import Allowance, Cause
 from hetval.analysis.abi.floors import new_needs, raised_floors
-from hetval.analysis.abi.macros import changed_constants
 from hetval.analysis.abi.types import TypeWalk
 from hetval.analysis.abi.unattached import unattached_pairs
 from hetval.analysis.excuses.inline_copy import INLINE_COPY
@@ -46,7 +45,7 @@ class LibraryPair:
         self._old, self._new, self._releases = old, new, releases
         self._privacy = Privacy(old, releases[0].types)
         self._walk = TypeWalk(releases[0].types, releases[1].types, self._privacy)
-        self._offer = Offer(new, releases[1].libraries)
+        self._offer = Offer(new, releases[1])
         self._allowed: list[Allowance] = []
         self._is_copy = self._privacy.copies.is_copy
         self._kept: list[tuple[Export, Export]] = []
@@ -56,7 +55,7 @@ class LibraryPair:
             if successor := self._offer.successor(export):
                 self._kept.append((export, successor))
             else:
-                is_there = export.name in self._offer.by_name
+                is_there = self._offer.has(export.name)
                 (self._reversioned if is_there else self._gone).append(export)
         self._gone += self._no_longer_reexported()
 
@@ -69,8 +68,7 @@ class LibraryPair:
         findings = [*self._removed(), *self._redefined(causes), *self._type_findings(causes)]
         self._allowed += [Allowance(c.excuse, c.name, c.summary) for c in causes if c.excuse]
         self._allowed += [*self._walk.private, *self._retyped_internals(causes)]
-        constants = changed_constants(self._old, self._new, self._releases[1])
-        return [*findings, *self._constants(constants), *self._excuses()]
+        return [*findings, *self._constants(), *self._excuses()]
 
     def loading(self) -> Iterator[Finding]:
         """What changed in how it is found, and in what it needs."""
@@ -127,10 +125,10 @@ class LibraryPair:
         """Mach-O: programs ask this library for the symbols of those that it re-exported."""
         if not self._old.reexports or self._new.reexports is None:
             return []
-        _, *lenders = Offer(self._old, self._releases[0].libraries).libraries
+        _, *lenders = Offer(self._old, self._releases[0]).libraries
         kept = {library.name for library in self._offer.libraries} | self._offer.unseen
         exports = (item for other in lenders if other.name not in kept for item in other.exports)
-        return [export for export in exports if export.name not in self._offer.by_name]
+        return [export for export in exports if not self._offer.has(export.name)]
 
     def _removed(self) -> Iterator[Result]:
         if undeclared := [e for e in self._gone if e.declared == "absent" and not self._is_copy(e)]:
@@ -251,8 +249,9 @@ class LibraryPair:
             for before, after in type_pairs(old, new) if old.kind == new.kind else ():
                 self._walk.symbol(old, before, after)
         self._walk.causes()  # first, so that an enum is reported with a function that uses it
+        promised = set(self._old.enums)
         for before, after in unattached_pairs(self._old, self._new, self._releases):
-            self._walk.unattached(before, after, before in self._old.enums)
+            self._walk.unattached(before, after, before in promised)
         return self._walk.causes()
 
     def _retyped_internals(self, known: list[Cause]) -> Iterator[Allowance]:
@@ -266,8 +265,14 @@ class LibraryPair:
             if cause.breaks and cause.what not in reported:
                 yield Allowance(PRIVATE_SYMBOL, cause.name, cause.summary, proven=True)
 
-    def _constants(self, changes: dict[str, str]) -> Iterator[Fault]:
-        if changes:
+    def _constants(
+        self,
+    ) -> Iterator[Fault]:
+        if not self._old.macros:
+            return
+        from hetval.analysis.abi.macros import changed_constants  # late: its patterns cost time
+
+        if changes := changed_constants(self._old, self._new, self._releases[1]):
             message = (
                 "Constants of its headers or modules changed, and programs hold the old values."
             )
