@@ -2,7 +2,7 @@
 
 Usage: python ci/benchmarks/solver.py PREFIX [--side 200] [--devices gpu cpu]
 
-The system is a 7-point stencil on a cube: Poisson for CG, convection-diffusion for BiCGStab. All
+The system is a 7-point stencil on a cube: Poisson for CG, convection-diffusion for the others. All
 solvers get the same matrix, right-hand side and Jacobi preconditioner. An iteration's time is the
 difference between a long and a short solve, which leaves out setting up and copying b and x.
 """
@@ -16,15 +16,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-METHODS = {"bicgstab": 0, "cg": 1}
+METHODS = {"bicgstab": 0, "cg": 1, "gmres": 2}
 CPU_ONLY = 1
 NOT_CONVERGED = 1
 UNREACHABLE = 1e-100
-SHORT = {"gpu": 16, "cpu": 2}
-LONG = {"gpu": 208, "cpu": 18}
+RESTART = 30  # hetsolve's default. The solves are whole cycles of GMRES.
+SHORT = {"gpu": RESTART, "cpu": RESTART}
+LONG = {"gpu": 7 * RESTART, "cpu": 2 * RESTART}
 REPEATS = {"gpu": 5, "cpu": 3}
 # In one of hetsolve's iterations: matrix products, and vectors read or written.
-PASSES = {"bicgstab": (2, 25), "cg": (1, 13)}
+PASSES = {"bicgstab": (2, 25), "cg": (1, 13), "gmres": (1 + 1 / RESTART, RESTART + 9)}
 
 Solve = Callable[[int], Any]
 
@@ -100,7 +101,11 @@ def peer_iterations(device: str, method: str, matrix: Any, b: Any) -> Solve:
     jacobi = linalg.LinearOperator(matrix.shape, lambda vector: inverse * vector, dtype=float)
 
     def solve(count: int) -> Any:
-        x, done = getattr(linalg, method)(matrix, b, rtol=UNREACHABLE, maxiter=count, M=jacobi)
+        settings = {"restart": RESTART} if method == "gmres" else {}
+        if settings and device == "cpu":
+            count //= RESTART  # SciPy counts cycles
+        run = getattr(linalg, method)
+        x, done = run(matrix, b, rtol=UNREACHABLE, maxiter=count, M=jacobi, **settings)
         assert done == count
         return x.get() if device == "gpu" else x
 
@@ -151,10 +156,11 @@ def compare(library: ctypes.CDLL, device: str, method: str, matrix: Any) -> None
         name = "hetsolve" if device == "gpu" else f"hetsolve, {solver.threads} thread(s)"
         solvers[name] = solver.iterations(method, b)
 
-    # This also warms them up.
-    expected = solvers[peer](SHORT[device])
+    # This also warms them up. hetsolve returns its best iterate, and the peer its last.
+    count = SHORT[device] if method == "gmres" else 2
+    expected = solvers[peer](count)
     for solve in solvers.values():
-        difference = solve(SHORT[device]) - expected
+        difference = solve(count) - expected
         assert np.linalg.norm(difference) <= 1e-6 * np.linalg.norm(expected)
 
     products, vectors = PASSES[method]
@@ -185,7 +191,7 @@ def main() -> None:
     # Before NumPy, which would bring in the system's libstdc++, perhaps too old for the package.
     library = ctypes.CDLL(str(options.prefix / "lib/libhetsolve.so"))
     for method in METHODS:
-        matrix = stencil(options.side, 0.1 if method == "bicgstab" else 0)
+        matrix = stencil(options.side, 0 if method == "cg" else 0.1)
         print(f"{matrix.shape[0]:,} unknowns, {matrix.nnz:,} entries")
         for device in options.devices:
             compare(library, device, method, matrix)

@@ -1,5 +1,5 @@
-{% set version = "0.1.0" %}
-{% set hetrun_version = "0.1" %}
+{% set version = "0.2.0" %}
+{% set hetrun_version = "0.2" %}
 {% set build = 0 %}
 
 {% set cuda_version = cuda_compiler_version | default("None") %}
@@ -49,6 +49,7 @@ requirements:
     - cuda-cudart-dev  # [cuda_compiler_version != "None"]
     - intel-cmplr-lib-rt {{ c_compiler_version }}.*  # [c_compiler == "dpcpp"]
     - hetrun {{ hetrun_version }}.* {{ flavor }}_*
+    - zlib
   run:
     # The same CUDA, compiler and MPI. hetsolve reaches MPI through hetrun alone.
     - hetrun {{ hetrun_version }}.* {{ flavor }}_*
@@ -70,10 +71,10 @@ test:
     - bash consumer/run.sh {{ mpi }}
 
 about:
-  summary: BiCGStab and CG for sparse matrices on CPUs, CUDA GPUs and MPI ranks
+  summary: BiCGStab, CG and GMRES for sparse matrices on CPUs, CUDA GPUs and MPI ranks
   description: |
-    Jacobi-preconditioned Krylov solvers for CSR matrices in double precision, callable from C,
-    C++ and Fortran, with a command that reads Matrix Market files.
+    Krylov solvers for CSR matrices in double precision, with Jacobi, ILU(0) and IC(0), callable
+    from C, C++ and Fortran, with a command that reads Matrix Market files.
     Select a variant by build string, for example "hetsolve=*=cuda129_gcc_openmpi_*".
   license: Apache-2.0
   license_file: LICENSE

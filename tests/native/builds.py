@@ -9,7 +9,7 @@ from shlex import quote
 import scipy.io
 
 from tests.support import ROOT
-from tests.support.toolchains import Toolchain
+from tests.support.toolchains import Toolchain, toolchain
 
 RECIPES = ROOT / "recipes"
 PROGRAMS = Path(__file__).parent / "programs"
@@ -68,6 +68,7 @@ class Solved:
         self.report = {key: value.strip() for key, value in pairs}
         self.exits = [int(line[5:]) for line in lines if line.startswith("exit=")]
         self.exits = self.exits or [done.returncode]
+        self.output = done.stdout
         self.errors = done.stderr
         self.x = scipy.io.mmread(out).ravel() if out.exists() else None
 
@@ -76,6 +77,8 @@ def build(tools, prefix, *options):
     """Build and install both projects with CMake, as a packager would."""
     # Relative, as in a conda package: conda's linker looks for an absolute one in its sysroot.
     rpath = "$ORIGIN/../lib;$ORIGIN/" + os.path.relpath(tools.prefix / "lib", prefix / "lib")
+    # The toolchain has zlib's library, but not its header.
+    options = (*options, f"-DZLIB_ROOT={toolchain('zlib', 'zlib').prefix}")
     for name in ("hetrun", "hetsolve"):
         folder = prefix / f"build-{name}"
         settings = [option.replace("NAME", name.upper()) for option in options]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.native.builds import CONSUMERS, RECIPES, Install
+from tests.native.builds import CONSUMERS, PROGRAMS, RECIPES, Install
 from tests.support.toolchains import toolchain
 
 SOLUTION = "1.000000 2.000000 3.000000\n"
@@ -78,11 +78,19 @@ def test_fortran_77_decorations(compiler, symbol, full, tmp_path):
     assert install.run([program]) == SOLUTION
 
 
-def test_module_constants_match_the_header():
-    source = RECIPES / "hetsolve/src"
+def test_two_halves_of_the_ranks(full, tmp_path):
+    modules = [full.prefix / f"include/{name}.f90" for name in ("hetrun", "hetsolve")]
+    sources = (*modules, PROGRAMS / "halves.f90")
+    program = full.compile("mpifort", *sources, package="hetsolve hetrun", folder=tmp_path)
+    assert full.run(["mpiexec", "-n", "4", program]).split() == ["6.000000"] * 4
+
+
+@pytest.mark.parametrize("name", ["hetrun", "hetsolve"])
+def test_module_constants_match_the_header(name):
+    source = RECIPES / name / "src"
     header, module = (
-        dict(re.findall(r"(HETSOLVE_\w+) = (\d+)", (source / name).read_text()))
-        for name in ("include/hetsolve.h", "fortran/hetsolve.f90")
+        dict(re.findall(r"(HET\w+) = (\d+)", (source / path).read_text()))
+        for path in (f"include/{name}.h", f"fortran/{name}.f90")
     )
-    assert header["HETSOLVE_BREAKDOWN"] == "2"
+    assert header[f"{name.upper()}_OK"] == "0"
     assert module == header

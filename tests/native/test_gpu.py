@@ -23,6 +23,8 @@ def test_compute_sanitizer(tool, full, tmp_path):
         ("hetrun-info --self-test", "passed on the GPU"),
         ("hetsolve A.mtx --rhs b.mtx --method bicgstab", "running on: GPU"),
         ("hetsolve A.mtx --rhs b.mtx --method cg", "running on: GPU"),
+        ("hetsolve A.mtx --rhs b.mtx --method cg --preconditioner ic", "running on: GPU"),
+        ("hetsolve A.mtx --rhs b.mtx --method gmres --preconditioner ilu", "running on: GPU"),
         ("./program", "passed"),
     ]:
         output = full.run(f"compute-sanitizer --tool {tool} --error-exitcode 9 {command}", tmp_path)

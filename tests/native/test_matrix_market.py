@@ -1,8 +1,11 @@
 """The hetsolve command's input and output. It runs under the sanitizers."""
 
+import bz2
 import gzip
+import io
 import os
 import subprocess
+import tarfile
 
 import numpy as np
 import pytest
@@ -17,7 +20,24 @@ CLEAN = GENERAL + "2 2 3\n1 1 4\n1 2 -1\n2 2 2.5\n"
 MATRIX = [[4, -1], [0, 2.5]]
 SYMMETRIC = [[4, -1], [-1, 2]]
 
+
+def archive(*names):
+    """A .tar.gz in which only m.mtx is the matrix, and m_b.mtx the right-hand side."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+        for name in names:
+            text = {"m.mtx": CLEAN, "m_b.mtx": ARRAY + "2 1\n3\n5\n"}.get(name.split("/")[-1])
+            member = tarfile.TarInfo(name)
+            member.size = len(data := (text or "other\n" * 200).encode())
+            tar.addfile(member, io.BytesIO(data))
+    return packed.getvalue()
+
+
 READABLE = {
+    "gzip": (gzip.compress(CLEAN.replace("\n", "\r\n").encode()), MATRIX),
+    "gzip-in-pieces": (b"".join(gzip.compress(c.encode()) for c in CLEAN), MATRIX),
+    "archive": (archive("m/m_coord.mtx", "m/m_b.mtx", "m/m.mtx", "m/m_x.mtx"), MATRIX),
+    "flat-archive": (archive("._m.mtx", "m_b.mtx", "./m.mtx"), MATRIX),
     "crlf": (CLEAN.replace("\n", "\r\n"), MATRIX),
     "cr": (CLEAN.replace("\n", "\r"), MATRIX),
     "bom": ("\ufeff" + CLEAN, MATRIX),
@@ -64,7 +84,8 @@ UNREADABLE = {
     "skew-diagonal": (CLEAN.replace("general", "skew-symmetric"), 3, "diagonal"),
     "array-by-rows": (ARRAY + "2 2\n4 -1\n0 .5\n", 3, "one value"),
     "utf-16": (CLEAN.encode("utf-16"), 1, "UTF-8"),
-    "gzip": (gzip.compress(CLEAN.encode()), 1, "compressed"),
+    "bzip2": (bz2.compress(CLEAN.encode() * 9) + b"\0", 1, "unpack"),
+    "inside-gzip": (gzip.compress(CLEAN.replace("2.5", "x").encode()), 5, "'x' is not a number"),
 }
 
 
@@ -126,10 +147,28 @@ def test_output_keeps_every_bit(sanitized, tmp_path):
     assert np.array_equal(sanitized.solve(tmp_path).x, b)
 
 
+def test_right_hand_side_from_the_same_archive(sanitized, tmp_path):
+    write(tmp_path / "A.mtx", archive("m/m.mtx", "m/m_b.mtx"))
+    solved = sanitized.solve(tmp_path, "--rhs", "A.mtx")
+    assert solved.x == pytest.approx(np.linalg.solve(MATRIX, [3, 5]))
+
+
+@pytest.mark.parametrize("name", ["gzip", "archive"])
+@pytest.mark.parametrize(("end", "words"), [(b"", "cut short"), (b"12345678", "damaged")])
+def test_gzip_is_checked_to_its_end(name, end, words, sanitized, tmp_path):
+    write(tmp_path / "A.mtx", READABLE[name][0][:-8] + end)
+    solved = sanitized.solve(tmp_path)
+    assert solved.exits == [2]
+    assert words in solved.errors
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--method", "gmres"], "bicgstab or cg"),
+        (["--method", "qmr"], "bicgstab, cg or gmres"),
+        (["--preconditioner", "amg"], "jacobi, ilu, ic or none"),
+        (["--restart", "5"], "needs --method gmres"),
+        (["--method", "gmres", "--restart", "10001"], "from 1 to 10000"),
         (["--tol", "1,5"], "positive number"),
         (["--tol", "-1"], "positive number"),
         (["--tol"], "needs a value"),
@@ -152,9 +191,9 @@ def test_bad_usage(options, words, sanitized, tmp_path):
     ("text", "words"),
     [
         (GENERAL + "2000000000 2000000000 1\n1 1 1\n", "line 2: the matrix is singular"),
-        (GENERAL + "2 2 2000000000\n1 1 1\n", "line 3: the file ends after 1"),
+        (GENERAL + "2 2 5000000000\n1 1 1\n", "line 3: the file ends after 1"),
         (GENERAL + "99999999999999999999 2 1\n", "line 2: the row count"),
-        (ARRAY + "2000000000 2000000000\n1\n", "line 2: more than 2147483646 entries"),
+        (ARRAY + "2000000000 2000000000\n1\n", "line 2: more than 4503599627370496 entries"),
         (ARRAY + "40000 40000\n1\n", "line 3: the file ends after 1"),
         (GENERAL + "%" * 2**21, "line 2: the line is longer than 1 MiB"),
     ],

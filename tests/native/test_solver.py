@@ -137,3 +137,25 @@ def test_c_api_under_sanitizers(sanitized, tmp_path):
     compiler = "g++ -fsanitize=address,undefined"
     program = sanitized.compile(compiler, source, package="hetsolve", folder=tmp_path)
     assert sanitized.run([program]) == "passed\n"
+
+
+def test_two_halves_of_the_ranks(full, tmp_path):
+    source = PROGRAMS / "halves.c"
+    program = full.compile("mpicc", source, package="hetsolve hetrun", folder=tmp_path)
+    assert full.run(["mpiexec", "-n", "4", program]).count("passed") == 4
+
+
+def test_a_build_without_mpi_refuses_a_communicator(sanitized, tmp_path):
+    (tmp_path / "alone.c").write_text("""
+        #include <hetrun.h>
+        #include <hetsolve.h>
+        #include <stdio.h>
+        int main(void) {
+          hetrun_runtime* runtime;
+          hetsolve_solver* solver;
+          if (hetrun_create_comm(1, 0, 0, &runtime)) puts(hetrun_last_error());
+          if (hetsolve_create_comm(1, 0, 0, &solver)) puts(hetsolve_last_error());
+        }""")
+    compiler = "gcc -fsanitize=address,undefined"
+    program = sanitized.compile(compiler, "alone.c", package="hetsolve hetrun", folder=tmp_path)
+    assert sanitized.run([program]).count("this build has no MPI") == 2

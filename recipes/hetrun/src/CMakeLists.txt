@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(hetrun VERSION 0.1.0 LANGUAGES C CXX
+project(hetrun VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "A small task runtime for CPUs, CUDA GPUs and MPI ranks")
 
 option(HETRUN_CUDA "Run tasks on CUDA GPUs" OFF)
@@ -82,12 +82,12 @@ file(RELATIVE_PATH pc_to_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAK
 string(REGEX REPLACE "/$" "" pc_to_prefix "${pc_to_prefix}")
 configure_file(cmake/hetrun.pc.in hetrun.pc @ONLY)
 configure_file(cmake/hetrunConfig.cmake.in hetrunConfig.cmake @ONLY)
-write_basic_package_version_file(hetrunConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(hetrunConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
 install(TARGETS hetrun EXPORT hetrunTargets)
 install(TARGETS hetrun-info)
 install(EXPORT hetrunTargets NAMESPACE hetrun:: DESTINATION ${config_dir})
-install(FILES include/hetrun.h TYPE INCLUDE)
+install(FILES include/hetrun.h fortran/hetrun.f90 TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/hetrun.pc" DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES "${PROJECT_BINARY_DIR}/hetrunConfig.cmake"
   "${PROJECT_BINARY_DIR}/hetrunConfigVersion.cmake" DESTINATION ${config_dir})

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(consumers LANGUAGES C CXX Fortran)
 
-find_package(hetsolve 0.1 REQUIRED)
+find_package(hetsolve 0.2 REQUIRED)
 
 add_executable(c consumer.c)
 target_link_libraries(c PRIVATE hetsolve::hetsolve)

@@ -16,6 +16,9 @@ fi
 timeout 300 "${launch[@]}" hetsolve "${here}/A.mtx" --rhs "${here}/b.mtx" --tol 1e-12 --out x.mtx |
   grep "^ranks: *${ranks}$"
 test "$(tail -n 3 x.mtx | LC_ALL=C xargs printf '%.6f %.6f %.6f')" = "${solution}"
+gzip -c "${here}/A.mtx" >A.mtx.gz
+timeout 300 "${launch[@]}" hetsolve A.mtx.gz --method gmres --preconditioner ilu |
+  grep "^status: *converged$"
 
 read -ra flags <<<"$(pkg-config --cflags --libs hetsolve)"
 mkdir -p with-pkg-config

@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.24)
-project(hetsolve VERSION 0.1.0 LANGUAGES CXX
-  DESCRIPTION "BiCGStab and CG for sparse matrices on CPUs, CUDA GPUs and MPI ranks")
+project(hetsolve VERSION 0.2.0 LANGUAGES CXX
+  DESCRIPTION "BiCGStab, CG and GMRES for sparse matrices on CPUs, CUDA GPUs and MPI ranks")
 
-find_package(hetrun 0.1 REQUIRED)
+find_package(hetrun 0.2 REQUIRED)
+find_package(ZLIB REQUIRED)
 
 option(HETSOLVE_CUDA "Solve on CUDA GPUs" ${hetrun_CUDA})
 option(HETSOLVE_MPI "Spread the rows over MPI ranks" ${hetrun_MPI})
@@ -48,7 +49,8 @@ if(HETSOLVE_CUDA)
   endif()
 endif()
 
-add_library(hetsolve SHARED lib/api.cpp lib/matrix.cpp lib/solver.cpp)
+add_library(hetsolve SHARED lib/api.cpp lib/basis.cpp lib/factors.cpp lib/matching.cpp
+  lib/matrix.cpp lib/solver.cpp lib/verdict.cpp)
 target_include_directories(hetsolve PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(hetsolve PRIVATE hetrun::hetrun)
@@ -61,9 +63,9 @@ if(HETSOLVE_CUDA)
   target_link_libraries(hetsolve PRIVATE CUDA::cudart)
 endif()
 
-add_executable(hetsolve-command tool/lines.cpp tool/main.cpp tool/market.cpp)
+add_executable(hetsolve-command tool/input.cpp tool/lines.cpp tool/main.cpp tool/market.cpp)
 target_include_directories(hetsolve-command PRIVATE lib)
-target_link_libraries(hetsolve-command PRIVATE hetsolve hetrun::hetrun)
+target_link_libraries(hetsolve-command PRIVATE hetsolve hetrun::hetrun ZLIB::ZLIB)
 set_target_properties(hetsolve-command PROPERTIES OUTPUT_NAME hetsolve)
 
 if(HETSOLVE_FORTRAN)
@@ -78,7 +80,7 @@ file(RELATIVE_PATH pc_to_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAK
 string(REGEX REPLACE "/$" "" pc_to_prefix "${pc_to_prefix}")
 configure_file(cmake/hetsolve.pc.in hetsolve.pc @ONLY)
 configure_file(cmake/hetsolveConfig.cmake.in hetsolveConfig.cmake @ONLY)
-write_basic_package_version_file(hetsolveConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(hetsolveConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
 install(TARGETS hetsolve EXPORT hetsolveTargets)
 install(TARGETS hetsolve-command)

@@ -78,6 +78,7 @@ void statuses(hetsolve_method method) {
   CHECK(info.ghosts == (info.rank > 0) + (info.rank < info.ranks - 1));
 
   CHECK(solve(1e-12, 3) == HETSOLVE_NOT_CONVERGED && report.iterations == 3);
+  CHECK(hetsolve_last_reason(solver) == HETSOLVE_REASON_LIMIT);
   CHECK(report.residual > 1e-12 && report.residual < 0.1);
   if (info.rank == 0) x[0] = NAN;
   CHECK(solve(1e-8, 0) == HETSOLVE_NAN && std::isnan(report.residual));
@@ -114,6 +115,11 @@ void mistakes() {
   CHECK(refused(solve(1e-8, last ? nullptr : x.data()), "NULL"));
   CHECK(refused(solve(1e-8, last ? b.data() : x.data()), "different arrays"));
   if (info.ranks > 1) CHECK(refused(solve(last ? 1e-4 : 1e-8, x.data()), "ranks differ"));
+  CHECK(hetsolve_last_reason(solver) == HETSOLVE_REASON_NONE);
+  CHECK(refused(hetsolve_set_restart(solver, last ? -1 : 5), "restart"));
+  CHECK(!hetsolve_set_preconditioner(solver, last ? HETSOLVE_IC : HETSOLVE_ILU));
+  if (info.ranks > 1) CHECK(refused(solve(1e-8, x.data()), "ranks differ"));
+  CHECK(!hetsolve_set_preconditioner(solver, HETSOLVE_IC));
   CHECK(solve(1e-8, x.data()) == HETSOLVE_OK);
 }
 
@@ -121,10 +127,14 @@ void mistakes() {
 
 int main() {
   CHECK(!hetsolve_create(2, HETSOLVE_DISTRIBUTED, &solver) && !hetsolve_get_info(solver, &info));
-  for (const hetsolve_method method : {HETSOLVE_BICGSTAB, HETSOLVE_CG}) {
+  for (const hetsolve_method method : {HETSOLVE_BICGSTAB, HETSOLVE_CG, HETSOLVE_GMRES}) {
     for (const int order : {1, 2, 257, 40000}) solves(method, order, 1);
     for (const double scale : {1e-250, 1e250}) solves(method, 100, scale);
     statuses(method);
+    for (const hetsolve_preconditioner kind : {HETSOLVE_ILU, HETSOLVE_IC, HETSOLVE_JACOBI}) {
+      CHECK(!hetsolve_set_preconditioner(solver, kind));
+      for (const int order : {2, 257}) solves(method, order, 1);
+    }
   }
   mistakes();
   hetsolve_destroy(solver);

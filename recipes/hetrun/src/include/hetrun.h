@@ -63,6 +63,12 @@ enum hetrun_flag {
  * `flags` is a sum of hetrun_flag values. */
 HETRUN_API hetrun_status hetrun_create(int threads, int flags, hetrun_runtime** runtime);
 
+/* The same, on the ranks of the program's own communicator, all of which must call it.
+ * `communicator` is a Fortran handle, which is an integer in every MPI: from C, give
+ * MPI_Comm_c2f(comm). hetrun works on a duplicate. A build without MPI refuses. */
+HETRUN_API hetrun_status hetrun_create_comm(int threads, int flags, int communicator,
+                                            hetrun_runtime** runtime);
+
 /* Wait, unregister the remaining handles and free the runtime, which may be NULL. Only after
  * HETRUN_ERROR_STATE does the runtime still exist. */
 HETRUN_API hetrun_status hetrun_destroy(hetrun_runtime* runtime);

@@ -59,6 +59,15 @@ hetrun_status exchange(hetrun_handle* handle, Message::Kind kind, int peer, int 
   });
 }
 
+hetrun_status create(int threads, int flags, const int* communicator, hetrun_runtime** runtime) {
+  return guarded([&] {
+    given(runtime, "runtime") = nullptr;
+    require(threads >= 0 && threads <= max_threads, "threads must be from 0 to 4096");
+    require((flags & ~(HETRUN_CPU_ONLY | HETRUN_DISTRIBUTED)) == 0, "unknown flag");
+    *runtime = new hetrun_runtime(threads, flags, communicator);
+  });
+}
+
 }  // namespace
 
 const char* hetrun_last_error(void) { return last_failure.message.data(); }
@@ -70,12 +79,12 @@ const hetrun_build* hetrun_build_info(void) {
 }
 
 hetrun_status hetrun_create(int threads, int flags, hetrun_runtime** runtime) {
-  return guarded([&] {
-    given(runtime, "runtime") = nullptr;
-    require(threads >= 0 && threads <= max_threads, "threads must be from 0 to 4096");
-    require((flags & ~(HETRUN_CPU_ONLY | HETRUN_DISTRIBUTED)) == 0, "unknown flag");
-    *runtime = new hetrun_runtime(threads, flags);
-  });
+  return create(threads, flags, nullptr, runtime);
+}
+
+hetrun_status hetrun_create_comm(int threads, int flags, int communicator,
+                                 hetrun_runtime** runtime) {
+  return create(threads, flags | HETRUN_DISTRIBUTED, &communicator, runtime);
 }
 
 hetrun_status hetrun_destroy(hetrun_runtime* runtime) {

@@ -41,8 +41,9 @@ class Network {
                                           std::size_t bytes) = 0;
 };
 
-// Join the other ranks and fill in `placement`. Returns null in a build without MPI.
-std::unique_ptr<Network> open_network(Placement& placement);
+// Join the ranks of a communicator, given as a Fortran handle, or with null all ranks, and fill in
+// `placement`. Returns null in a build without MPI.
+std::unique_ptr<Network> open_network(const int* communicator, Placement& placement);
 
 // The MPI implementation compiled in, or "none".
 const char* network_name();

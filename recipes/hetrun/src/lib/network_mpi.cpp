@@ -53,6 +53,40 @@ void initialize_mpi() {
   std::atexit(finalize_at_exit);
 }
 
+MPI_Comm from_fortran(int handle) {
+  require(!finalized(), "MPI is already finalised", HETRUN_ERROR_MPI);
+  int initialized = 0;
+  MPI_Initialized(&initialized);
+  require(initialized != 0,
+          "MPI is not initialised: call MPI_Init first, in the MPI that hetrun was built with",
+          HETRUN_ERROR_MPI);
+  MPI_Comm given = MPI_Comm_f2c(handle);
+  require(given != MPI_COMM_NULL && given != MPI_Comm{}, "the communicator is null or not valid");
+  int between_groups = 0;
+  check_mpi(MPI_Comm_test_inter(given, &between_groups), "MPI_Comm_test_inter");
+  require(between_groups == 0, "the communicator is an intercommunicator");
+  return given;
+}
+
+// Ranks outside a communicator need cores and GPUs too. They cannot be asked, but the launchers of
+// Open MPI and MPICH say how many there are.
+void ask_launcher(Placement& placement) {
+#ifdef OPEN_MPI
+  const char* const rank = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+  const char* const ranks = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+#else
+  const char* const rank = std::getenv("MPI_LOCALRANKID");
+  const char* const ranks = std::getenv("MPI_LOCALNRANKS");
+#endif
+  if (rank == nullptr || ranks == nullptr) return;
+  const auto number = [](const char* text) {
+    return static_cast<int>(std::strtol(text, nullptr, 10));
+  };
+  if (number(rank) < 0 || number(rank) >= number(ranks)) return;
+  placement.local_rank = number(rank);
+  placement.local_ranks = number(ranks);
+}
+
 MPI_Op operation(hetrun_reduction reduction) {
   if (reduction == HETRUN_SUM) return MPI_SUM;
   return reduction == HETRUN_MIN ? MPI_MIN : MPI_MAX;
@@ -96,10 +130,9 @@ class MpiTransfer final : public Transfer {
 
 class MpiNetwork final : public Network {
  public:
-  explicit MpiNetwork(Placement& placement) {
-    initialize_mpi();
+  MpiNetwork(MPI_Comm given, Placement& placement) {
     // A communicator of our own keeps our messages apart from the program's.
-    check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &world_), "MPI_Comm_dup");
+    check_mpi(MPI_Comm_dup(given, &world_), "MPI_Comm_dup");
     MPI_Comm_set_errhandler(world_, MPI_ERRORS_RETURN);
     MPI_Comm_rank(world_, &placement.rank);
     MPI_Comm_size(world_, &placement.ranks);
@@ -129,8 +162,14 @@ class MpiNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> open_network(Placement& placement) {
-  return std::make_unique<MpiNetwork>(placement);
+std::unique_ptr<Network> open_network(const int* communicator, Placement& placement) {
+  if (communicator == nullptr) {
+    initialize_mpi();
+    return std::make_unique<MpiNetwork>(MPI_COMM_WORLD, placement);
+  }
+  auto network = std::make_unique<MpiNetwork>(from_fortran(*communicator), placement);
+  ask_launcher(placement);
+  return network;
 }
 
 const char* network_name() {

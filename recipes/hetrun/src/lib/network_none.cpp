@@ -3,7 +3,11 @@
 
 namespace hetrun {
 
-std::unique_ptr<Network> open_network(Placement& /*placement*/) { return nullptr; }
+std::unique_ptr<Network> open_network(const int* communicator, Placement& /*placement*/) {
+  require(communicator == nullptr,
+          "this build has no MPI: install a variant with the program's MPI", HETRUN_ERROR_MPI);
+  return nullptr;
+}
 
 const char* network_name() { return "none"; }
 

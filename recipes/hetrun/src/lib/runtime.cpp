@@ -31,8 +31,9 @@ void require_outside_task() {
 
 }  // namespace
 
-hetrun_runtime::hetrun_runtime(int threads, int flags) : threads_(threads) {
-  if ((flags & HETRUN_DISTRIBUTED) != 0) network_ = hetrun::open_network(placement_);
+hetrun_runtime::hetrun_runtime(int threads, int flags, const int* communicator)
+    : threads_(threads) {
+  if ((flags & HETRUN_DISTRIBUTED) != 0) network_ = hetrun::open_network(communicator, placement_);
   if ((flags & HETRUN_CPU_ONLY) != 0) {
     devices_ = "no GPU: turned off";
   } else {

@@ -9,7 +9,7 @@
 
 struct hetrun_runtime {
  public:
-  hetrun_runtime(int threads, int flags);
+  hetrun_runtime(int threads, int flags, const int* communicator = nullptr);
   ~hetrun_runtime();
 
   hetrun_info info() const;

@@ -7,6 +7,8 @@
 struct hetsolve_solver {
   hetsolve::Session session;
   std::unique_ptr<hetsolve::Solver> solver;  // null until there is a matrix
+  hetsolve::Settings settings;
+  hetsolve_reason reason;
 };
 
 namespace {
@@ -34,13 +36,41 @@ hetsolve_status guarded(const Action& action) noexcept {
   }
 }
 
-hetsolve_status solve(hetsolve_solver* solver, const hetsolve::Problem& problem,
-                      hetsolve_report& report) {
+hetsolve_status create(int threads, int flags, const int* communicator, hetsolve_solver** solver) {
+  return guarded([&] {
+    require(solver != nullptr, "solver is NULL");
+    *solver = nullptr;
+    *solver =
+        new hetsolve_solver{{threads, flags, communicator}, nullptr, {}, HETSOLVE_REASON_NONE};
+  });
+}
+
+hetsolve_status set_matrix(hetsolve_solver* solver, const hetsolve::Csr& csr) {
+  return guarded([&] {
+    require(solver != nullptr, "solver is NULL");
+    solver->solver.reset();
+    solver->solver = std::make_unique<hetsolve::Solver>(solver->session, csr);
+  });
+}
+
+// Change a setting on every rank, or on none.
+hetsolve_status set(hetsolve_solver* solver, int hetsolve::Settings::* setting, int value,
+                    bool valid, const char* refusal) {
+  return guarded([&] {
+    require(solver != nullptr, "solver is NULL");
+    solver->session.together([&] { require(valid, refusal); });
+    solver->settings.*setting = value;
+  });
+}
+
+hetsolve_status solve(hetsolve_solver* solver, hetsolve::Problem problem, hetsolve_report& report) {
   report = {NAN, 0};
   return guarded([&] {
     require(solver != nullptr, "solver is NULL");
+    solver->reason = HETSOLVE_REASON_NONE;
     require(solver->solver != nullptr, "the solver has no matrix: call hetsolve_set_matrix first");
-    solver->solver->solve(problem, report);
+    static_cast<hetsolve::Settings&>(problem) = solver->settings;
+    solver->solver->solve(problem, report, solver->reason);
   });
 }
 
@@ -58,11 +88,12 @@ void hetsolve_error_text(char* text, int length) {
 }
 
 hetsolve_status hetsolve_create(int threads, int flags, hetsolve_solver** solver) {
-  return guarded([&] {
-    require(solver != nullptr, "solver is NULL");
-    *solver = nullptr;
-    *solver = new hetsolve_solver{{threads, flags}, nullptr};
-  });
+  return create(threads, flags, nullptr, solver);
+}
+
+hetsolve_status hetsolve_create_comm(int threads, int flags, int communicator,
+                                     hetsolve_solver** solver) {
+  return create(threads, flags, &communicator, solver);
 }
 
 void hetsolve_destroy(hetsolve_solver* solver) { delete solver; }
@@ -78,19 +109,47 @@ hetsolve_status hetsolve_get_info(const hetsolve_solver* solver, hetsolve_info* 
 
 hetsolve_status hetsolve_set_matrix(hetsolve_solver* solver, int rows, const int* row_start,
                                     const int* columns, const double* values, int base) {
+  return set_matrix(solver, {rows, row_start, nullptr, columns, values, base});
+}
+
+hetsolve_status hetsolve_set_matrix64(hetsolve_solver* solver, int rows, const int64_t* row_start,
+                                      const int* columns, const double* values, int base) {
+  return set_matrix(solver, {rows, nullptr, row_start, columns, values, base});
+}
+
+hetsolve_status hetsolve_set_preconditioner(hetsolve_solver* solver,
+                                            hetsolve_preconditioner preconditioner) {
+  int kind = 0;  // C may pass any int, which C++ must not read as this enum
+  std::memcpy(&kind, &preconditioner, sizeof kind);
+  return set(solver, &hetsolve::Settings::preconditioner, kind,
+             kind >= HETSOLVE_JACOBI && kind <= HETSOLVE_NO_PRECONDITIONER,
+             "unknown preconditioner");
+}
+
+hetsolve_status hetsolve_set_restart(hetsolve_solver* solver, int iterations) {
+  return set(solver, &hetsolve::Settings::restart,
+             iterations == 0 ? hetsolve::Settings().restart : iterations,
+             iterations >= 0 && iterations <= 10000, "the restart must be from 1 to 10000");
+}
+
+hetsolve_status hetsolve_set_monitor(hetsolve_solver* solver, hetsolve_monitor monitor,
+                                     void* data) {
   return guarded([&] {
     require(solver != nullptr, "solver is NULL");
-    solver->solver.reset();
-    solver->solver = std::make_unique<hetsolve::Solver>(
-        solver->session, hetsolve::Csr{rows, row_start, columns, values, base});
+    solver->settings.monitor = monitor;
+    solver->settings.monitor_data = data;
   });
+}
+
+hetsolve_reason hetsolve_last_reason(const hetsolve_solver* solver) {
+  return solver != nullptr ? solver->reason : HETSOLVE_REASON_NONE;
 }
 
 hetsolve_status hetsolve_solve(hetsolve_solver* solver, hetsolve_method method, double tolerance,
                                int max_iterations, const double* b, double* x,
                                hetsolve_report* report) {
   hetsolve_report unwanted{};
-  return solve(solver, {method, tolerance, max_iterations, b, x},
+  return solve(solver, {{}, method, tolerance, max_iterations, b, x},
                report != nullptr ? *report : unwanted);
 }
 
@@ -104,7 +163,7 @@ void hetsolve_f77(const int* method, const int* rows, const int* row_start, cons
     *status = hetsolve_set_matrix(solver, *rows, row_start, columns, values, 1);
   }
   if (*status == HETSOLVE_OK) {
-    *status = solve(solver, {*method, *tolerance, *max_iterations, b, x}, report);
+    *status = solve(solver, {{}, *method, *tolerance, *max_iterations, b, x}, report);
   }
   hetsolve_destroy(solver);
   *iterations = report.iterations;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <cmath>
 
 namespace hetsolve {
 namespace {
@@ -11,11 +10,12 @@ namespace {
 void check_rows(const Csr& csr) {
   require(csr.base == 0 || csr.base == 1, "the index base must be 0 or 1");
   require(csr.rows >= 0 && csr.rows < INT_MAX, "the number of rows is out of range");
-  require(csr.row_start != nullptr, "row_start is NULL");
-  require(csr.row_start[0] == csr.base, "row_start must begin with the index base");
-  require(std::is_sorted(csr.row_start, csr.row_start + csr.rows + 1),
-          "row_start must not decrease");
-  require(csr.row_start[csr.rows] == csr.base || (csr.columns != nullptr && csr.values != nullptr),
+  require(csr.row_start32 != nullptr || csr.row_start64 != nullptr, "row_start is NULL");
+  require(csr.start(0) == csr.base, "row_start must begin with the index base");
+  for (int row = 0; row < csr.rows; ++row) {
+    require(csr.start(row) <= csr.start(row + 1), "row_start must not decrease");
+  }
+  require(csr.entries() == 0 || (csr.columns != nullptr && csr.values != nullptr),
           "columns or values is NULL");
 }
 
@@ -35,7 +35,7 @@ std::vector<int> find_first_rows(const Session& session, int rows) {
 // The columns in use that are other ranks' rows, in order.
 std::vector<int> find_ghosts(const Csr& csr, int first_row, int order) {
   std::vector<int> ghosts;
-  for (int entry = 0; entry < csr.row_start[csr.rows] - csr.base; ++entry) {
+  for (Offset entry = 0; entry < csr.entries(); ++entry) {
     if (csr.columns[entry] < csr.base || csr.columns[entry] - csr.base >= order) {
       throw Error(HETSOLVE_ERROR_ARGUMENT, "column " + std::to_string(csr.columns[entry]) +
                                                " is outside the matrix, whose order is " +
@@ -55,29 +55,23 @@ int position(const std::vector<int>& sorted, int value) {
 
 void copy_rows(const Session& session, const Csr& csr, int first_row,
                const std::vector<int>& ghosts, Matrix& matrix) {
-  const int entries = csr.row_start[csr.rows] - csr.base;
-  matrix.row_start = session.zeros<int>(csr.rows + 1);
+  const Offset entries = csr.entries();
+  matrix.row_start = session.zeros<Offset>(csr.rows + 1);
   matrix.columns = session.zeros<int>(entries);
   matrix.values = session.zeros<double>(entries);
-  matrix.jacobi = session.zeros<double>(csr.rows);
-  const Acquired<int> starts(matrix.row_start, HETRUN_READ_WRITE);
+  const Acquired<Offset> starts(matrix.row_start, HETRUN_READ_WRITE);
   const Acquired<int> local_columns(matrix.columns, HETRUN_WRITE);
   const Acquired<double> copies(matrix.values, HETRUN_WRITE);
-  const Acquired<double> inverses(matrix.jacobi, HETRUN_WRITE);
 
   std::copy_n(csr.values, entries, copies.get());
   for (int row = 0; row < csr.rows; ++row) {
-    starts.get()[row + 1] = csr.row_start[row + 1] - csr.base;
-    double diagonal = 0;
-    for (int entry = starts.get()[row]; entry < starts.get()[row + 1]; ++entry) {
+    starts.get()[row + 1] = csr.start(row + 1) - csr.base;
+    for (Offset entry = starts.get()[row]; entry < starts.get()[row + 1]; ++entry) {
       const int column = csr.columns[entry] - csr.base;
       const int local = column - first_row;
       const bool own = local >= 0 && local < csr.rows;
       local_columns.get()[entry] = own ? local : csr.rows + position(ghosts, column);
-      if (local == row) diagonal += csr.values[entry];
     }
-    // A row with nothing to divide by goes without preconditioning.
-    inverses.get()[row] = std::isnormal(diagonal) ? 1 / diagonal : 1;
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "frame.hpp"
 #include "session.hpp"
 
 namespace hetsolve {
@@ -10,10 +11,16 @@ namespace hetsolve {
 // The caller's arrays, as hetsolve_set_matrix describes them.
 struct Csr {
   int rows;
-  const int* row_start;
+  const int* row_start32;  // one of these two
+  const Offset* row_start64;
   const int* columns;
   const double* values;
   int base;
+
+  Offset start(int row) const {
+    return row_start64 != nullptr ? row_start64[row] : row_start32[row];
+  }
+  Offset entries() const { return start(rows) - base; }
 };
 
 // The entries that go to, or come from, one other rank in each matrix product.
@@ -32,7 +39,6 @@ struct Matrix {
   Handle row_start;
   Handle columns;  // local rows first, then ghosts
   Handle values;
-  Handle jacobi;
   std::vector<Route> outgoing;
   std::vector<Route> incoming;
 };

@@ -4,6 +4,7 @@
 #include <hetrun.h>
 #include <hetsolve.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <new>
@@ -70,7 +71,8 @@ class Acquired {
 
 class Session {
  public:
-  Session(int threads, int flags) {
+  // `communicator` is a Fortran handle, or null.
+  Session(int threads, int flags, const int* communicator = nullptr) {
     require((flags & ~(HETSOLVE_CPU_ONLY | HETSOLVE_DISTRIBUTED)) == 0, "unknown flag");
     int hetrun_flags = 0;
     if (HETSOLVE_WITH_CUDA == 0 || (flags & HETSOLVE_CPU_ONLY) != 0) {
@@ -79,8 +81,14 @@ class Session {
     if (HETSOLVE_WITH_MPI != 0 && (flags & HETSOLVE_DISTRIBUTED) != 0) {
       hetrun_flags |= HETRUN_DISTRIBUTED;
     }
+    if (HETSOLVE_WITH_MPI == 0 && communicator != nullptr) {
+      throw Error(HETSOLVE_ERROR_RUNTIME,
+                  "this build has no MPI: install a variant with the program's MPI");
+    }
     hetrun_runtime* runtime = nullptr;
-    check(hetrun_create(threads, hetrun_flags, &runtime));
+    check(communicator != nullptr
+              ? hetrun_create_comm(threads, hetrun_flags, *communicator, &runtime)
+              : hetrun_create(threads, hetrun_flags, &runtime));
     runtime_.reset(runtime);
     check(hetrun_get_info(runtime, &info_));
   }
@@ -99,6 +107,14 @@ class Session {
   template <class Value>
   Handle zeros(std::size_t count) const {
     return lend<Value>(nullptr, count);
+  }
+
+  template <class Values>
+  Handle copy(const Values& values) const {
+    using Value = typename Values::value_type;
+    Handle handle = zeros<Value>(values.size());
+    std::copy(values.begin(), values.end(), Acquired<Value>(handle, HETRUN_WRITE).get());
+    return handle;
   }
 
   // Combine a container of doubles over the ranks, in place.

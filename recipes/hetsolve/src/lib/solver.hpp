@@ -1,18 +1,11 @@
 // A matrix with its work vectors, and the loop that drives the steps.
 #pragma once
 
-#include "matrix.hpp"
+#include "factors.hpp"
 #include "tasks.hpp"
+#include "verdict.hpp"
 
 namespace hetsolve {
-
-struct Problem {
-  int method;
-  double tolerance;
-  int max_iterations;
-  const double* b;
-  double* x;
-};
 
 // Every rank makes the same calls.
 class Solver {
@@ -20,30 +13,32 @@ class Solver {
   Solver(const Session& session, const Csr& csr);
 
   int ghosts() const { return matrix_.ghosts; }
-  // Fills in `report`, and throws unless the solve converged.
-  void solve(const Problem& problem, hetsolve_report& report);
+  // Fills in `report` and `reason`, and throws unless the solve converged.
+  void solve(const Problem& problem, hetsolve_report& report, hetsolve_reason& reason);
 
  private:
-  struct Progress {
-    Phase phase;
-    int iterations;
-    double residual;
-  };
-
-  double check_problem(const Problem& problem) const;
-  void drive(int max_iterations, bool cg, hetsolve_report& report);
-  Progress restart();
-  Progress iterate(int count, bool cg);
+  double check_problem() const;
+  void prepare();
+  hetsolve_reason drive(Progress& now);
+  Progress restart(bool from_best = false);
+  Progress iterate(int count, int column);
+  void submit_iteration(int column);
+  void end_cycle(int count);
+  void precondition(Slot from, Slot to);
+  void exchange_ghosts(Slot vector);
   template <class Submit>
   Progress run(const Submit& submit);
   template <class... Steps>
   void submit_steps();
-  void exchange_ghosts(Slot vector);
 
   const Session& session_;
   Matrix matrix_;
+  Factors factors_;
   std::array<Handle, slot_count> work_;
   Tasks tasks_;
+  Arguments arguments_{};
+  Problem problem_{};  // of the solve under way
+  State latest_{};     // at the last look
 };
 
 }  // namespace hetsolve

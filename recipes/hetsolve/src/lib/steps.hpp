@@ -1,110 +1,9 @@
-// The mathematics, written once for the CPU and the GPU.
-//
-// An iteration is a few steps. A step is one pass over the rows, which may also add up some sums;
-// its `update` then turns them into the next scalars. The scalars stay where the vectors are.
+// The mathematics, written once for the CPU and the GPU. GMRES is in gmres.hpp.
 #pragma once
 
-#include <hetrun.h>
-
-#include <cfloat>
-#include <cmath>
-
-#ifdef __CUDACC__
-#define HETSOLVE_ANYWHERE __host__ __device__
-#else
-#define HETSOLVE_ANYWHERE
-#endif
+#include "frame.hpp"
 
 namespace hetsolve {
-
-// The buffers of a solve. A vector that the matrix multiplies has the other ranks' entries, its
-// ghosts, after its own.
-enum Slot : unsigned char {
-  row_start,  // the matrix
-  columns,
-  values,
-  jacobi,  // 1 / diagonal
-  b,
-  x,
-  r,   // the residual, times State::scale
-  r0,  // BiCGStab's shadow residual
-  p,   // the search direction
-  v,   // A y in BiCGStab, A p in CG
-  t,   // A z
-  y,   // the preconditioned p; a copy of x at a restart
-  z,   // the preconditioned r
-  state,
-  partials,  // each part's sums
-  totals,
-  picks,    // which entries a neighbour needs
-  parcel,   // entries on their way to or from a neighbour
-  ghosted,  // the vector whose entries those are
-  slot_count
-};
-
-template <class... Slots>
-constexpr unsigned slots(Slots... slot) {
-  return (0U | ... | (1U << slot));
-}
-
-// Once the phase leaves `running`, steps do nothing. So the host can queue iterations ahead.
-enum Phase : unsigned char { running, within_tolerance, broken_down, not_a_number };
-
-struct State {
-  double scale;  // a power of two that brings b near 1, so that squares stay in range
-  double unscale;
-  double tolerance;
-  double b_norm;
-  double residual;  // relative to b_norm
-  double rho;
-  double alpha;
-  double beta;
-  double omega;
-  int iterations;
-  bool cg;
-  Phase phase;
-};
-
-constexpr int max_sums = 4;
-constexpr int max_parts = 4096;
-constexpr int gpu_block = 256;
-
-// What a task is told. It receives the buffers in `used`, in the order of their slots.
-struct Arguments {
-  unsigned used;
-  int rows;
-  int parts;    // CPU parts or GPU blocks, each of which leaves its own sums
-  int offset;   // Unpack: where a neighbour's ghosts begin
-  bool fold;    // finishing a step: add up the partials into the totals
-  bool update;  // finishing a step: update the state from the totals
-};
-
-// A task's arguments and buffers.
-struct Frame : Arguments {
-  explicit Frame(const hetrun_context& context)
-      : Arguments(*static_cast<const Arguments*>(context.arguments)) {
-    void* const* next = context.buffers;
-    for (int slot = 0; slot < slot_count; ++slot) {
-      if ((used >> slot & 1U) != 0) buffers[slot] = *next++;
-    }
-  }
-
-  HETSOLVE_ANYWHERE double* operator[](Slot slot) const {
-    return static_cast<double*>(buffers[slot]);
-  }
-  HETSOLVE_ANYWHERE const int* integers(Slot slot) const {
-    return static_cast<const int*>(buffers[slot]);
-  }
-  HETSOLVE_ANYWHERE State& scalars() const { return *static_cast<State*>(buffers[state]); }
-
-  void* buffers[slot_count] = {};
-};
-
-// A step's `row` gets row i of the matrix times the vector `multiplies`, if it names one.
-struct Step {
-  static constexpr Slot multiplies = slot_count;
-  static constexpr int sums = 0;
-};
 
 // Add to a dot product, sum[0], and to the sum of its terms' sizes, sum[1].
 HETSOLVE_ANYWHERE inline void add_term(double* sum, double term) {
@@ -127,7 +26,29 @@ HETSOLVE_ANYWHERE inline bool check_divisor(State& s, const double* sum) {
 HETSOLVE_ANYWHERE inline bool check_residual(State& s, double squared_norm) {
   s.residual = sqrt(squared_norm) / s.b_norm;
   if (check_finite(s, s.residual) && s.residual <= s.tolerance) s.phase = within_tolerance;
+  if (s.phase == running && s.residual > s.ceiling) s.phase = diverged;
   return s.phase == running;
+}
+
+HETSOLVE_ANYWHERE inline bool end_iteration(State& s, double squared_norm) {
+  const bool goes_on = check_residual(s, squared_norm);
+  s.history[++s.iterations % max_batch] = s.residual;
+  return goes_on;
+}
+
+// CG and BiCGStab write each iterate where the best one is not, which keeps it without a copy.
+HETSOLVE_ANYWHERE inline void move_iterate(const Frame& f, const State& s, int i, double step) {
+  f.iterate(!s.best)[i] = f.iterate(s.current)[i] + step * s.unscale;
+}
+
+HETSOLVE_ANYWHERE inline bool end_move(State& s, double squared_norm) {
+  const bool goes_on = end_iteration(s, squared_norm);
+  s.current = !s.best;
+  if (s.residual < s.best_residual) {
+    s.best_residual = s.residual;
+    s.best = s.current;
+  }
+  return goes_on;
 }
 
 // ---- Ghosts ----
@@ -149,9 +70,9 @@ struct Unpack : Step {
 // ---- Starting, and restarting, from the true residual ----
 
 struct CopyGuess : Step {
-  static constexpr unsigned reads = slots(x), writes = slots(y);
-  HETSOLVE_ANYWHERE static void row(const Frame& f, const State&, int i, double, double*) {
-    f[y][i] = f[x][i];
+  static constexpr unsigned reads = slots(x, spare), writes = slots(y);
+  HETSOLVE_ANYWHERE static void row(const Frame& f, const State& s, int i, double, double*) {
+    f[y][i] = f.iterate(s.current)[i];
   }
 };
 
@@ -168,20 +89,85 @@ struct Restart : Step {
     f[r][i] = f[r0][i] = residual;
     f[p][i] = f[v][i] = 0;
   }
-  HETSOLVE_ANYWHERE static void update(State& s, const double* sum) {
+  HETSOLVE_ANYWHERE static void update(const Frame&, State& s, const double* sum) {
     s.b_norm = sqrt(sum[0]);
     s.rho = sum[2];
     s.beta = s.omega = 0;
+    s.inverse_norm = 1 / sqrt(sum[1]);
+    s.again = false;
     if (check_residual(s, sum[1])) check_divisor(s, sum + 2);
+    if (s.iterations == 0) s.ceiling = max_growth * fmax(s.residual, 1.0);
+    if (s.best == s.current || s.residual < s.best_residual) {
+      s.best_residual = s.residual;
+      s.best = s.current;
+    }
+    s.improved = s.residual < s.kept_residual;
+    if (s.improved) s.kept_residual = s.residual;
+  }
+};
+
+// An estimated residual can be far from the truth, so the best iterate seen at a restart is copied.
+struct Keep : Step {
+  static constexpr unsigned reads = slots(y), writes = slots(kept);
+  HETSOLVE_ANYWHERE static bool active(const Frame&, const State& s) { return s.improved; }
+  HETSOLVE_ANYWHERE static void row(const Frame& f, const State&, int i, double, double*) {
+    f[kept][i] = f[y][i];
+  }
+};
+
+struct Deliver : Step {
+  static constexpr unsigned reads = slots(kept), writes = slots(x);
+  HETSOLVE_ANYWHERE static bool active(const Frame&, const State& s) {
+    return s.kept_residual <= DBL_MAX;
+  }
+  HETSOLVE_ANYWHERE static void row(const Frame& f, const State&, int i, double, double*) {
+    f[x][i] = f[kept][i];
+  }
+};
+
+// ---- Incomplete factors ----
+
+// Solve L U target = source. Its rows depend on each other, so it has a sweep of its own.
+struct Precondition : Step {
+  static constexpr unsigned reads =
+      slots(factor_start, factor_columns, factor_values, pivots, schedule, source);
+  static constexpr unsigned writes = slots(target);
+
+  HETSOLVE_ANYWHERE static double less_known(const Frame& f, unsigned stored, double value) {
+    const Offset* const start = f.offsets(factor_start) + stored;
+    for (Offset entry = start[0]; entry < start[1]; ++entry) {
+      value -= f[factor_values][entry] * f[target][f.integers(factor_columns)[entry]];
+    }
+    return value;
+  }
+  HETSOLVE_ANYWHERE static void forward(const Frame& f, int i) {
+    f[target][i] = less_known(f, i, f[source][f.integers(schedule)[i]]);
+  }
+  HETSOLVE_ANYWHERE static void backward(const Frame& f, int i) {
+    f[target][i] = less_known(f, 2U * f.rows - 1 - i, f[target][i] * f[pivots][i]);
   }
 };
 
 // ---- CG ----
 
+// With factors, z = r / M comes too late for CgAdvance to take r z along.
+struct CgWeigh : Step {
+  static constexpr unsigned reads = slots(r, z), writes = 0;
+  static constexpr int sums = 2;
+  HETSOLVE_ANYWHERE static void row(const Frame& f, const State&, int i, double, double* sum) {
+    add_term(sum, f[r][i] * f[z][i]);
+  }
+  HETSOLVE_ANYWHERE static void update(const Frame&, State& s, const double* sum) {
+    if (!check_divisor(s, sum)) return;
+    s.beta = sum[0] / s.rho;
+    s.rho = sum[0];
+  }
+};
+
 struct CgDirection : Step {
-  static constexpr unsigned reads = slots(r, jacobi), writes = slots(p);
+  static constexpr unsigned reads = slots(target, jacobi), writes = slots(p);
   HETSOLVE_ANYWHERE static void row(const Frame& f, const State& s, int i, double, double*) {
-    f[p][i] = f[jacobi][i] * f[r][i] + s.beta * f[p][i];
+    f[p][i] = f[jacobi][i] * f[target][i] + s.beta * f[p][i];
   }
 };
 
@@ -193,27 +179,23 @@ struct CgProduct : Step {
     add_term(sum, f[p][i] * ap);
     f[v][i] = ap;
   }
-  HETSOLVE_ANYWHERE static void update(State& s, const double* sum) {
+  HETSOLVE_ANYWHERE static void update(const Frame&, State& s, const double* sum) {
     if (check_divisor(s, sum)) s.alpha = s.rho / sum[0];
   }
 };
 
 struct CgAdvance : Step {
-  static constexpr unsigned reads = slots(p, v, jacobi), writes = slots(x, r);
+  static constexpr unsigned reads = slots(p, v, jacobi), writes = slots(x, spare, r);
   static constexpr int sums = 3;
   HETSOLVE_ANYWHERE static void row(const Frame& f, const State& s, int i, double, double* sum) {
-    const double solution = f[x][i] + s.alpha * f[p][i] * s.unscale;
     const double residual = f[r][i] - s.alpha * f[v][i];
     sum[0] += residual * residual;
     add_term(sum + 1, residual * residual * f[jacobi][i]);
-    f[x][i] = solution;
+    move_iterate(f, s, i, s.alpha * f[p][i]);
     f[r][i] = residual;
   }
-  HETSOLVE_ANYWHERE static void update(State& s, const double* sum) {
-    ++s.iterations;
-    if (!check_residual(s, sum[0]) || !check_divisor(s, sum + 1)) return;
-    s.beta = sum[1] / s.rho;
-    s.rho = sum[1];
+  HETSOLVE_ANYWHERE static void update(const Frame& f, State& s, const double* sum) {
+    if (end_move(s, sum[0]) && !s.factored) CgWeigh::update(f, s, sum + 1);
   }
 };
 
@@ -236,7 +218,9 @@ struct BicgFirstProduct : Step {
     add_term(sum, f[r0][i] * ay);
     f[v][i] = ay;
   }
-  HETSOLVE_ANYWHERE static void update(State& s, const double* sum) { CgProduct::update(s, sum); }
+  HETSOLVE_ANYWHERE static void update(const Frame& f, State& s, const double* sum) {
+    CgProduct::update(f, s, sum);
+  }
 };
 
 struct BicgHalfway : Step {
@@ -257,26 +241,24 @@ struct BicgSecondProduct : Step {
     sum[1] += az * az;
     f[t][i] = az;
   }
-  HETSOLVE_ANYWHERE static void update(State& s, const double* sum) {
+  HETSOLVE_ANYWHERE static void update(const Frame&, State& s, const double* sum) {
     // t is zero when the first half of the iteration has already solved the system.
     if (check_finite(s, sum[1])) s.omega = sum[1] > 0 ? sum[0] / sum[1] : 0;
   }
 };
 
 struct BicgAdvance : Step {
-  static constexpr unsigned reads = slots(y, z, t, r0), writes = slots(x, r);
+  static constexpr unsigned reads = slots(y, z, t, r0), writes = slots(x, spare, r);
   static constexpr int sums = 3;
   HETSOLVE_ANYWHERE static void row(const Frame& f, const State& s, int i, double, double* sum) {
-    const double solution = f[x][i] + (s.alpha * f[y][i] + s.omega * f[z][i]) * s.unscale;
     const double residual = f[r][i] - s.omega * f[t][i];
     sum[0] += residual * residual;
     add_term(sum + 1, f[r0][i] * residual);
-    f[x][i] = solution;
+    move_iterate(f, s, i, s.alpha * f[y][i] + s.omega * f[z][i]);
     f[r][i] = residual;
   }
-  HETSOLVE_ANYWHERE static void update(State& s, const double* sum) {
-    ++s.iterations;
-    if (!check_residual(s, sum[0]) || !check_divisor(s, sum + 1)) return;
+  HETSOLVE_ANYWHERE static void update(const Frame&, State& s, const double* sum) {
+    if (!end_move(s, sum[0]) || !check_divisor(s, sum + 1)) return;
     if (s.omega == 0) {
       s.phase = broken_down;
       return;
@@ -284,13 +266,6 @@ struct BicgAdvance : Step {
     s.beta = (sum[1] / s.rho) * (s.alpha / s.omega);
     s.rho = sum[1];
   }
-};
-
-// A step's two tasks on the GPU, in kernels.cu. Their CPU forms are in tasks.hpp.
-template <class S>
-struct OnGpu {
-  static int sweep(const hetrun_context* context);
-  static int finish(const hetrun_context* context);
 };
 
 }  // namespace hetsolve

@@ -1,71 +1,57 @@
-// The steps as hetrun tasks: their CPU forms, and how they are submitted.
+// Submitting the steps as hetrun tasks.
 #pragma once
 
-#include <algorithm>
+#include <type_traits>
 
+#include "on_cpu.hpp"
 #include "session.hpp"
-#include "steps.hpp"
 
 namespace hetsolve {
 
-template <class S>
-struct OnCpu {
-  static int sweep(const hetrun_context* context) {
-    const Frame f(*context);
-    const State s = f.scalars();
-    if (s.phase != running) return 0;
-    const auto boundary = [&f](long long part) {
-      return static_cast<int>(f.rows * part / f.parts);
-    };
-    const int end = boundary(context->part + 1);
-    const int* const start = f.integers(row_start);
-    double sum[max_sums] = {};
-    for (int i = boundary(context->part); i < end; ++i) {
-      double product = 0;
-      if constexpr (S::multiplies != slot_count) {
-        for (int entry = start[i]; entry < start[i + 1]; ++entry) {
-          product += f[values][entry] * f[S::multiplies][f.integers(columns)[entry]];
-        }
-      }
-      S::row(f, s, i, product, sum);
-    }
-    for (int k = 0; k < S::sums; ++k) f[partials][k * max_parts + context->part] = sum[k];
-    return 0;
-  }
-
-  static int finish(const hetrun_context* context) {
-    const Frame f(*context);
-    for (int k = 0; f.fold && k < S::sums; ++k) {
-      f[totals][k] = 0;
-      for (int part = 0; part < f.parts; ++part) f[totals][k] += f[partials][k * max_parts + part];
-    }
-    if (f.update && f.scalars().phase == running) S::update(f.scalars(), f[totals]);
-    return 0;
-  }
-};
+// These have kernels of their own.
+template <>
+int OnGpu<Project>::sweep(const hetrun_context* context);
+template <>
+int OnGpu<Project>::finish(const hetrun_context* context);
+template <>
+int OnGpu<Precondition>::sweep(const hetrun_context* context);
 
 // Submits steps on whichever handles are bound to their slots.
 class Tasks {
  public:
-  explicit Tasks(const Session& session) : session_(session) {}
+  // With nothing to run in parallel, the calling thread takes each step itself: on a small matrix,
+  // handing it to a worker would cost more than the step.
+  Tasks(const Session& session, int rows)
+      : session_(session),
+        direct_(session.info().gpu < 0 && session.info().ranks == 1 &&
+                (session.info().threads == 1 || parts_for(rows) == 1)) {}
 
-  void bind(Slot slot, hetrun_handle* handle) { bound_[slot] = handle; }
-  hetrun_handle* bound(Slot slot) const { return bound_[slot]; }
+  void bind(Slot slot, const Handle& handle) {
+    bound_[slot] = handle.get();
+    if (direct_ && handle) memory_[slot] = Acquired<void>(handle, HETRUN_READ_WRITE).get();
+  }
+  void alias(Slot slot, Slot other) {
+    bound_[slot] = bound_[other];
+    memory_[slot] = memory_[other];
+  }
 
   template <class S>
-  void submit(int rows, int offset = 0) const {
-    Arguments arguments{0, rows, parts_for(rows), offset, false, false};
+  void submit(Arguments arguments) const {
+    constexpr int most_parts = std::is_same_v<S, Precondition> ? 1
+                               : std::is_same_v<S, Project>    ? max_parts / 4
+                                                               : max_parts;
+    arguments.parts = std::min(parts_for(arguments.rows), most_parts);
     unsigned reads = S::reads | slots(state);
     if (S::multiplies != slot_count) reads |= slots(row_start, columns, values, S::multiplies);
-    hetrun_task task{"hetsolve", OnCpu<S>::sweep, nullptr, nullptr, 0, arguments.parts, nullptr, 0};
+    hetrun_task task{"hetsolve", sweep_on_cpu<S>, nullptr, nullptr, 0, arguments.parts, nullptr, 0};
     if constexpr (HETSOLVE_WITH_CUDA != 0) task.cuda = OnGpu<S>::sweep;
     submit(task, arguments, reads, S::writes | (S::sums > 0 ? slots(partials) : 0));
 
     if constexpr (S::sums > 0) {
       task.parts = 1;
-      task.cpu = OnCpu<S>::finish;
+      task.cpu = finish_on_cpu<S>;
       if constexpr (HETSOLVE_WITH_CUDA != 0) task.cuda = OnGpu<S>::finish;
-      finish(task, arguments);
+      finish(task, arguments, S::totalled, S::updates);
     }
   }
 
@@ -74,22 +60,30 @@ class Tasks {
   int parts_for(int rows) const {
     constexpr int rows_worth_a_thread = 16384;
     const int part_rows = session_.info().gpu >= 0 ? gpu_block : rows_worth_a_thread;
-    return std::clamp((rows - 1) / part_rows + 1, 1, max_parts);
+    return std::max((rows - 1) / part_rows + 1, 1);
   }
 
   // One task folds and updates, unless an all-reduce has to come between the two.
-  void finish(const hetrun_task& task, Arguments arguments) const {
+  void finish(const hetrun_task& task, Arguments arguments, Slot total, unsigned updates) const {
     arguments.fold = true;
     if (session_.info().ranks > 1) {
-      submit(task, arguments, slots(partials), slots(totals));
-      check(hetrun_allreduce(bound_[totals], HETRUN_SUM));
+      submit(task, arguments, slots(partials, state), slots(total));
+      check(hetrun_allreduce(bound_[total], HETRUN_SUM));
       arguments.fold = false;
     }
     arguments.update = true;
-    submit(task, arguments, slots(partials), slots(totals, state));
+    submit(task, arguments, slots(partials), slots(total, state) | updates);
   }
 
   void submit(hetrun_task task, Arguments arguments, unsigned reads, unsigned writes) const {
+    if (direct_) {
+      arguments.used = all_slots;
+      for (int part = 0; part < task.parts; ++part) {
+        const hetrun_context context{memory_.data(), &arguments, part, task.parts, nullptr};
+        task.cpu(&context);
+      }
+      return;
+    }
     std::array<hetrun_access, slot_count> accesses{};
     arguments.used = reads | writes;
     for (int slot = 0; slot < slot_count; ++slot) {
@@ -105,7 +99,9 @@ class Tasks {
   }
 
   const Session& session_;
+  bool direct_;
   std::array<hetrun_handle*, slot_count> bound_{};
+  std::array<void*, slot_count> memory_{};
 };
 
 }  // namespace hetsolve

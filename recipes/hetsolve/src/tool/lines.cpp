@@ -2,11 +2,9 @@
 #include "lines.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
-#include <cstring>
 
 #include "session.hpp"
 
@@ -38,34 +36,23 @@ std::string quoted(std::string_view word) {
   return "'" + text + (word.size() > longest ? "...'" : "'");
 }
 
-Lines::Lines(std::string path) : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rb")) {
-  if (!file_) throw Error(HETSOLVE_ERROR_ARGUMENT, path_ + ": " + std::strerror(errno));
-}
-
 void Lines::fail_at(long long number, const std::string& message) const {
   throw Error(HETSOLVE_ERROR_ARGUMENT,
-              path_ + ": line " + std::to_string(std::max(number, 1LL)) + ": " + message);
+              input_.path() + ": line " + std::to_string(std::max(number, 1LL)) + ": " + message);
 }
 
 // A line ends at LF, CRLF or CR.
 bool Lines::read_line() {
-  std::FILE* const file = file_.get();
   line_.clear();
-  int c = getc_unlocked(file);
+  int c = input_.get();
   const bool found = c != EOF;
   if (found) ++number_;
-  for (; c != EOF && c != '\n' && c != '\r'; c = getc_unlocked(file)) {
-    if (c == 0) fail("not plain text: unpack the file if it is compressed, or save it as UTF-8");
+  for (; c != EOF && c != '\n' && c != '\r'; c = input_.get()) {
+    if (c == 0) fail("not plain text: unpack the file unless it is gzip, or save it as UTF-8");
     if (line_.size() == max_line) fail("the line is longer than 1 MiB");
     line_.push_back(static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c));
   }
-  if (c == '\r') {
-    c = getc_unlocked(file);
-    if (c != '\n' && c != EOF) std::ungetc(c, file);
-  }
-  if (c == EOF && std::ferror(file) != 0) {
-    throw Error(HETSOLVE_ERROR_ARGUMENT, path_ + ": " + std::strerror(errno));
-  }
+  if (c == '\r' && input_.peek() == '\n') input_.get();
   if (number_ == 1 && line_.rfind("\xEF\xBB\xBF", 0) == 0) line_.erase(0, 3);  // byte order mark
   for (std::size_t at = 0; (at = line_.find("\xC2\xA0", at)) != std::string::npos;) {
     line_.replace(at, 2, "  ");  // a no-break space, as pasted from a web page

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "input.hpp"
+
 namespace hetsolve {
 
 struct CloseFile {
@@ -16,7 +18,7 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 
 class Lines {
  public:
-  explicit Lines(std::string path);
+  Lines(std::string path, Member member) : input_(std::move(path), member) {}
 
   // Move to the next line that has words, or return false at the end of the file.
   // With `comments`, a line stops at its first '%'.
@@ -36,8 +38,7 @@ class Lines {
  private:
   bool read_line();
 
-  std::string path_;
-  File file_;
+  Input input_;
   long long number_ = 0;
   std::string line_;
   std::vector<std::string_view> words_;

@@ -13,7 +13,8 @@
 namespace hetsolve {
 namespace {
 
-constexpr int max_count = INT_MAX - 1;  // of rows, and of entries
+constexpr int max_count = INT_MAX - 1;  // of rows
+constexpr long long max_entries = 1LL << 52;
 constexpr int max_surplus_rows = 100000;
 
 struct Entry {
@@ -26,7 +27,7 @@ struct Entry {
 
 class MarketFile {
  public:
-  explicit MarketFile(const std::string& path) : lines_(path) {
+  MarketFile(const std::string& path, Member member) : lines_(path, member) {
     read_banner();
     read_size();
   }
@@ -107,13 +108,14 @@ class MarketFile {
     columns_ = static_cast<int>(lines_.integer(words[1], "the column count", 1, max_count));
     if (mirror_ != 0 && rows_ != columns_) lines_.fail("a symmetric matrix cannot be " + shape());
     if (!array_) {
-      declared_ = lines_.integer(words[2], "the entry count", 0, max_count);
+      declared_ = lines_.integer(words[2], "the entry count", 0, max_entries);
     } else if (mirror_ == 0) {
       declared_ = 1LL * rows_ * columns_;
     } else {
       declared_ = 1LL * rows_ * (rows_ + mirror_) / 2;  // a skew-symmetric diagonal is left out
     }
-    if (declared_ > max_count) lines_.fail("more than " + std::to_string(max_count) + " entries");
+    if (declared_ > max_entries)
+      lines_.fail("more than " + std::to_string(max_entries) + " entries");
     row_ = top_of_column();
   }
 
@@ -192,7 +194,7 @@ void compress(std::vector<Entry>& entries, int first_row, const Lines& lines, Ro
 }  // namespace
 
 Rows read_matrix(const std::string& path, Share share) {
-  MarketFile file(path);
+  MarketFile file(path, Member::matrix);
   const int order = file.rows();
   if (file.columns() != order) file.lines().fail("the matrix is " + file.shape() + ", not square");
   const int begin = share.begin(order);
@@ -200,7 +202,7 @@ Rows read_matrix(const std::string& path, Share share) {
   std::vector<Entry> entries;
   long long total = 0;
   file.read_entries([&](const Entry& entry) {
-    if (++total > max_count) file.lines().fail("too many entries, with those implied by symmetry");
+    ++total;
     if (entry.row >= begin && entry.row < end) entries.push_back(entry);
   });
   if (order - total > max_surplus_rows) {
@@ -208,13 +210,13 @@ Rows read_matrix(const std::string& path, Share share) {
                                                " but has only " + std::to_string(total) +
                                                " entries");
   }
-  Rows matrix{order, std::vector<int>(end - begin + 1), {}, {}};
+  Rows matrix{order, std::vector<std::int64_t>(end - begin + 1), {}, {}};
   compress(entries, begin, file.lines(), matrix);
   return matrix;
 }
 
 std::vector<double> read_vector(const std::string& path, int order, Share share) {
-  MarketFile file(path);
+  MarketFile file(path, Member::right_hand_side);
   if (std::min(file.rows(), file.columns()) != 1 ||
       std::max(file.rows(), file.columns()) != order) {
     file.lines().fail("the right-hand side is " + file.shape() + ", but the matrix needs " +

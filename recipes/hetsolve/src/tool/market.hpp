@@ -1,6 +1,7 @@
 // Matrix Market files. Each rank reads the whole file and keeps its own rows.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ struct Share {
 // A rank's rows in CSR form, with indices from 0.
 struct Rows {
   int order = 0;
-  std::vector<int> row_start;
+  std::vector<std::int64_t> row_start;
   std::vector<int> columns;
   std::vector<double> values;
 };

@@ -10,7 +10,7 @@ class Hetrun(CheckoutPackage, HeterogeneousPackage):
 
     license("Apache-2.0")
 
-    version("0.1.0")
+    version("0.2.0")
     checkout_source(__file__)
 
     sanity_check_is_file = ["bin/hetrun-info", "include/hetrun.h"]

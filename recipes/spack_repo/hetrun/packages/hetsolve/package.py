@@ -9,14 +9,15 @@ class Hetsolve(CheckoutPackage, HeterogeneousPackage):
 
     license("Apache-2.0")
 
-    version("0.1.0")
+    version("0.2.0")
     checkout_source(__file__)
 
     variant("fortran", default=True, description="Build the Fortran module")
 
     depends_on("fortran", type="build", when="+fortran")
 
-    depends_on("hetrun@0.1")
+    depends_on("zlib-api")
+    depends_on("hetrun@0.2")
     for _flag in ("+cuda", "~cuda", "+mpi", "~mpi"):
         depends_on(f"hetrun{_flag}", when=_flag)
     for _arch in ("none", *HeterogeneousPackage.cuda_arch_values):
