@@ -109,7 +109,7 @@ def systems(path: Path) -> list[System]:
     import numpy as np
     import scipy.io
 
-    matrix = scipy.io.mmread(path).tocsr().astype(float)
+    matrix = scipy.io.mmread(path, spmatrix=False).tocsr().astype(float)
     b = matrix @ np.random.default_rng(0).standard_normal(matrix.shape[0])
     symmetric = (matrix != matrix.T).nnz == 0
     return [System(matrix, b, *pair) for pair in GENERAL + (SYMMETRIC if symmetric else [])]

@@ -105,6 +105,20 @@ def test_gmres_without_restarts_ends_within_the_order(full, tmp_path):
     assert int(solved.report["iterations"]) <= 60
 
 
+@pytest.mark.parametrize("scale", [1, 1e60])
+def test_a_large_slow_solve_keeps_scipys_pace(scale, full, tmp_path):
+    """From the second cycle the basis is stored as floats, if they have the range."""
+    order = 2**16
+    matrix = sparse.diags([-1.1 * scale, 2.01 * scale, -0.9 * scale], [-1, 0, 1], (order, order))
+    b = np.random.default_rng(7).standard_normal(order)
+    save(tmp_path, matrix, b)
+    options = ["--method", "gmres", "--preconditioner", "none", "--restart", "9", "--keep-best"]
+    solved = full.solve(tmp_path, *options, "--max-iterations", "36")
+    expected, _ = linalg.gmres(matrix, b, restart=9, maxiter=4)
+    error = np.linalg.norm(solved.x - expected) / np.linalg.norm(expected)
+    assert error <= (1e-5 if scale == 1 else 1e-11)
+
+
 def saddle_point(constraints_first):
     constraints = sparse.eye(10, 64, 3) - sparse.eye(10, 64, 20)
     matrix = sparse.bmat([[stencil(4, 0), constraints.T], [constraints, None]]).toarray()
@@ -158,7 +172,7 @@ def test_the_residual_reported_is_that_of_the_x_returned(seed, sanitized, tmp_pa
 
 
 STOPS = {
-    "diverged": (lambda: stencil(5, 1.5).toarray(), ["--method", "cg"], "method gmres"),
+    "diverged": (lambda: np.diag(np.arange(90.0)), ["--method", "cg", "--preconditioner", "none"], "method gmres"),
     "stagnated": (ZERO_DIAGONALS["cyclic"], ["--method", "gmres"], "preconditioner ilu"),
     "iteration limit": (lambda: scattered(False), ["--max-iterations", "9"], "more iterations"),
 }
@@ -169,7 +183,7 @@ STOPS = {
 def test_says_why_it_stopped_and_returns_the_best_x(reason, ranks, full, tmp_path):
     make, options, advice = STOPS[reason]
     matrix = make()
-    b = np.eye(len(matrix))[0]
+    b = np.eye(len(matrix))[0] if reason == "stagnated" else np.ones(len(matrix))
     save(tmp_path, matrix, b)
     solved = full.solve(tmp_path, *options, "--keep-best", "--monitor", ranks=ranks)
     assert (solved.exits, solved.report["reason"]) == ([3] * ranks, reason)

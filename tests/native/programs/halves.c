@@ -62,7 +62,7 @@ int main(void) {
   MPI_Request waiting = MPI_REQUEST_NULL;
   MPI_Irecv(&letter, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, own, &waiting);
 
-  hetsolve_info info;
+  hetsolve_info info = {0};
   CHECK(!hetsolve_create_comm(1, 0, MPI_Comm_c2f(own), &solver) &&
         !hetsolve_get_info(solver, &info));
   CHECK(info.rank == rank && info.ranks == ranks);

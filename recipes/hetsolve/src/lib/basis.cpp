@@ -14,7 +14,8 @@ namespace {
 constexpr int group = 4;
 constexpr int lanes = 4;
 
-HETSOLVE_ALSO_AVX void add_group(const double* const* vectors, const double* weights, int count,
+template <class Stored>
+HETSOLVE_ALSO_AVX void add_group(const Stored* const* vectors, const double* weights, int count,
                                  double* __restrict combined) {
   for (int i = 0; i < count; ++i) {
     combined[i] += (weights[0] * vectors[0][i] + weights[1] * vectors[1][i]) +
@@ -22,7 +23,8 @@ HETSOLVE_ALSO_AVX void add_group(const double* const* vectors, const double* wei
   }
 }
 
-HETSOLVE_ALSO_AVX void dot_group(const double* const* vectors, const double* other, int count,
+template <class Stored>
+HETSOLVE_ALSO_AVX void dot_group(const Stored* const* vectors, const Stored* other, int count,
                                  double* sums) {
   double partial[group][lanes] = {};
   int i = 0;
@@ -30,42 +32,52 @@ HETSOLVE_ALSO_AVX void dot_group(const double* const* vectors, const double* oth
     for (int k = 0; k < group; ++k) {
 #pragma GCC unroll 1  // so that it becomes one vector instruction
       for (int lane = 0; lane < lanes; ++lane) {
-        partial[k][lane] += vectors[k][i + lane] * other[i + lane];
+        partial[k][lane] += vectors[k][i + lane] * double{other[i + lane]};
       }
     }
   }
   for (int k = 0; k < group; ++k) {
     sums[k] = (partial[k][0] + partial[k][1]) + (partial[k][2] + partial[k][3]);
-    for (int rest = i; rest < count; ++rest) sums[k] += vectors[k][rest] * other[rest];
+    for (int rest = i; rest < count; ++rest) sums[k] += vectors[k][rest] * double{other[rest]};
   }
 }
 
-}  // namespace
-
 // A group that reaches past the last vector repeats it.
-void combine_rows(const Frame& f, int begin, int end, double* combined) {
+template <class Stored>
+void combine_stored(const Frame& f, int begin, int end, double* combined) {
   std::fill_n(combined, end - begin, 0.0);
   for (int first = 0; first <= f.column; first += group) {
-    const double* vectors[group];
+    const Stored* vectors[group];
     double weights[group];
     for (int k = 0; k < group; ++k) {
-      vectors[k] = basis_vector(f, std::min(first + k, f.column)) + begin;
+      vectors[k] = basis_vector<Stored>(f, std::min(first + k, f.column)) + begin;
       weights[k] = first + k <= f.column ? Cycle(f).weights[first + k] : 0;
     }
     add_group(vectors, weights, end - begin, combined);
   }
 }
 
-void project_rows(const Frame& f, int begin, int end, double* sums, std::size_t spacing) {
+template <class Stored>
+void project_stored(const Frame& f, int begin, int end, double* sums, std::size_t spacing) {
   const int newest = f.column + 1;
   for (int first = 0; first <= newest; first += group) {
-    const double* vectors[group];
+    const Stored* vectors[group];
     double found[group];
     for (int k = 0; k < group; ++k)
-      vectors[k] = basis_vector(f, std::min(first + k, newest)) + begin;
-    dot_group(vectors, basis_vector(f, newest) + begin, end - begin, found);
+      vectors[k] = basis_vector<Stored>(f, std::min(first + k, newest)) + begin;
+    dot_group(vectors, basis_vector<Stored>(f, newest) + begin, end - begin, found);
     for (int k = 0; k < group && first + k <= newest; ++k) sums[(first + k) * spacing] = found[k];
   }
+}
+
+}  // namespace
+
+void combine_rows(const Frame& f, int begin, int end, double* combined) {
+  (f.compact ? combine_stored<float> : combine_stored<double>)(f, begin, end, combined);
+}
+
+void project_rows(const Frame& f, int begin, int end, double* sums, std::size_t spacing) {
+  (f.compact ? project_stored<float> : project_stored<double>)(f, begin, end, sums, spacing);
 }
 
 }  // namespace hetsolve

@@ -117,6 +117,7 @@ struct Arguments {
   bool fold;                 // finishing a step: add up the partials into the totals
   bool update;               // finishing a step: update the state from the totals
   bool again;                // GMRES: this is the second pass
+  bool compact;              // GMRES: this cycle stores its basis as floats
   int column;                // GMRES: the newest finished vector of the basis
   int restart;               // GMRES: the length of a cycle
   const Launches* launches;  // Precondition: on the host

@@ -1,7 +1,7 @@
 // The steps of restarted GMRES, preconditioned from the right.
 //
 // The basis is made orthogonal by classical Gram-Schmidt, which reads it twice in an iteration.
-// Its vectors are never normalised: their lengths are kept beside them, which saves a pass.
+// Its vectors are not normalised: their lengths are kept beside them, which saves a pass.
 #pragma once
 
 #include "steps.hpp"
@@ -13,8 +13,24 @@ HETSOLVE_ANYWHERE inline std::size_t basis_stride(int rows) {
   return (static_cast<std::size_t>(rows) + 31) / 32 * 32;
 }
 
-HETSOLVE_ANYWHERE inline double* basis_vector(const Frame& f, int k) {
-  return f[basis] + k * basis_stride(f.rows);
+template <class Stored>
+HETSOLVE_ANYWHERE Stored* basis_vector(const Frame& f, int k) {
+  return static_cast<Stored*>(f.buffers[basis]) + k * basis_stride(f.rows);
+}
+
+HETSOLVE_ANYWHERE inline double from_basis(const Frame& f, int k, int i) {
+  return f.compact ? basis_vector<float>(f, k)[i] : basis_vector<double>(f, k)[i];
+}
+
+// Returns the value as it was stored.
+HETSOLVE_ANYWHERE inline double to_basis(const Frame& f, int k, int i, double value) {
+  if (f.compact) return basis_vector<float>(f, k)[i] = static_cast<float>(value);
+  return basis_vector<double>(f, k)[i] = value;
+}
+
+// Of the newest finished vector. The first is normalised, which keeps it in a float's range.
+HETSOLVE_ANYWHERE inline double inverse_norm(const Frame& f, const State& s) {
+  return f.column == 0 ? 1 : s.inverse_norm;
 }
 
 // The small arrays of one cycle, in the buffer `cycle`.
@@ -51,9 +67,9 @@ struct Cycle {
 
 struct GmresBegin : Step {
   static constexpr unsigned reads = slots(r, jacobi), writes = slots(basis, y);
-  HETSOLVE_ANYWHERE static void row(const Frame& f, const State&, int i, double, double*) {
-    f[basis][i] = f[r][i];
-    f[y][i] = f[jacobi][i] * f[r][i];
+  HETSOLVE_ANYWHERE static void row(const Frame& f, const State& s, int i, double, double*) {
+    const double scale = f[jacobi][i];
+    f[y][i] = scale * to_basis(f, 0, i, f[r][i] * s.inverse_norm);
   }
 };
 
@@ -61,7 +77,7 @@ struct GmresProduct : Step {
   static constexpr unsigned reads = 0, writes = slots(basis);
   static constexpr Slot multiplies = target;
   HETSOLVE_ANYWHERE static void row(const Frame& f, const State& s, int i, double az, double*) {
-    basis_vector(f, f.column + 1)[i] = az * s.inverse_norm;
+    to_basis(f, f.column + 1, i, az * inverse_norm(f, s));
   }
 };
 
@@ -83,13 +99,13 @@ struct Project : GramSchmidt {
     const Cycle c(f);
     double* const h = c.column(f.column);
     double expected = sum[f.column + 1];
-    c.inverse_norms[f.column] = s.inverse_norm;
+    c.inverse_norms[f.column] = inverse_norm(f, s);
     if (!f.again) s.length = expected;
     for (int k = 0; k <= f.column; ++k) {
-      const double inverse_norm = c.inverse_norms[k];
-      const double part = sum[k] * inverse_norm;
+      const double inverse = c.inverse_norms[k];
+      const double part = sum[k] * inverse;
       h[k] = f.again ? h[k] + part : part;
-      c.weights[k] = part * inverse_norm;
+      c.weights[k] = part * inverse;
       expected -= part * part;
     }
     s.expected = expected;
@@ -101,14 +117,15 @@ struct Orthogonalise : GramSchmidt {
   static constexpr unsigned reads = slots(cycle, jacobi), writes = slots(basis, y);
   static constexpr bool combines = true;
   HETSOLVE_ANYWHERE static void row(const Frame& f, const State&, int i, double old, double* sum) {
-    const double rest = basis_vector(f, f.column + 1)[i] - old;
+    const double scale = f[jacobi][i];
+    const double rest = to_basis(f, f.column + 1, i, from_basis(f, f.column + 1, i) - old);
     sum[0] += rest * rest;
-    f[y][i] = f[jacobi][i] * rest;
-    basis_vector(f, f.column + 1)[i] = rest;
+    f[y][i] = scale * rest;
   }
   HETSOLVE_ANYWHERE static void update(const Frame& f, State& s, const double* sum) {
-    // Pythagoras holds only while the basis is orthogonal, so he tells when it no longer is.
-    s.again = !f.again && fabs(sum[0] - s.expected) > 1e-6 * sum[0];
+    // Pythagoras' theorem holds only while the basis is orthogonal, so a mismatch says that it is
+    // not.
+    s.again = !f.again && fabs(sum[0] - s.expected) > (f.compact ? 1e-3 : 1e-6) * sum[0];
     if (!s.again) rotate(Cycle(f), f.column, s, sqrt(sum[0]));
   }
 

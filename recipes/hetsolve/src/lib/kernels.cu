@@ -63,11 +63,22 @@ __device__ double multiply_rows(const Frame& f, const double* vector, unsigned f
 }
 
 // Row i of the basis times the weights. The basis is far larger than the cache.
+template <class Stored>
 __device__ double combine_row(const Frame& f, unsigned i) {
+  constexpr int group = 64 / sizeof(Stored);  // loads in flight
   const double* const weights = Cycle(f).weights;
   double total = 0;
-#pragma unroll 8
-  for (int k = 0; k <= f.column; ++k) total += __ldg(weights + k) * __ldcs(basis_vector(f, k) + i);
+  for (int first = 0; first <= f.column; first += group) {
+    Stored loaded[group];
+#pragma unroll
+    for (int k = 0; k < group; ++k) {
+      loaded[k] = first + k <= f.column ? __ldcs(basis_vector<Stored>(f, first + k) + i) : 0;
+    }
+#pragma unroll
+    for (int k = 0; k < group; ++k) {
+      if (first + k <= f.column) total += __ldg(weights + first + k) * loaded[k];
+    }
+  }
   return total;
 }
 
@@ -81,7 +92,10 @@ __global__ void __launch_bounds__(gpu_block) sweep_kernel(const Frame f) {
     double product = 0;
     if constexpr (S::multiplies != slot_count) product = multiply_rows(f, f[S::multiplies], first);
     if (first + threadIdx.x >= rows) continue;
-    if constexpr (S::combines) product = combine_row(f, first + threadIdx.x);
+    if constexpr (S::combines) {
+      const unsigned row = first + threadIdx.x;
+      product = f.compact ? combine_row<float>(f, row) : combine_row<double>(f, row);
+    }
     S::row(f, s, first + threadIdx.x, product, sum);
   }
   if constexpr (S::sums > 0) {
@@ -108,18 +122,19 @@ __global__ void __launch_bounds__(gpu_block) finish_kernel(const Frame f) {
 }
 
 // A block takes the newest vector times a group of the basis, over its own share of the rows.
+template <class Stored>
 __global__ void __launch_bounds__(gpu_block) project_kernel(const Frame f) {
   if (!Project::active(f, f.scalars())) return;
   const int first = static_cast<int>(blockIdx.x) * dots_in_group;
   const int count = Project::count(f) - first;
-  const double* const newest = basis_vector(f, f.column + 1);
+  const Stored* const newest = basis_vector<Stored>(f, f.column + 1);
   const unsigned rows = f.rows;
   double sum[dots_in_group] = {};
   for (unsigned i = blockIdx.y * gpu_block + threadIdx.x; i < rows; i += gridDim.y * gpu_block) {
-    double other[dots_in_group];
+    Stored other[dots_in_group];
 #pragma unroll
     for (int k = 0; k < dots_in_group; ++k) {
-      other[k] = k < count ? __ldcs(basis_vector(f, first + k) + i) : 0;
+      other[k] = k < count ? __ldcs(basis_vector<Stored>(f, first + k) + i) : 0;
     }
     const double own = __ldg(newest + i);
 #pragma unroll
@@ -194,7 +209,8 @@ template <>
 int OnGpu<Project>::sweep(const hetrun_context* context) {
   const Frame f(*context);
   const dim3 blocks((Project::count(f) - 1) / dots_in_group + 1, f.parts);
-  project_kernel<<<blocks, gpu_block, 0, stream_of(context)>>>(f);
+  const auto kernel = f.compact ? project_kernel<float> : project_kernel<double>;
+  kernel<<<blocks, gpu_block, 0, stream_of(context)>>>(f);
   return 0;
 }
 

@@ -161,23 +161,28 @@ hetsolve_reason Solver::drive(Progress& now) {
   const bool gmres = problem_.method == HETSOLVE_GMRES;
   const int longest_run = gmres ? problem_.restart : problem_.max_iterations;
   Judge judge(problem_, matrix_.order);
+  Precision precision(matrix_.order);
   now = restart();
   if (problem_.monitor != nullptr) problem_.monitor(0, now.residual, problem_.monitor_data);
   hetsolve_reason reason = judge.verdict(now, running);
   while (reason == HETSOLVE_REASON_NONE) {
-    const int started_at = now.iterations;
+    const Progress start = now;
+    arguments_.compact = precision.compact();
     int done = 0;
     while (done < longest_run && judge.goes_on(now)) {
       // Batches start small, so that a short solve leaves few idle steps in the queue.
       const int batch = std::clamp(now.iterations, 1, max_batch);
       now = iterate(std::min({batch, longest_run - done, problem_.max_iterations - now.iterations}),
                     done);
-      done = now.iterations - started_at;
+      done = now.iterations - start.iterations;
     }
-    const Phase ended = now.phase;
+    Progress estimate = now;
     if (gmres && done > 0) end_cycle(done);
     now = restart();
-    reason = judge.verdict(now, ended);
+    if (gmres) precision.review(start.residual, estimate, now.residual, latest_.length);
+    if (arguments_.compact)
+      estimate.phase = running;  // floats may be to blame, and are now given up
+    reason = judge.verdict(now, estimate.phase);
   }
   if (reason != HETSOLVE_REASON_CONVERGED && !gmres) now = restart(true);
   return now.phase == within_tolerance ? HETSOLVE_REASON_CONVERGED : reason;

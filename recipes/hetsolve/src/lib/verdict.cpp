@@ -67,6 +67,12 @@ hetsolve_reason Judge::verdict(const Progress& now, Phase ended) {
   return now.iterations >= limit_ ? HETSOLVE_REASON_LIMIT : HETSOLVE_REASON_NONE;
 }
 
+void Precision::review(double before, const Progress& estimate, double after, double length) {
+  const bool borne_out = std::fabs(after - estimate.residual) < 0.01 * (before - after);
+  if (estimate.phase != running || !borne_out) trusted_ = false;
+  compact_ = trusted_ && after > 1e-3 * before && length > 1e-20 && length < 1e20;
+}
+
 Error explain(hetsolve_reason reason, const Problem& problem, const hetsolve_report& report) {
   hetsolve_status status = HETSOLVE_NOT_CONVERGED;
   const char* what = "not converged within the iteration limit";

@@ -53,6 +53,22 @@ class Judge {
   int false_finishes_ = 0;
 };
 
+// Reading its basis is most of GMRES's work, and floats halve that. They limit what one cycle can
+// gain, so they serve only while cycles gain little and the true residual bears their estimates
+// out.
+class Precision {
+ public:
+  explicit Precision(int order) : trusted_(order >= 65536) {}
+
+  bool compact() const { return compact_; }
+  // After a cycle that went from the true residual `before` to `after`. `length` is State's.
+  void review(double before, const Progress& estimate, double after, double length);
+
+ private:
+  bool trusted_;
+  bool compact_ = false;
+};
+
 // The error for a solve that stopped short, with what to try.
 Error explain(hetsolve_reason reason, const Problem& problem, const hetsolve_report& report);
 
