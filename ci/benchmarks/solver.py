@@ -23,7 +23,7 @@ UNREACHABLE = 1e-100
 RESTART = 30  # hetsolve's default. The solves are whole cycles of GMRES.
 SHORT = {"gpu": RESTART, "cpu": RESTART}
 LONG = {"gpu": 7 * RESTART, "cpu": 2 * RESTART}
-REPEATS = {"gpu": 5, "cpu": 3}
+REPEATS = {"gpu": 11, "cpu": 3}
 # In one of hetsolve's iterations: matrix products, and vectors read or written. After
 # its first cycle, GMRES keeps its basis as floats.
 PASSES = {"bicgstab": (2, 25), "cg": (1, 13), "gmres": (1 + 1 / RESTART, RESTART / 2 + 7)}

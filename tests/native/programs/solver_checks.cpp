@@ -1,6 +1,7 @@
 // Checks of hetsolve's C API, on any number of ranks, on a GPU if there is one.
 #include <hetsolve.h>
 
+#include <cfenv>
 #include <cmath>
 #include <vector>
 
@@ -81,7 +82,9 @@ void statuses(hetsolve_method method) {
   CHECK(hetsolve_last_reason(solver) == HETSOLVE_REASON_LIMIT);
   CHECK(report.residual > 1e-12 && report.residual < 0.1);
   if (info.rank == 0) x[0] = NAN;
-  CHECK(solve(1e-8, 0) == HETSOLVE_NAN && std::isnan(report.residual));
+  std::feclearexcept(FE_ALL_EXCEPT);
+  CHECK(solve(1e-8, 0) == HETSOLVE_NAN && std::fetestexcept(FE_ALL_EXCEPT) == 0);
+  CHECK(std::isnan(report.residual));
   x.assign(x.size(), 0);
   CHECK(solve(1e-8, 0) == HETSOLVE_OK);  // the NaN has not lingered
   b.assign(b.size(), 0);

@@ -1,4 +1,5 @@
 // The C and Fortran 77 entry points. They turn exceptions into statuses.
+#include <cfenv>
 #include <cstdio>
 #include <cstring>
 
@@ -21,6 +22,18 @@ hetsolve_status fail(hetsolve_status status, const char* message) noexcept {
   std::snprintf(last_message.data(), last_message.size(), "%s", message);
   return status;
 }
+
+// A solve computes in the caller's thread, and must neither trap there nor leave flags raised.
+class QuietArithmetic {
+ public:
+  QuietArithmetic() { std::feholdexcept(&callers_); }
+  QuietArithmetic(const QuietArithmetic&) = delete;
+  QuietArithmetic& operator=(const QuietArithmetic&) = delete;
+  ~QuietArithmetic() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
+};
 
 template <class Action>
 hetsolve_status guarded(const Action& action) noexcept {
@@ -64,6 +77,7 @@ hetsolve_status set(hetsolve_solver* solver, int hetsolve::Settings::* setting, 
 }
 
 hetsolve_status solve(hetsolve_solver* solver, hetsolve::Problem problem, hetsolve_report& report) {
+  const QuietArithmetic quiet;
   report = {NAN, 0};
   return guarded([&] {
     require(solver != nullptr, "solver is NULL");

@@ -65,7 +65,7 @@ __device__ double multiply_rows(const Frame& f, const double* vector, unsigned f
 // Row i of the basis times the weights. The basis is far larger than the cache.
 template <class Stored>
 __device__ double combine_row(const Frame& f, unsigned i) {
-  constexpr int group = 64 / sizeof(Stored);  // loads in flight
+  constexpr int group = 8;  // loads in flight
   const double* const weights = Cycle(f).weights;
   double total = 0;
   for (int first = 0; first <= f.column; first += group) {

@@ -93,7 +93,7 @@ struct Restart : Step {
     s.b_norm = sqrt(sum[0]);
     s.rho = sum[2];
     s.beta = s.omega = 0;
-    s.inverse_norm = 1 / sqrt(sum[1]);
+    s.inverse_norm = sum[1] > 0 ? 1 / sqrt(sum[1]) : 0;
     s.again = false;
     if (check_residual(s, sum[1])) check_divisor(s, sum + 2);
     if (s.iterations == 0) s.ceiling = max_growth * fmax(s.residual, 1.0);
