@@ -172,7 +172,11 @@ def test_the_residual_reported_is_that_of_the_x_returned(seed, sanitized, tmp_pa
 
 
 STOPS = {
-    "diverged": (lambda: np.diag(np.arange(90.0)), ["--method", "cg", "--preconditioner", "none"], "method gmres"),
+    "diverged": (
+        lambda: np.diag(np.arange(90.0)),
+        ["--method", "cg", "--preconditioner", "none"],
+        "method gmres",
+    ),
     "stagnated": (ZERO_DIAGONALS["cyclic"], ["--method", "gmres"], "preconditioner ilu"),
     "iteration limit": (lambda: scattered(False), ["--max-iterations", "9"], "more iterations"),
 }
