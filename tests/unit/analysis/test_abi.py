@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.corpus import CLANG, GNU, load_pairs, stripped
+from tests.support.recipes import write
 from tests.support.toolchains import toolchain
 
 PAIRS = [
@@ -60,3 +61,22 @@ def test_pair_from_gcc_to_clang(pair, hetval, tmp_path):
     if pair.needs == "headers" or "layouts" in gaps:
         old, new = old.parents[1], new.parents[1]
     assert_verdict(hetval, pair, old, new, words=False)
+
+
+def test_fortran_spellings_take_the_type_of_what_they_alias(hetval, tmp_path):
+    """`solve__` is other code, and `other` another name, so nothing vouches for those two."""
+    aliases = "".join(
+        f'__typeof(solve) {name} __attribute__((alias("solve")));\n'
+        for name in ("solve_", "SOLVE", "other")
+    )
+    for side, kind in (("old", "int"), ("new", "long")):
+        header = f"void solve({kind}* n); /* or solve_, SOLVE, solve__, other */\n"
+        source = f"void solve({kind}* n) {{ *n = 1; }}\nvoid solve__(void) {{}}\n{aliases}"
+        write(tmp_path / side, {"include/a.h": header, "lib/a.c": source})
+        toolchain("gnu").run("gcc -shared -fPIC -s a.c -o liba.so", tmp_path / side / "lib")
+
+    outcome = hetval("diff", tmp_path / "old", tmp_path / "new")
+
+    assert outcome.json["change"] == "breaking"
+    (gap,) = outcome.json["unchecked"]
+    assert "for 2 of 5 symbols, such as other" in gap["why"]

@@ -86,7 +86,33 @@ def _add_interfaces(
         found, gaps = with_interfaces([libraries[key] for key in keys], release, types)
         libraries.update(zip(keys, found, strict=True))
         unchecked += [replace(gap, required=True) for gap in gaps] if given else gaps
+    for binary in binaries:
+        for key in [key for key in libraries if key[0].resolve() == binary.path]:
+            libraries[key] = _with_other_spellings(libraries[key], binary)
     return unchecked
+
+
+def _with_other_spellings(library: Library, binary: Binary) -> Library:
+    """`solve_` and `SOLVE`, made for Fortran compilers, have the type of the `solve` they alias.
+
+    The address alone proves nothing, since a linker may fold functions of different types.
+    """
+    typed = {item.name: item.header_type for item in library.exports if item.header_type}
+    if not typed or library.machine != binary.machine:
+        return library
+    places = {
+        item.name: (item.name.lower().rstrip("_"), item.address)
+        for item in binary.exports
+        if item.kind == "function" and item.default
+    }
+    rows = {places[name]: row for name, row in typed.items() if name in places}
+
+    def completed(item: Export) -> Export:
+        if item.header_type or not item.default or places.get(item.name) not in rows:
+            return item
+        return item._replace(header_type=rows[places[item.name]])
+
+    return library._replace(exports=tuple(map(completed, library.exports)))
 
 
 def _used_names(binaries: list[Binary]) -> set[str]:
