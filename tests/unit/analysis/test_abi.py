@@ -70,7 +70,7 @@ def test_fortran_spellings_take_the_type_of_what_they_alias(hetval, tmp_path):
         for name in ("solve_", "SOLVE", "other")
     )
     for side, kind in (("old", "int"), ("new", "long")):
-        header = f"void solve({kind}* n);\n#if 0\nvoid other();\n#endif\n"
+        header = f"void solve({kind}* n);\n#if 0\nvoid other(), SOLVE();\n#endif\n"
         source = f"void solve({kind}* n) {{ *n = 1; }}\nvoid solve__(void) {{}}\n{aliases}"
         write(tmp_path / side, {"include/a.h": header, "lib/a.c": source})
         toolchain("gnu").run("gcc -shared -fPIC -s a.c -o liba.so", tmp_path / side / "lib")
