@@ -96,6 +96,19 @@ def test_a_general_sign_is_no_pass_wherever_it_stands(line):
         "fatal: No tags can describe 'abc'",
         "Killed 0 stale workers",
         "FAILED: 0",
+        "Passed: 9\nFailed: 0\nAborted: 0",
+        "Cannot open the cache\nstep 1: residual 0.5",
+        "Could not find a restart file, starting from scratch instead",
+        "Error norm: 2e-9\nError during the last step: 1.5e-7",
+        "9 passed, 0 failed",
+        "Failed 0/12 subtests",
+        "Nothing failed.",
+        "Max error: below tolerance",
+        "Error checking enabled",
+        "Cannot improve further; converged",
+        "rm: cannot remove 'a.o': No such file or directory",
+        "E0000 dnn.cc:1] Unable to register cuDNN factory: one has already been registered",
+        "-- Performing Test HAS_AVX - Failed",
         "HEAD is now at 0a1b2c3 Stop an Illegal instruction on old processors",
         "0a1b2c3 Mend a Segmentation fault\n* Fixed a Bus error in the reader",
         "Number of fatal errors: 0\nNo fatal error occurred\nNon-fatal error, going on",
@@ -108,6 +121,62 @@ def test_a_success_is_silent(log):
     report = report_of(f"{log}\n")
     assert (report.verdict, report.findings) == ("pass", ())
     assert "no failure recognised" in report.summary[0]
+
+
+@pytest.mark.parametrize("after", ["", "\n", "\r\n\r\n-----\r\nPlease report this.\r\nme@n1:~$ "])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Cannot open the grid",
+        "tidal: unable to map the halo",
+        "[n1] Failed to bind rank 3",
+        "Tidal error: the grid is empty",
+        "Aborting.",
+        "Cannot continue without /debug/info.txt",
+        "The regridding failed!",
+        "tidal.GridError_Empty: no cells",
+    ],
+)
+def test_a_complaint_is_a_failure_only_as_the_last_word(line, after):
+    for before in ("", NOISE):
+        (gap,) = report_of(before + line + after).unchecked
+        assert gap.why.endswith(f"line {before.count(chr(10)) + 1}: {line}")
+    assert report_of(f"{line}\n{NOISE}").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a.py:3: UserWarning: Failed to load the C extension: /e/_a.so: undefined symbol: grid_new",
+        "WARNING Failed to import from tidal._C with ImportError('bad')",
+        "WARNING could not load the kernels: No module named 'tidal._C'",
+    ],
+)
+def test_a_lost_extension_is_an_error_unless_the_job_goes_on(line):
+    assert report_of(f"{line}\n  warn(\n").verdict == "fail"
+    report = report_of(f"{line}\n{NOISE}")
+    assert (report.verdict, report.findings[0].severity) == ("pass", "warning")
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("RuntimeError: Unable to initialize backend 'cuda': Mismatched PJRT plugin", "together"),
+        ("HIP error: no kernel image is available for execution on the device", "rocminfo"),
+        (
+            f"a.c:1:1: error: assignment to '{'long, ' * 60}' [-Wincompatible-pointer-types]",
+            "-Wno-error=incompatible-pointer-types",
+        ),
+        (
+            "a.c:1:1: error: initialization of 'PyObject *' from 'int' [-Wint-conversion]",
+            "-Wno-error=int-conversion",
+        ),
+    ],
+    ids=range(4),
+)
+def test_the_closest_account_of_a_line_wins(line, advice):
+    (finding,) = report_of(f"{line}\n").findings
+    assert advice in finding.fix
 
 
 @pytest.mark.parametrize("log", ["", "all done\n", "no GPU: falling back to CPU\n"])

@@ -79,6 +79,7 @@ class Scanner:
         self._name = name
         self._spent: Counter[bytes] = Counter()
         self.lines = 0
+        self.tail = Excerpt(1, "", range(0))
         self.stopped_at: int | None = None
         self.control_share = 0.0  # of the first block: about 0.1 in random bytes, 0 in text
 
@@ -106,6 +107,9 @@ class Scanner:
             line += data.count(b"\n", 0, dropped)
             data, done = data[dropped:], limit - dropped
         self.lines = line + data.count(b"\n") - (not data or data.endswith(b"\n"))
+        text = data[-4 * CONTEXT :].decode(errors="replace")
+        first = line + data.count(b"\n") - text.count("\n")
+        self.tail = Excerpt(first, text, range(first, self.lines + 1))
 
     def _stretches(self, data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
         """The first and last offsets of each run of nearby words."""

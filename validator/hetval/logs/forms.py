@@ -191,7 +191,7 @@ FORMS = (
         r"CUDA_ARCHITECTURES (?:is empty for target(?![^\n]{0,100}\s+This\s+warning)"
         r"|must be non-empty|is set to 'native', but no (?:NVIDIA )?GPU)",
     ),
-    Form("no-kernel", "kernel", r"no kernel image is available"),
+    Form("no-kernel", "kernel", r"(?<!HIP\serror:\s)no kernel image is available"),
     Form("no-kernel", "", r"cudaErrorNoKernelImageForDevice|CUDA_ERROR_NO_BINARY_FOR_GPU"),
     Form("new-ptx", "PTX", r"provided PTX was compiled with an unsupported toolchain"),
     Form("new-ptx", "", r"cudaErrorUnsupportedPtxVersion|CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),

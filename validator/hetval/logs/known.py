@@ -20,7 +20,7 @@ _LOUD = re.compile(r"\w(?:Error|Exception): |\b(?:error|ERROR): ")
 
 
 def known_in(passage: Passage) -> Iterator[Message]:
-    """The messages, in the order of their entries."""
+    """The messages, in the order of their entries, with those that yield last."""
     plain = unwrap(passage.text.replace(">", " "))
     for words, pattern, known in _patterns():
         if words in plain:
@@ -33,7 +33,7 @@ def _patterns() -> list[tuple[str, str, Known]]:
     """Each with the words that it opens with: a quick test before it runs."""
     return [
         (unwrap(opening(pattern).replace(">", " ")), pattern, known)
-        for known in known_messages()
+        for known in sorted(known_messages(), key=lambda known: known.yields)
         for pattern in known.says
     ]
 

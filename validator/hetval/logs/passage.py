@@ -57,7 +57,8 @@ _QUIET = re.compile(
     r"|^(?:ok \d|not ok \d.*# TODO|Start +\d+: |\[ +(?:RUN|OK) +\])"
     r"|Test +#\d+: .*(?:Passed|Skipped)"
     r"|^(?:checking (?:for|whether|if)|-- (?:Looking for|Performing Test)) (?!.*error:)"
-    r"|(?i:errors?(?: code)? ?[:=] ?(?:0|none|no errors?|success)\W{0,2}$)"
+    r"|(?i:(?:errors?(?: code)?|aborted|killed|terminated) ?[:=] ?"
+    r"(?:0|none|no errors?|success)\W{0,2}$)"
     r"|^(?:\$|\++) .*\b(?:echo|grep|printf)\b|^(?:echo|raise) |\(ignored\)|: ignored\."
     # The subject of a commit, as git shows it.
     r"|^HEAD is now at |^Previous HEAD position "

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from hetval.groups import distinct
 from hetval.logs.compilers import diagnostics
+from hetval.logs.ending import with_ending
 from hetval.logs.excerpts import Scanner
 from hetval.logs.forms import FORMS, Form
 from hetval.logs.known import known_in
@@ -40,7 +41,8 @@ def read_log(stream: io.BufferedReader, name: str) -> BuildLog:
         frames = (frames + _FRAME.findall(passage.text))[-_MOST_PATHS:]
     if not messages:
         scanner.require_text(0.05)
-    ordered = tuple(sorted(messages.values(), key=lambda message: message.line))
+    found = with_ending([*messages.values()], Passage(scanner.tail))
+    ordered = tuple(sorted(found, key=lambda message: message.line))
     named = (path for message in ordered[:_MOST_PATHS] for path in _PATH.findall(message.quote))
     paths = distinct(named, reversed(frames))
     return BuildLog(name, ordered, tuple(errors), scanner.lines, scanner.stopped_at, paths)

@@ -64,6 +64,7 @@ class Message:
     known: Known | None = None
     values: Mapping[str, str] = field(default_factory=dict, compare=False)  # of its entry's groups
     warns: bool = False  # the program printed it as a warning, and went on
+    final: bool = False  # it tells of a lost extension, and the log ends there
 
 
 @dataclass(frozen=True)

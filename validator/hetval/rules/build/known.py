@@ -119,9 +119,10 @@ def _finding(case: Case, known: Known, messages: list[Message]) -> Finding:
         text = " ".join(text.split())
         return _SLOT.sub(lambda slot: values.get(slot[1]) or slot[2] or "", text)
 
+    severity = "warning" if first.warns else known.severity
     finding = Finding(
         known.rule,
-        "warning" if first.warns else known.severity,
+        "error" if any(message.final for message in messages) else severity,
         "",
         filled(known.message),
         capped([demangle(name) for name in names[1:]]),
