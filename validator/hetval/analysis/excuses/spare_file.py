@@ -19,6 +19,7 @@ from hetval.knowledge import system
 from hetval.knowledge.manylinux import is_everywhere
 from hetval.knowledge.providers import library_stem, provider_of_symbol
 from hetval.model.binary import Binary
+from hetval.model.report import Finding
 from hetval.model.rule import Excuse, Fault, Result
 from hetval.model.scene import Link, Scene
 from hetval.model.target import Package
@@ -84,22 +85,25 @@ class _Case:
         excuse, why = reasons[0]
         if fault.excused and excuse is not OTHER_BUILD:
             return fault
-        absent = self._absent(fault)
-        is_lost = scene.by_subject[item.subject].missing
-        line = f"{absent} is not found" if is_lost else f"this machine's {absent} won't do"
-        fix = excuse.fix if excuse is OTHER_BUILD else scene.target.packager.say("optional")
-        message = why if excuse is OTHER_BUILD else _LACKS + why
-        owner = scene.owner(binary)
-        line = line if absent else item.message
-        if not absent and excuse is not OTHER_BUILD:
-            message, fix, line = f"{item.message}; {why}", item.fix, "".join(item.evidence[:1])
-        elif owner and owner.extras and excuse is not OTHER_BUILD:
+        finding = self._worded(fault, excuse, why)
+        line = "; ".join([*finding.evidence, why])
+        return fault._replace(finding=finding, excused=excuse.grant(item.subject, item.rule, line))
+
+    def _worded(self, fault: Fault, excuse: Excuse, why: str) -> Finding:
+        scene, item, absent = self._scene, fault.finding, self._absent(fault)
+        process = scene.by_subject[item.subject]
+        lacks = f"{absent} is not found" if process.missing else f"this machine's {absent} won't do"
+        if excuse is OTHER_BUILD:
+            return replace(
+                item, message=why, evidence=(lacks if absent else item.message,), fix=excuse.fix
+            )
+        if not absent:
+            return replace(item, message=f"{item.message}; {why}", evidence=item.evidence[:1])
+        fix = scene.target.packager.say("optional")
+        if (owner := scene.owner(process.root)) and owner.extras:
             how = "Check it with" if scene.target.package else "If you use it, install"
             fix = f"{how} the extra that has them: {_offers(owner)}."
-        finding = replace(item, message=message, evidence=(line,), fix=fix)
-        return fault._replace(
-            finding=finding, excused=excuse.grant(item.subject, item.rule, f"{line}; {why}")
-        )
+        return replace(item, message=_LACKS + why, evidence=(lacks,), fix=fix)
 
     def _reason(self, binary: Binary, fault: Fault) -> _Reason | None:
         owner = self._scene.owner(binary)
