@@ -72,4 +72,4 @@ def test_header_is_plain_c(name):
     header = RECIPES / name / "src/include" / f"{name}.h"
     strict = ["gcc", "-std=c89", "-pedantic", "-Wall", "-Wextra", "-fsyntax-only", "-xc", header]
     assert toolchain("gnu").run(strict).stdout == ""
-    assert re.findall(r"#include <(.*)>", header.read_text()) in ([], ["stddef.h"])
+    assert re.findall(r"#include <(.*)>", header.read_text()) in (["stdint.h"], ["stddef.h"])
