@@ -16,9 +16,10 @@ from hetval.model.report import Excused, Unchecked
 from hetval.model.rule import Fault, Result
 from hetval.model.scene import Process, Scene
 from hetval.model.trial import REAL_LOADER, Trial
+from hetval.rules.catalog import all_rules
 from hetval.rules.package.load_failed import failed
 
-# A failed import disproves any other excuse. These expect one.
+# A failed import disproves any other excuse. These expect one, in a package that imports.
 _OPTIONAL = (OPTIONAL_MODULE.name, OPTIONAL_PLUGIN.name)
 
 
@@ -34,14 +35,17 @@ def confirm(scene: Scene, results: Iterable[Result]) -> Iterator[Result]:
         opened={binaries[fault.finding.subject] for fault in testable if fault.said},
     )
     by_subject = {scene.subject(binary): trial for binary, trial in trials.items()}
+    held = []
     for item in items:
-        if isinstance(item, Fault) and isinstance(
-            own := by_subject.get(item.finding.subject), Trial
-        ):
-            yield _held(scene, item, own)
-        else:
-            yield item
-    case = _Failures(scene, faults, [item for item in items if isinstance(item, Excused)])
+        own = by_subject.get(item.finding.subject) if isinstance(item, Fault) else None
+        held.append(
+            _held(scene, item, own) if isinstance(item, Fault) and isinstance(own, Trial) else item
+        )
+    yield from held
+    raised = [item for item in held if isinstance(item, Fault) and not item.excused]
+    case = _Failures(
+        scene, [*faults, *raised], [item for item in items if isinstance(item, Excused)]
+    )
     for process in scene.processes:
         if trial := trials.get(process.root):
             yield from case.unforeseen(process, trial)
@@ -53,10 +57,11 @@ def _held(scene: Scene, fault: Fault, trial: Trial) -> Fault:
     if not _foresees(fault, trial, traced=True):
         return fault
     finding = replace(fault.finding, confirmed=True)
-    is_optional = fault.excused and fault.excused.excuse in _OPTIONAL
+    is_optional = trial.in_package and fault.excused and fault.excused.excuse in _OPTIONAL
     if trial.method == "import" and not is_optional and _foresees(fault, trial):
         evidence = (*finding.evidence, f"importing it fails: {_last_line(scene, trial)}")
-        finding = replace(finding, severity="error", evidence=evidence)
+        fix = all_rules()[finding.rule].remedy if finding.fix.startswith("Nothing") else finding.fix
+        finding = replace(finding, severity="error", evidence=evidence, fix=fix)
         return fault._replace(finding=finding, excused=None)
     return fault._replace(finding=finding)
 

@@ -141,8 +141,7 @@ class _Case:
             )
             return is_part or is_mutex or is_exact(spec) or not self.has_libraries(package)
 
-        optional = filter(None, (self.by_name.get(spec_name(spec)) for spec in user.constrains))
-        return frozenset().union(*(self._closure(one, passes_on) for one in (user, *optional)))
+        return self._closure(user, passes_on)
 
     def _closure(self, user: Package, follow: Callable[[Package, str], bool]) -> frozenset[Package]:
         def followed(package: Package) -> Iterator[Package]:
@@ -150,7 +149,8 @@ class _Case:
                 if (dependency := self.by_name.get(spec_name(spec))) and follow(package, spec):
                     yield dependency
 
-        return frozenset(reachable([user], followed))
+        optional = filter(None, (self.by_name.get(spec_name(spec)) for spec in user.constrains))
+        return frozenset(reachable([user, *optional], followed))
 
 
 def _nearly_everywhere(fault: Fault, link: Link, if_harmless: Severity) -> Fault:
@@ -173,4 +173,6 @@ def _is_runtime(name: str) -> bool:
 
 
 def _has_libraries(package: Package) -> bool:
-    return any(".so." in name or name.endswith((".so", ".dylib")) for name in package.files)
+    """Or, if it is a wheel, any code: such a one may change what it requires at any time."""
+    endings = (".so", ".dylib", *[".py"] * bool(package.site))
+    return any(".so." in name or name.endswith(endings) for name in package.files)
