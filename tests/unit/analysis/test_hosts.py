@@ -272,7 +272,7 @@ GUARD = "try:\n    from . import _extra\nexcept ImportError:\n    %s\n"
             },
             "error",
         ),
-        ({"extra.py": "import ("}, "error"),
+        ({"extra.py": "import (_extra"}, "error"),
     ],
 )
 def test_a_python_module_may_be_optional(sources, severity, shop, verdicts):

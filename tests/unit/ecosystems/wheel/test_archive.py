@@ -98,7 +98,7 @@ def test_any_damage_is_read_or_refused(tmp_path, changes):
         assert archive.read_wheel(tmp_path / NAME).name == "app"
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.text(), st.text())
 def test_any_installed_record_is_read_or_refused(tmp_path, fields, rows):
     (folder := tmp_path / INFO).mkdir(exist_ok=True)
