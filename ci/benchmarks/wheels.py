@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ci.benchmarks.measure import HETVAL, measure
+from ci.benchmarks.measure import HETVAL, Cost, measure
 from hetval.cache import cache_dir
 
 WHEELS = (
@@ -16,7 +16,14 @@ WHEELS = (
     "nvidia-cusparse-cu12==12.5.10.65",
     "torch==2.11.0",
 )
+RUNS = 3  # writing a gigabyte costs the kernel twice as much in one run as in another
 _PIP = (sys.executable, "-m", "pip", "--quiet")
+
+
+def _on_a_copy(wheel: Path) -> Cost:
+    """So that only its dependencies are in the cache."""
+    with tempfile.TemporaryDirectory(dir=cache_dir("work")) as fresh:
+        return measure([*HETVAL, "check", shutil.copy(wheel, fresh)], check=False)
 
 
 def _row(requirement: str, peer: Path) -> dict[str, str]:
@@ -26,12 +33,9 @@ def _row(requirement: str, peer: Path) -> dict[str, str]:
         subprocess.run([*_PIP, *download], check=True)
     (wheel,) = folder.iterdir()
     measure([*HETVAL, "check", wheel], {"PYTHONDONTWRITEBYTECODE": ""}, check=False)
-    with tempfile.TemporaryDirectory(dir=cache_dir("work")) as fresh:
-        copy = shutil.copy(wheel, fresh)  # so that only its dependencies are in the cache
-        ours = measure([*HETVAL, "check", copy], check=False)
-    theirs = measure(
-        [sys.executable, "-m", "auditwheel", "show", wheel], {"PYTHONPATH": str(peer)}, check=False
-    )
+    ours = min(_on_a_copy(wheel) for _ in range(RUNS))
+    show = [sys.executable, "-m", "auditwheel", "show", wheel]
+    theirs = min(measure(show, {"PYTHONPATH": str(peer)}, check=False) for _ in range(RUNS))
     if ours.status > 1:
         raise RuntimeError(ours.output)
     return {
