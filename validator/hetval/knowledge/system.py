@@ -104,6 +104,11 @@ def may_be_of_macos(symbol: str) -> bool:
     return bool(_MACOS_NAME.fullmatch(symbol))
 
 
+def is_python_api(symbol: str) -> bool:
+    """Whether a name looks like one of the interpreter's."""
+    return bool(re.fullmatch(r"_?Py[A-Z_]\w*", symbol))
+
+
 def is_other_libc(name: str) -> bool:
     """Whether a loader or needed library belongs to musl, uClibc or Android."""
     return bool(_OTHER_LIBC.fullmatch(_base(name)))

@@ -8,6 +8,7 @@ from hetval.analysis.loading import roles
 from hetval.analysis.loading.bindings import defined_in, without
 from hetval.analysis.loading.hosts import Hosts, Loan
 from hetval.analysis.python.startup import is_for_other_python, is_in_site
+from hetval.knowledge.system import is_python_api
 from hetval.model.binary import Binary, Symbols
 from hetval.model.rule import Excuse
 from hetval.model.scene import Process
@@ -30,7 +31,6 @@ _OTHERS = {
     "napi_register_module": r"(napi|node_api|uv)_\w+",
     r"[A-Z][a-z0-9_]*_Init$": r"(Tcl|Tk)_\w+",
 }
-_PYTHON_API = re.compile(r"_?Py[A-Z_]\w*")
 _PYTHON_FOLDER = re.compile(r"(.*)/lib/(python\d\.\d+t?)/")
 _EMBEDS = (
     "it leaves Python's symbols undefined, but is no extension and none here loads it; "
@@ -40,7 +40,7 @@ _EMBEDS = (
 
 def lend_python(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """Python's own names, and those of the libraries that it loads, such as libm."""
-    api = tuple(symbol for symbol in symbols if _PYTHON_API.fullmatch(symbol.name))
+    api = tuple(symbol for symbol in symbols if is_python_api(symbol.name))
     if not (api or roles.is_python_extension(library) or is_in_site(hosts.scene, library)):
         return
     if python := _python_of(hosts, library):

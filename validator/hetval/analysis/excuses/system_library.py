@@ -1,6 +1,5 @@
 """The user's system supplies a library, which can't be read here."""
 
-import re
 from collections.abc import Sequence
 
 from hetval.analysis.loading.bindings import defined_in, without
@@ -80,5 +79,5 @@ def _may_define(unread: str, symbol: Symbol) -> bool:
         return False
     if is_everywhere(unread):
         known = provider_of_library(unread)
-        return provider is known and not re.match(r"_?Py[A-Z_]", symbol.name)
+        return provider is known and not system.is_python_api(symbol.name)
     return provider is None or provider.family == "mpi"

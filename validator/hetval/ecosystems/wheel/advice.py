@@ -21,7 +21,7 @@ from hetval.ecosystems.wheel.packager import WheelPackager
 from hetval.errors import InputError
 from hetval.groups import distinct
 from hetval.knowledge.providers import library_stem
-from hetval.knowledge.system import cuda_major
+from hetval.knowledge.system import cuda_major, is_python_api
 from hetval.knowledge.wheels import wheel_of
 from hetval.model.binary import Binary
 from hetval.model.report import Finding
@@ -36,7 +36,6 @@ _NO_LIBPYTHON = "Don't link libpython, which many Pythons lack. In CMake, use Py
 _OTHER_PYTHON = (
     "This Python lacks those names: build it with the headers of the one that it is for."
 )
-_PYTHON_API = re.compile(r"_?Py[A-Z_]")
 _AGREE = "In pyproject.toml, require builds of those two that agree."
 _REBUILD = "--force-reinstall --no-deps --no-build-isolation --no-binary :all:"
 
@@ -52,7 +51,7 @@ def advised(packager: WheelPackager, scene: Scene, finding: Finding) -> Finding:
     case, names = _Case(packager, scene, process, owner), {part.name for part in finding.parts}
     if any(name.startswith("libpython3") for name in names):
         return replace(finding, fix=_NO_LIBPYTHON)
-    if finding.rule == "undefined-symbol" and names and all(map(_PYTHON_API.match, names)):
+    if finding.rule == "undefined-symbol" and names and all(map(is_python_api, names)):
         return replace(finding, fix=_OTHER_PYTHON)
     if finding.rule == "undeclared-dependency" and "from outside" in finding.message:
         return replace(finding, fix=_to_declare(min(names), wheel_of(min(names)), owner))

@@ -27,8 +27,6 @@ WHEEL_TAG = Rule(
     "Compile with Py_LIMITED_API set to the tag's version, or give the wheel a tag that it keeps.",
 )
 
-_PYTHON_API = re.compile(r"_?Py[A-Z_]\w*")
-
 
 def check(scene: Scene) -> Iterator[Fault]:
     """Hold the wheel that was asked about against the least of its tags."""
@@ -124,7 +122,7 @@ def _stable_abi(scene: Scene, wheel: Package, promised: Release) -> Iterator[Fau
         if re.search(r"\.cpython-3\d", binary.path.name):
             continue
         others = [b for b in process.loaded if scene.owner(b)]
-        names = [s.name for s in binary.imports if not s.weak and _PYTHON_API.fullmatch(s.name)]
+        names = [s.name for s in binary.imports if not s.weak and system.is_python_api(s.name)]
         names = [name for name in names if not any(name in b.export_names for b in others)]
         outside = [name for name in names if name not in since]
         later = [name for name in names if since.get(name, ()) > promised]
