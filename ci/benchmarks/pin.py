@@ -26,9 +26,9 @@ def _cost(name: str, source: Path) -> Cost:
     cache = cache_dir("benchmarks", f"pin-{name}")
     env = {"PYTHONPATH": str(source), "HETVAL_CACHE": str(cache)}
     if not (cache / "abi").exists():
-        measure(PIN, env)
+        measure(PIN, env, check=False)
     shutil.rmtree(cache / "abi")
-    return measure(PIN, env)
+    return measure(PIN, env, check=False)
 
 
 def rows() -> list[dict[str, str]]:

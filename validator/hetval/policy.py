@@ -4,13 +4,14 @@ import copy
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hetval.errors import InputError, canonical, suggestion
 from hetval.model.machine import Machine
 from hetval.model.variant import labels_of
+from hetval.records import record
 
 FILE_NAME = "hetval.yaml"
 MAX_MINUTES = 7 * 24 * 60
@@ -18,7 +19,7 @@ _MOST_PROBLEMS = 20
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-@dataclass(frozen=True)
+@record
 class Waiver:
     """A finding that the packager accepts."""
 
@@ -37,7 +38,7 @@ class Promise(NamedTuple):
     variant: tuple[str, ...] = ()  # as a waiver's
 
 
-@dataclass(frozen=True)
+@record
 class Policy:
     """One hetval.yaml. `Policy()` stands for a package that has none."""
 

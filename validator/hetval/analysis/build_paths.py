@@ -4,20 +4,21 @@ import os
 import re
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.model.devfiles import BuildFile
 from hetval.model.target import Target
 
 # What conda-build, rattler-build, Spack, pip and RPM call their build folders; then people.
-_BUILD_FOLDER = re.compile(
+_BUILD_FOLDER = patterns.lazy(
     r"/(?:conda-bld|build_artifacts|_?build_env|rattler-build_[^/]*|[^/]*_\d{13}|spack-stage[^/]*"
     r"|spack-src|pip-(?:build|install|req-build)-[^/]*|BUILDROOT|(?:spack-|cmake-)build[-_][^/]*"
     r"|(?P<guess>builddir|BUILD|_?build|build[-_][^/]*))(?=/|$)"
 )
 _WORDS = ("build", "BUILD", "bld", "spack-", "pip-", "/tmp", "/var/")
-_STAMP = re.compile(r"_\d{13}")
-_REMARK = re.compile(r"\n[ \t]*#.*")
+_STAMP = patterns.lazy(r"_\d{13}")
+_REMARK = patterns.lazy(r"\n[ \t]*#.*")
 _LEFT_BY_BUILDS = ("CMakeCache.txt", "config.status", "build.ninja", "Makefile")
-_TEMPORARY = re.compile(r"(?:/private)?(?:/tmp|/var/tmp|/var/folders)/")
+_TEMPORARY = patterns.lazy(r"(?:/private)?(?:/tmp|/var/tmp|/var/folders)/")
 INSTALLED = "/<prefix>"
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from hetval import patterns
 from hetval.analysis.build_paths import INSTALLED, BuildFolders, Use
 from hetval.analysis.shell import Script
 from hetval.analysis.shell_syntax import UNKNOWN
@@ -13,30 +14,30 @@ _MOST_IN_LINE = 8
 _LONGEST = 16_000  # characters of a line that are looked at
 
 # An absolute path and the flag glued to it, but not the tail of `${prefix}/lib` or of a URL.
-_PATH = re.compile(
+_PATH = patterns.lazy(
     r"""(?<![^\s"'=;,(:])(?<!:(?=/))(?P<flag>-[IL]|-isystem|-isysroot|-B)?(?P<path>/[^\s"';,:()<>\\]+)"""
     r"""|(?<=:-)(?P<default>/[^\s"';,:(){}]+)"""
 )
-_LIBRARY = re.compile(r"\.(a|o|so[.\d]*|dylib|tbd)$")
-_COMPILER = re.compile(
+_LIBRARY = patterns.lazy(r"\.(a|o|so[.\d]*|dylib|tbd)$")
+_COMPILER = patterns.lazy(
     r"/bin/([\w.+-]*-)?(g?cc|[gc]\+\+|clang\+*|\w*fortran|flang(-new)?|nvc[c+]*|ic[cpx]+|if\w+"
     r"|hipcc|mpi(i?(cc|cxx|c\+\+|fort|f77|f90)|CC|i[cf]\w+)|h5p?(cc|fc|c\+\+))[-\d.]*$"
 )
-_INTERPRETER = re.compile(r"#![ \t]*(?:/\S*/env[ \t]+(?=/))?(/\S+)")
-_SETTING = re.compile(r"""\s*(?:(?:export|readonly|local|declare)\s+|:\s+"?\$\{)?(\w+):?=""")
-_RECORD = re.compile(r"prefix-map=\S*|^\s*#.*")
+_INTERPRETER = patterns.lazy(r"#![ \t]*(?:/\S*/env[ \t]+(?=/))?(/\S+)")
+_SETTING = patterns.lazy(r"""\s*(?:(?:export|readonly|local|declare)\s+|:\s+"?\$\{)?(\w+):?=""")
+_RECORD = patterns.lazy(r"prefix-map=\S*|^\s*#.*")
 
-_PC_LINE = re.compile(r"\s*([\w.]+)\s*([:=])(.*)")
-_CMAKE_FATAL = re.compile(
+_PC_LINE = patterns.lazy(r"\s*([\w.]+)\s*([:=])(.*)")
+_CMAKE_FATAL = patterns.lazy(
     r"\b(INTERFACE_(INCLUDE_DIRECTORIES|LINK_LIBRARIES|SOURCES)|IMPORTED_LOCATION\w*)\s"
     r"|^\s*(include|set_and_check)\s*\(",
     re.IGNORECASE,
 )
-_CMAKE_ADVICE = re.compile(
+_CMAKE_ADVICE = patterns.lazy(
     r"\bINTERFACE_(LINK|COMPILE)_\w+\s|^\s*set\s*\(\s*\w+_(LIBRARIES|INCLUDE_DIRS?)\s",
     re.IGNORECASE,
 )
-_CMAKE_IF = re.compile(r"\s*(end)?if\s*\(", re.IGNORECASE)
+_CMAKE_IF = patterns.lazy(r"\s*(end)?if\s*\(", re.IGNORECASE)
 
 
 def uses_in(file: BuildFile, folders: BuildFolders) -> Iterator[Use]:

@@ -1,10 +1,10 @@
 """Which of a package's binaries are for another platform, and whether that looks meant."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.specs import spec_name
 from hetval.groups import group
@@ -14,7 +14,7 @@ from hetval.model.scene import Scene
 from hetval.model.target import Package
 
 _SEARCHED = frozenset(("bin", "sbin", "lib", "lib64"))  # by the shell, the loader and the linker
-_PYTHONS = re.compile(r"/(?:site-packages|lib-dynload)/")
+_PYTHONS = patterns.lazy(r"/(?:site-packages|lib-dynload)/")
 _USUAL = frozenset(("x86_64", "aarch64", "arm64", "ppc64le"))  # firmware is seldom for these
 
 

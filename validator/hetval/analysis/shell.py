@@ -5,20 +5,21 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.analysis.shell_syntax import UNKNOWN, Command, commands
 from hetval.groups import distinct
 
 _ARGUMENTS = "\1"  # the caller's own
 _MOST_VALUES, _LONGEST = 8, 600
-_ASSIGNMENT = re.compile(r"(\w+)(\+?)=\(?(.*?)\)?", re.DOTALL)
-_EXPANSION = re.compile(
+_ASSIGNMENT = patterns.lazy(r"(\w+)(\+?)=\(?(.*?)\)?", re.DOTALL)
+_EXPANSION = patterns.lazy(
     r"\$(?:([\w@*]\w*)|\{([\w@*]+)(?:\[[@*]\])?(?:(:?[-=+?]|[^\w{}])((?:[^{}]|\{[^{}]*\})*+))?\})"
 )
-_QUOTING, _OPTION = re.compile(r"""["'\\]"""), re.compile(r"-|\w+=")
+_QUOTING, _OPTION = patterns.lazy(r"""["'\\]"""), patterns.lazy(r"-|\w+=")
 _DECLARES = ("export", "readonly", "local", "declare", "typeset")
 # These run the word that follows them.
 _LAUNCHERS = ("exec", "eval", "env", "command", "nohup", "time", "ccache", "distcc", ".", "source")
-_TESTS = re.compile(r"(?:\[\[?|test) (?:.* )?-[efrsx] |command -v |(?:type|which|hash) ")
+_TESTS = patterns.lazy(r"(?:\[\[?|test) (?:.* )?-[efrsx] |command -v |(?:type|which|hash) ")
 _IDLE = ("echo", "printf", ":", "exit", "false")
 
 

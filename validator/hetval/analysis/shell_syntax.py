@@ -4,21 +4,24 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hetval import patterns
+
 UNKNOWN = "\0"  # stands for text that only a run would give
 
 _SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|`[^`]*+`"
 _BRACES = r"\$\{(?:[^{}\n]|\{[^{}\n]*+\})*+\}"
 _QUOTED = rf"""'[^']*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+\""""
 _WORD = rf"""(?:\\.|{_QUOTED}|{_SUBSTITUTION}|{_BRACES}|(?<==)\([^()]*+\)|[^\s;&|()<>])++"""
-_TOKEN = re.compile(
+_TOKEN = patterns.lazy(
     r"""\\\n|\#[^\n]*|(?<!<)<<-?[ \t]*["'\\]?(?P<document>[A-Za-z_]\w*)["']?"""
     rf"|\d?(?:&?>>?|<+)&?[ \t]*(?:{_WORD})?|(?P<end>&&|\|\||;;|\(\)|[\n;&|()])|(?P<word>{_WORD})",
     re.DOTALL,
 )
-_INNER = re.compile(rf"\\.|'[^'\"]*+'|({_SUBSTITUTION})", re.DOTALL)
+_INNER = patterns.lazy(rf"\\.|'[^'\"]*+'|({_SUBSTITUTION})", re.DOTALL)
 _OPENS = frozenset(("if", "while", "until", "case", "for", "{"))
 _CLOSES = frozenset(("fi", "done", "esac", "}"))
 _KEYWORDS = (_OPENS - {"case", "for"}) | _CLOSES | {"then", "else", "elif", "do", "!", "function"}
+_LEADING = _KEYWORDS | _OPENS
 
 
 _List = tuple[int, list[str], str]  # its line, its words and the operator that ends it
@@ -41,7 +44,7 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
     named = before = ""
     for line, words, end in _without_patterns(lists(text, first_line)):
         is_condition = False
-        while words and words[0] in _KEYWORDS | _OPENS:
+        while words and words[0] in _LEADING:
             if (word := words[0]) in _OPENS:
                 blocks.append(named)
             named = words.pop(1) if word == "function" and words[1:] else ""
@@ -54,9 +57,11 @@ def commands(text: str, first_line: int = 1, depth: int = 0) -> Iterator[Command
             named = words[0] if words else named
         elif words:
             always = not blocks and before not in ("&&", "||")
-            plain = list(map(without_substitutions, words))
+            whole = " ".join(words)
+            nests = "$(" in whole or "`" in whole
+            plain = list(map(without_substitutions, words)) if nests else words
             own = Command(line, plain, end, always, is_condition, next(filter(None, blocks), ""))
-            for inner in filter(None, _INNER.findall(" ".join(words)) if depth < 3 else ()):
+            for inner in filter(None, _INNER.findall(whole) if nests and depth < 3 else ()):
                 for item in commands(inner.removeprefix("$")[1:-1], line, depth + 1):
                     yield item._replace(always=False, function=own.function)
             yield own
@@ -85,14 +90,15 @@ def lists(text: str, line: int) -> Iterator[_List]:
     words: list[str] = []
     position, document, start = 0, "", line
     while token := _TOKEN.search(text, position):
-        position, line = token.end(), line + token[0].count("\n")
-        document = token["document"] or document
-        words += filter(None, [token["word"]])
-        if _is_in_test(words, token[0]):
-            words += [] if token["word"] or token[0].strip() in ("", "\\") else [token[0]]
-        elif token["end"]:
-            yield start, words, token["end"]
-            if document and token["end"] == "\n":
+        whole, named, end, word = token.group(0, "document", "end", "word")
+        position, line, document = token.end(), line + whole.count("\n"), named or document
+        if word:
+            words.append(word)
+        elif _is_in_test(words, whole):
+            words += [] if whole.strip() in ("", "\\") else [whole]
+        elif end:
+            yield start, words, end
+            if document and end == "\n":
                 last = re.compile(rf"(?m)^\t*{document}$|\Z").search(text, position)
                 assert last
                 line += text.count("\n", position, last.end())

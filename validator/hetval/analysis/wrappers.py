@@ -2,9 +2,9 @@
 
 import functools
 import re
-from bisect import bisect_left
 from collections.abc import Set
 
+from hetval import patterns
 from hetval.analysis.loading.mpi import is_mpi
 from hetval.binary import calls
 from hetval.binary.arguments import arguments, constant
@@ -16,7 +16,7 @@ from hetval.model.scene import Process, Scene
 _LOOKUPS = ("dlsym", "dlvsym")
 _APIS = ("cu", "MPI_", "nccl")
 _MOST_TEXT = 2 << 20  # searched for names; a wrapper has far less
-_FEW = 50  # names, each of which is found faster than the text is split
+_WORD = patterns.lazy(r"\w+", re.ASCII)
 
 
 class Wrappers:
@@ -106,10 +106,16 @@ def _spelled(binary: Binary, names: Set[str]) -> set[str]:
     text = binary.section(".rodata") or binary.section("__cstring")
     if not names or not text:
         return set()
-    backwards = bytes(text.data[:_MOST_TEXT])[::-1]
-    wanted = (f"\0{name[::-1]}".encode(errors="replace") for name in names)
-    if len(names) < _FEW and not any(end in backwards for end in wanted):
-        return set()
-    ends = sorted(map(bytes.decode, set(re.findall(rb"\0(\w\w+)", backwards))))
-    places = ((name, bisect_left(ends, name[::-1])) for name in names)
-    return {name for name, at in places if at < len(ends) and ends[at].startswith(name[::-1])}
+    from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+    words = [name for name in names if _WORD.fullmatch(name)]
+    ends = [f"{word}\0".encode() for word in words]
+    search = BytesAhoCorasick(ends, implementation=Implementation.ContiguousNFA)
+    data = text.data[:_MOST_TEXT]
+    found = search.find_matches_as_indexes(data, overlapping=True)
+    # One letter alone is any string's.
+    return {words[n] for n, at, end in found if end - at > 2 or _follows_letter(data, at)}
+
+
+def _follows_letter(data: memoryview, at: int) -> bool:
+    return bool(at and _WORD.match(chr(data[at - 1])))

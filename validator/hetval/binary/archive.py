@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hetval.binary import magic
 from hetval.binary.elf.read import read_elf
-from hetval.binary.mapped import mapped
+from hetval.binary.mapped import mapped, stamp_of
 from hetval.model.binary import Binary, Contents, CorruptBinaryError, Symbol
 from hetval.model.names import Names
 
@@ -97,7 +97,7 @@ class _ArchiveContents(Contents):
 
     def _read_members(self) -> Iterator[Binary]:
         """The ELF and Mach-O members. Others, such as LLVM bitcode, are known by the index."""
-        data = mapped(self._path)
+        data, stamp = mapped(self._path), None if self._thin else stamp_of(self._path)
         for entry in self._entries:
             name = os.fsdecode(entry.name)
             path, offset = self._path, self._offset + entry.offset
@@ -109,7 +109,7 @@ class _ArchiveContents(Contents):
             size = None if self._thin else entry.size
             start = bytes((mapped(path) if self._thin else data)[offset:][: min(entry.size, 4)])
             if start == magic.ELF:
-                yield read_elf(path, offset, size, name)
+                yield read_elf(path, offset, size, name, stamp)
             elif start in magic.MACHO:
                 from hetval.binary.macho.read import read_macho
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.model.binary import Binary
 
 _REGISTERS = (7, 6, 2, 1, 8, 9)  # rdi, rsi, rdx, rcx, r8, r9
@@ -18,7 +19,7 @@ _OPERAND = rb"""
     | [\x44\x4c\x54\x5c\x64\x6c\x74\x7c] .{2} | [\x40-\x7f] .
     | [\x84\x8c\x94\x9c\xa4\xac\xb4\xbc] .{5} | [\x80-\xbf] .{4}
 """ % re.escape(bytes(range(5, 256, 8)))  # ModRM, with its SIB byte and displacement
-_INSTRUCTION = re.compile(
+_INSTRUCTION = patterns.lazy(
     rb"""(?! [\x48-\x4f] [\xb8-\xbf] ) (?: [\x66\xf2\xf3] (?= [\x40-\x4f]? \x0f ) )?
     (?P<rex> [\x40-\x4f] )?
     (?: [\x50-\x57\x98] | \x6a . | \x68 .{4} | (?P<move> [\xb8-\xbf] ) (?P<number> .{4} )

@@ -9,19 +9,20 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.binary.mapped import c_string
 from hetval.model.binary import Binary
 from hetval.model.types import Language
 
-_DIRECT, _THROUGH_SLOT = re.compile(rb"[\xe8\xe9]"), re.compile(rb"\xff[\x15\x25]")
-_LOADS_ADDRESS = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]")  # lea
+_DIRECT, _THROUGH_SLOT = patterns.lazy(rb"[\xe8\xe9]"), patterns.lazy(rb"\xff[\x15\x25]")
+_LOADS_ADDRESS = patterns.lazy(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]")  # lea
 _SORTED_TABLE = b"\x01\x1b\x03\x3b"  # the version and encodings that linkers give .eh_frame_hdr
 _STUBS = {".plt": 16, ".plt.sec": 16, ".plt.got": 8}  # and the size of each stub
 _SYMBOL = struct.Struct("<IB3xQQ")  # name, type, value, size
 _FUNCTION, _FILE = 2, 4
-_FORTRAN = re.compile(r"(?i)\.(f|for|ftn|fpp|f77|f9[05]|f0[38]|f18)$")
-_SOURCE = re.compile(rf"{_FORTRAN.pattern}|\.(c|cc|cpp|cxx|cu)$")
-_START_FILE = re.compile(r"(crtstuff|init|elf-init|abi-note|static-reloc|crtfastmath)\.c")
+_FORTRAN = patterns.lazy(r"(?i)\.(f|for|ftn|fpp|f77|f9[05]|f0[38]|f18)$")
+_SOURCE = patterns.lazy(rf"{_FORTRAN.pattern}|\.(c|cc|cpp|cxx|cu)$")
+_START_FILE = patterns.lazy(r"(crtstuff|init|elf-init|abi-note|static-reloc|crtfastmath)\.c")
 
 
 class Function(NamedTuple):

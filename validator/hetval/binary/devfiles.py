@@ -1,23 +1,23 @@
 """Find and read the Fortran modules, `.pc` files, CMake files and compiler wrappers in a list."""
 
 import os
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from hetval import patterns
 from hetval.model.devfiles import BuildFile, FortranModule
 
 MAX_TEXT = 4 << 20
 
-_GFORTRAN = re.compile(rb"GFORTRAN module version '(\d{1,4})'")
+_GFORTRAN = patterns.lazy(rb"GFORTRAN module version '(\d{1,4})'")
 _OTHER_MODULES = {
-    "ifx": re.compile(rb"(?s)..\x01\x00.{0,64}k820309"),
-    "flang": re.compile(rb"(\xef\xbb\xbf)?!mod\$ v\d"),
-    "nvfortran": re.compile(rb"V\d+ :0x[0-9a-f]+ "),
+    "ifx": patterns.lazy(rb"(?s)..\x01\x00.{0,64}k820309"),
+    "flang": patterns.lazy(rb"(\xef\xbb\xbf)?!mod\$ v\d"),
+    "nvfortran": patterns.lazy(rb"V\d+ :0x[0-9a-f]+ "),
 }
-_SHELL = re.compile(rb"#![^\n]*[/ ](ba|da|k|z)?sh\b")
-_CMAKE_ITSELF = re.compile(r"/share/cmake-\d")
+_SHELL = patterns.lazy(rb"#![^\n]*[/ ](ba|da|k|z)?sh\b")
+_CMAKE_ITSELF = patterns.lazy(r"/share/cmake-\d")
 
 
 def fortran_modules(files: Iterable[Path]) -> Iterator[FortranModule]:

@@ -3,9 +3,11 @@
 import functools
 import mmap
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 Stamp = tuple[int, int, int]  # tells a file from another that has taken its place
+_STRETCH = 1 << 20  # searched at once, which bounds the matches that are held
 
 
 def stamp_of(path: Path) -> Stamp:
@@ -24,8 +26,19 @@ def mapped(
 
 def holds(path: Path, *texts: bytes) -> bool:
     """Whether any of these occurs in a file."""
-    data = _whole(path, stamp_of(path))
-    return any(data.find(text, 0) >= 0 for text in texts)
+    data = mapped(path)
+    return any(next(places(data, text), None) is not None for text in texts)
+
+
+def places(data: memoryview, text: bytes) -> Iterator[int]:
+    """Where a text starts, in order. The search is many times as fast as `find` or `re`."""
+    from ahocorasick_rs import BytesAhoCorasick
+
+    search = BytesAhoCorasick([text]).find_matches_as_indexes
+    for start in range(0, len(data), _STRETCH):
+        yield from (
+            start + at for _, at, _ in search(data[start : start + _STRETCH + len(text) - 1])
+        )
 
 
 def c_string(data: bytes | memoryview) -> str:

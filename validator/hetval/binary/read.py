@@ -7,12 +7,13 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from hetval import patterns
 from hetval.binary import magic
 from hetval.binary.elf.read import read_elf
 from hetval.binary.gpu.bundle import read_bundle
 from hetval.model.binary import Binary, CorruptBinaryError
 
-LIBRARY_NAME = re.compile(r"/(?!\.)[^/]+\.(so(\.\d+)*|dylib)$")
+LIBRARY_NAME = patterns.lazy(r"/(?!\.)[^/]+\.(so(\.\d+)*|dylib)$")
 
 
 def read_binaries(path: Path) -> tuple[Binary, ...]:

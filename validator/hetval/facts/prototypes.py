@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from hetval import patterns
 from hetval.errors import InputError
 from hetval.model.binary import Binary, Symbol
 from hetval.model.prototypes import Prototypes, TypeSource
@@ -12,8 +13,8 @@ from hetval.model.target import Target
 from hetval.model.types import Language, new_table
 
 _MOST_HEADERS = 8
-_COMMENT = re.compile(rb"(?s)/\*.*?(?:\*/|\Z)|//[^\n]*")
-_FORTRAN_COMPILER = re.compile(rb"GNU Fortran|Intel\(R\) Fortran|\0flang| F90 ")
+_COMMENT = patterns.lazy(rb"(?s)/\*.*?(?:\*/|\Z)|//[^\n]*")
+_FORTRAN_COMPILER = patterns.lazy(rb"GNU Fortran|Intel\(R\) Fortran|\0flang| F90 ")
 
 
 class InstalledTypes(TypeSource):

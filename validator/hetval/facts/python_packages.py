@@ -2,16 +2,16 @@
 
 import functools
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from pathlib import Path
 
+from hetval import patterns
 from hetval.files import files_under
 from hetval.model.devfiles import PythonPackage
 from hetval.model.target import Package, Target
 
-_TESTS = re.compile(r"(^|/)(tests?/|conftest)")
+_TESTS = patterns.lazy(r"(^|/)(tests?/|conftest)")
 
 
 def top_package(file: Path) -> Path | None:

@@ -2,13 +2,13 @@
 
 import functools
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from hetval import patterns
 from hetval.analysis.excuses.dormant import FOREIGN, PROVEN, Dormancy
 from hetval.binary import devfiles, packed
 from hetval.binary.gpu import bundle
@@ -27,7 +27,7 @@ from hetval.model.target import Target
 
 # Most of an environment's files, which would take longer to open than its binaries to check.
 _TEXT = (".h", ".hpp", ".cuh", ".py", ".pyc", ".pyi", ".html", ".cmake", ".json", ".pm", ".txt")
-_DATA = re.compile(r"/share/(terminfo|zoneinfo|man|locale)/")
+_DATA = patterns.lazy(r"/share/(terminfo|zoneinfo|man|locale)/")
 
 
 def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
@@ -58,7 +58,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
         known = set(found)
         nearby = [b for b in files.binaries(_without_text(nearby_files(target))) if b not in known]
         dormancy = Dormancy(target.root, nearby, platform)
-        return files.sound((b for b in nearby if not dormancy.of(b)), lambda b: b.exported)
+        return files.sound((b for b in nearby if not dormancy.of(b)), _verify)
 
     @functools.cache
     def neighbours() -> list[Process]:
@@ -196,10 +196,22 @@ class _Files:
         return kept
 
 
-def _read_ahead(binary: Binary, sections: bool) -> None:
+def _read_ahead(binary: Binary, own: bool) -> None:
     """While its file is still mapped. Damage is for `sound` to find."""
     with suppress(CorruptBinaryError):
-        _ = binary.imported, binary.exported, sections and binary.section_names
+        _ = binary.imported, own and binary.section_names
+        if own or binary.kind != "executable":
+            _ = binary.exported
+        else:
+            binary.contents.verify_exports()
+
+
+def _verify(neighbour: Binary) -> None:
+    """A program's exports, which may be very many, are seldom wanted."""
+    if neighbour.kind == "executable":
+        neighbour.contents.verify_exports()
+    else:
+        _ = neighbour.exported
 
 
 def _without_text(names: Iterable[str]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Take a release's ABI from its files."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +7,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from hetval import patterns
 from hetval.analysis.abi import names
 from hetval.analysis.excuses.private_type import SOURCE
 from hetval.binary.dwarf.read import Dwarf, open_dwarf
@@ -24,7 +24,7 @@ from hetval.model.report import Unchecked
 from hetval.model.target import Target
 from hetval.model.types import Type, new_table
 
-_TEXT = re.compile(rb"[\t\n -~]{3,}\0")
+_TEXT = patterns.lazy(rb"[\t\n -~]{3,}\0")
 _MOST_HASHED = 32 << 20
 
 

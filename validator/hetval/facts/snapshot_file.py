@@ -1,12 +1,11 @@
 """Snapshots on disk: one JSON object, in which each record is the list of its fields."""
 
 import json
-import re
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
-from hetval import stored
+from hetval import patterns, stored
 from hetval.errors import InputError
 from hetval.files import replacing
 from hetval.knowledge.gpus import arch_named, names_of
@@ -15,7 +14,7 @@ from hetval.model.report import Unchecked
 from hetval.model.types import RECORDS
 
 FORMAT_KEY, FORMAT_VERSION = "hetval_snapshot", 1
-_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+_START = patterns.lazy(rb"(\xef\xbb\xbf)?\s*\{")
 
 
 def save_snapshot(snapshot: Snapshot, path: Path) -> None:

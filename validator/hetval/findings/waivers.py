@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from hetval import patterns
 from hetval.analysis.symbols.names import bare, demangle
 from hetval.findings.ledger import parts_by_file
 from hetval.groups import distinct, group
@@ -17,7 +18,7 @@ from hetval.rules.catalog import all_rules
 from hetval.rules.unused_waiver import UNUSED_WAIVER
 
 _WAIVED = " [waived: "
-_FUNCTION = re.compile(r"(.+?)\((?:[^()]|\([^()]*+\))*+\)[ a-z&]*")
+_FUNCTION = patterns.lazy(r"(.+?)\((?:[^()]|\([^()]*+\))*+\)[ a-z&]*")
 _STOPPED = ("unsolvable", "failed", "blocked", "incomplete")
 
 

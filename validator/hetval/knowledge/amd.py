@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection
 from itertools import product
 
+from hetval import patterns
 from hetval.errors import InputError
 from hetval.model.gpu import Arch, Vendor
 
@@ -50,7 +51,7 @@ _BY_FLAGS = (
     "- 9-generic 10-1-generic 10-3-generic 11-generic 1152 - - 1153 12-generic 1251 12-5-generic "
     "- - - 9-4-generic"
 )
-_TARGET = re.compile(
+_TARGET = patterns.lazy(
     r"gfx(?:(?P<digits>[1-9]\d?\d[0-9a-f])|(?P<generic>[1-9]\d?(?:-\d)?)-generic)"
     r"(?P<settings>(?::(?:sramecc|xnack)[+-])*)"
 )

@@ -1,6 +1,6 @@
 """The names of BLAS and LAPACK routines, as patterns held against the reference libraries."""
 
-import re
+from hetval import patterns
 
 _BLAS = (
     r"(?:[sdcz](?:axpy|axpby|copy|scal|swap|rotg|g[eb]mv|t[rbp][ms]v|(?:ge|sy|tr)mm|gemmtr?|syr2?k"
@@ -32,10 +32,10 @@ CBLAS = rf"cblas_{_BLAS}(?:_sub)?{_SUFFIX}"
 LAPACKE = r"LAPACKE_\w+"
 SCALAPACK = rf"p(?:{_BLAS}|{_LAPACK}|[sdcz]gemr2d)_|C?blacs_\w+|descinit_|numroc_"
 
-_ILP64 = re.compile(r"(\w+?)_*64_{0,2}")
+_ILP64 = patterns.lazy(r"(\w+?)_*64_{0,2}")
 _LIBRARY_WIDTHS = {
-    "ILP64": re.compile(r"lib(mkl_\w+_ilp64|(c?blas|lapacke?|openblas|flexiblas)64)[.-]"),
-    "LP64": re.compile(r"lib(mkl_\w+_lp64|mkl_rt|c?blas|lapacke?|openblas|flexiblas)[.-]"),
+    "ILP64": patterns.lazy(r"lib(mkl_\w+_ilp64|(c?blas|lapacke?|openblas|flexiblas)64)[.-]"),
+    "LP64": patterns.lazy(r"lib(mkl_\w+_lp64|mkl_rt|c?blas|lapacke?|openblas|flexiblas)[.-]"),
 }
 
 

@@ -4,11 +4,11 @@ The tests compare this table with the headers and libcudart of 12.9 and 13.0. Of
 they show only that 12.9 lacks it.
 """
 
-import re
-from dataclasses import dataclass
+from hetval import patterns
+from hetval.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Removal:
     """Something that CUDA `version` and later lack."""
 
@@ -77,7 +77,7 @@ FIELDS = {
 TAKE_A_LOCATION = ("cudaMemAdvise", "cudaMemPrefetchAsync")
 
 # Exports whose `_v2` or `_v3` form took over the plain name in 13.0, with its prototype.
-RENUMBERED = re.compile(
+RENUMBERED = patterns.lazy(
     r"(cuda(?:EventElapsedTime|GetDeviceProperties|Graph(?:Add|Remove)Dependencies|GraphAddNode"
     r"|GraphGetEdges|GraphNodeGetDependen(?:cies|tNodes)|MemAdvise|MemPrefetchAsync"
     r"|(?:Signal|Wait)ExternalSemaphoresAsync|StreamGetCaptureInfo"

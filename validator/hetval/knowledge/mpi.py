@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Set
 from typing import Literal
 
+from hetval import patterns
+
 Family = Literal["openmpi", "mpich", "abi"]
 
 NAMES: dict[Family, str] = {"openmpi": "Open MPI", "mpich": "MPICH"}  # the implementations
@@ -47,7 +49,7 @@ _LIBRARIES: dict[Family, str] = {
     r"|libmkl_blacs_intelmpi_",
     "abi": r"libmpi_abi\.",
 }
-_WHEEL_HASH = re.compile(r"-[0-9a-f]{8}(?=\.)")
+_WHEEL_HASH = patterns.lazy(r"-[0-9a-f]{8}(?=\.)")
 _SYMBOLS: dict[Family, str] = {
     "openmpi": r"(ompi|opal|orte|mpi_fortran)_\w+$",
     # The exceptions are the debuggers' interface and ROMIO, which both have.
@@ -100,5 +102,5 @@ def family_of_package(name: str) -> Family | None:
     return _family(_PACKAGES, name)
 
 
-def _family(patterns: dict[Family, str], text: str) -> Family | None:
-    return next((family for family, regex in patterns.items() if re.match(regex, text)), None)
+def _family(regexes: dict[Family, str], text: str) -> Family | None:
+    return next((family for family, regex in regexes.items() if re.match(regex, text)), None)

@@ -8,6 +8,7 @@ Compatibility" and "Feature Set Compiler Targets".
 import re
 from typing import Literal
 
+from hetval import patterns
 from hetval.errors import InputError
 from hetval.model.gpu import Arch, Vendor
 
@@ -69,11 +70,11 @@ _TORCH_NAMES = {
     "blackwell": "10.0 10.3 12.0 12.1+ptx",
     "rubin": "10.7+ptx",
 }
-_WORD = re.compile(
+_WORD = patterns.lazy(
     r"(?P<prefix>sm_?|compute_|lto_)?(?P<major>[1-9]\d?)(?P<dot>\.)?(?P<minor>\d)(?P<suffix>[af])?"
     r"(?P<ending>-real|-virtual|\+ptx)?"
 )
-_NVCC_OPTION = re.compile(
+_NVCC_OPTION = patterns.lazy(
     r"(?<![\w-])(?:--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code))[= ]+(\S+)"
     r"|(?<!\S)(arch=\S+)"
 )

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from hetval import patterns
+
 # By a binary's `machine`.
 NAMES = {
     "x86_64": r"x86[-_]64|amd64|x64|(?:linux|osx)[-_]?64|intel64",
@@ -17,7 +19,7 @@ NAMES = {
 }
 _SYSTEMS = {"elf": r"linux(?:-gnu|-musl)?", "macho": r"darwin|osx|mac(?:osx?)?|apple|ios"}
 _WORD = r"(?<![a-z\d])(?:{})(?![a-z])"
-ANY_NAME = re.compile(
+ANY_NAME = patterns.lazy(
     f"[-_.]?{_WORD}".format("|".join([*NAMES.values(), *_SYSTEMS.values()])), re.I
 )
 

@@ -6,11 +6,12 @@ hold them against the real libraries' exports.
 
 import functools
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from hetval import patterns
 from hetval.knowledge import blas
+from hetval.records import record
 
 # What a library is a part or an implementation of; for a compiler's runtime, its language.
 Family = Literal[
@@ -19,7 +20,7 @@ Family = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
+@record
 class Provider:
     """A library, and how to link it. Each ecosystem knows its own package for it."""
 
@@ -251,7 +252,7 @@ PROVIDERS = (
 )
 
 # Latecomers to their library. Where only these are missing, it is linked but too old.
-LATECOMERS = re.compile(
+LATECOMERS = patterns.lazy(
     r"__cuda(?:RegisterFatBinaryEnd|(?:Push|Pop)CallConfiguration|GetKernel|LaunchKernel)$"
     r"|cudaLaunchKernelExC|cudaGetDriverEntryPointByVersion|_gfortran_os_error_at"
     r"|__cxa_(?:call_terminate|init_primary_exception)|std::(?:filesystem::|pmr::|(?:to|from)_chars"
@@ -259,7 +260,7 @@ LATECOMERS = re.compile(
     r"|__exception_ptr::exception_ptr::_M_(?:addref|release)|.*::_M_replace_cold)"
 )
 # What C++ code takes from its runtime. Most other `std::` names are templates, defined by headers.
-CXX_STAPLES = re.compile(
+CXX_STAPLES = patterns.lazy(
     r"^(?!std::)|^std::(?:__\w+::)*(?:basic_|string\b|[io]stream\b|ios_base|c(?:out|err|in)\b"
     r"|__throw|\w*exception|\w+_error|bad_|terminate|allocator<char|_Rb_tree_|_List_node_base"
     r"|_Hash_bytes|_Prime|locale|ctype|thread::|chrono::|mutex|condition_variable|random_device)"

@@ -5,33 +5,34 @@ Components".
 """
 
 import functools
-import re
 
+from hetval import patterns
 from hetval.knowledge import mpi
 from hetval.model.machine import Machine
 
 LIBC = "libc.so.6"
-_GLIBC = re.compile(
+_GLIBC = patterns.lazy(
     r"(ld-linux[\w-]*|ld64|lib(c|m|mvec|dl|pthread|rt|util|resolv|anl|BrokenLocale|thread_db"
     r"|nss_(files|dns|compat)))\.so\.\d|lib(nsl|crypt)\.so\.1"
 )
-_SYSTEM_FOLDER = re.compile(r"(/usr)?/lib(64)?(/\w+-linux-gnu\w*)?(/glibc-hwcaps/[^/]+)?")
-_DRIVER = re.compile(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so[\d.]*")
+_SYSTEM_FOLDER = patterns.lazy(r"(/usr)?/lib(64)?(/\w+-linux-gnu\w*)?(/glibc-hwcaps/[^/]+)?")
+_DRIVER = patterns.lazy(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so[\d.]*")
 # Every desktop has these, and packages built before conda-forge shipped them rely on that.
-_DESKTOP = re.compile(r"lib(E?GL|GLX|OpenGL|X11|Xext|Xrender|ICE|SM)\.so\.\d")
-_CUDA_STACK = re.compile(
+_DESKTOP = patterns.lazy(r"lib(E?GL|GLX|OpenGL|X11|Xext|Xrender|ICE|SM)\.so\.\d")
+_CUDA_STACK = patterns.lazy(
     r"lib(cu(dart|blas|sparse|solver|fft|rand|pti|file|dnn|tensor|dss)|nv(rtc|JitLink|shmem|jpeg"
     r"|ToolsExt|vm)|npp[a-z]*\.|nccl).*"
 )
-_OTHER_HARDWARE = re.compile(
+_OTHER_HARDWARE = patterns.lazy(
     r"lib(amdhip|hsa-runtime|(roc|hip)(blas|sparse|solver|fft|rand|rtc|m_smi)|rccl|ze_loader|sycl"
     r"|OpenCL|gdrapi|ibverbs|ibumad|rdmacm|mlx\d|efa\.|uc[cmpst]\.|fabric\.|psm2?[._]|hcoll|sharp_"
     r"|xpmem|cxi\.|lustreapi).*"
 )
-_OTHER_LIBC = re.compile(r"(ld-|libc\.)musl-.*|ld-uClibc.*|linker(64)?|libc\.so")
+_OTHER_LIBC = patterns.lazy(r"(ld-|libc\.)musl-.*|ld-uClibc.*|linker(64)?|libc\.so")
 
 # Beyond what glibc has too: how libSystem's names begin, and the BSD functions in common use.
-_MACOS_NAME = re.compile(
+_PYTHON_API = patterns.lazy(r"_?Py[A-Z_]\w*")
+_MACOS_NAME = patterns.lazy(
     r"(_(?!Z|_cuda|gfortran|_kmpc|_cxa|_gxx|Py)|dyld_|mach_|host_|task_|thread_|vm_|os_|dispatch_"
     r"|OS[A-Z]|malloc_|proc_|pthread_|posix_spawn|semaphore_|sysctl|arc4random|uuid_|objc_|NS|CF)"
     r".*|.*\$.*|.*_(np|l)|strl(cpy|cat)|kqueue|kevent|flsl*|memset_(s|pattern\d+)|[gs]etprogname"
@@ -39,12 +40,12 @@ _MACOS_NAME = re.compile(
 )
 
 # Sonames whose number is the CUDA major. cuFFT, cuSOLVER, cuSPARSE and cuRAND count otherwise.
-_CUDA_MAJOR = re.compile(
+_CUDA_MAJOR = patterns.lazy(
     r"lib(?:cudart|cublas|cublasLt|nvrtc|nvJitLink|cupti|npp[a-z]+|nvjpeg)"
     r"(?:-[0-9a-f]{8})?\.so\.(\d+)"
 )
-_ROCM_MAJOR = re.compile(r"lib(?:amdhip64|hiprtc)(?:-[0-9a-f]{8})?\.so\.(\d+)")
-_OPENMP = re.compile(r"lib(gomp|omp|iomp5|nvomp)(?:-[0-9a-f]{8})?\.(?:so|dylib|\d)")
+_ROCM_MAJOR = patterns.lazy(r"lib(?:amdhip64|hiprtc)(?:-[0-9a-f]{8})?\.so\.(\d+)")
+_OPENMP = patterns.lazy(r"lib(gomp|omp|iomp5|nvomp)(?:-[0-9a-f]{8})?\.(?:so|dylib|\d)")
 
 
 @functools.cache
@@ -106,7 +107,7 @@ def may_be_of_macos(symbol: str) -> bool:
 
 def is_python_api(symbol: str) -> bool:
     """Whether a name looks like one of the interpreter's."""
-    return bool(re.fullmatch(r"_?Py[A-Z_]\w*", symbol))
+    return bool(_PYTHON_API.fullmatch(symbol))
 
 
 def is_other_libc(name: str) -> bool:

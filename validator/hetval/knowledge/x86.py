@@ -6,6 +6,8 @@ The levels are the psABI's. The tests hold the compiler options against GCC's ow
 import re
 from collections.abc import Iterable, Set
 
+from hetval import patterns
+
 _V2 = frozenset({"cx16", "popcnt", "sse3", "ssse3", "sse4_1", "sse4_2"})
 _V3 = _V2 | {"avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe"}
 _V4 = _V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
@@ -57,13 +59,13 @@ _BUILDS_ON = {
 }
 
 # How files and functions are named after the processor that they are for.
-TUNED = re.compile(
+TUNED = patterns.lazy(
     r"(?i)avx(?:[-_]?(?:512\w?\w?|2|10))?(?:_256|_128)?|sss?e[234](?:[._]?[12])?|fma[34]?\b|(?<![a-z])(?:"
     r"fma[34]?|bmi2?|popcnt|(?:x86[-_]64[-_])?v[234]|zen\d?|znver\d|skx|knl|spr|icl)(?![a-z])|nehalem"
     r"|sandybridge|haswell|broadwell|skylakex?|(?:ice|cascade|cooper|alder)lake|sapphirerapids"
 )
 # By the ABIs for vector functions and for transactional memory, only AVX code calls these.
-FOR_AVX_CALLERS = re.compile(r"_ZGV[c-e][NM]\d|_ITM_\w+M256$")
+FOR_AVX_CALLERS = patterns.lazy(r"_ZGV[c-e][NM]\d|_ITM_\w+M256$")
 
 
 def lacking(features: Set[str]) -> frozenset[str]:

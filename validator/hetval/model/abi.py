@@ -1,6 +1,5 @@
 """What one release offers to the programs built against it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -9,6 +8,7 @@ from hetval.groups import group
 from hetval.model.binary import SymbolKind
 from hetval.model.report import Change, Unchecked
 from hetval.model.types import Type
+from hetval.records import record
 
 # What the public headers say of a symbol. `unknown`: there are none, or they don't cover its kind.
 # `instantiated`: a template instance that is `extern`, or whose body they leave out.
@@ -78,7 +78,7 @@ class GpuCode(NamedTuple):
     archs: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Snapshot:
     """Everything that a comparison needs, so that the release's files need not be kept."""
 
@@ -123,7 +123,7 @@ class Snapshot:
         return {item.name for x in self.libraries for item in x.exports if not item.default}
 
 
-@dataclass(frozen=True)
+@record
 class LibraryChange:
     """How one library fared. A report lists these, as plain data, under `libraries`."""
 

@@ -1,14 +1,16 @@
 """A binary in any format. Its header is read at once; its tables are read on first use."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hetval.errors import InputError
 from hetval.model.names import Names
+from hetval.records import entity
 
 Format = Literal["elf", "macho", "archive", "gpu"]  # the last is a file of GPU code alone
 # `library` includes plugins and Mach-O bundles. `debug` is a separate debug file.
@@ -64,6 +66,9 @@ class ThreadData(NamedTuple):
     alignment: int = 1
 
 
+_NO_THREAD_DATA = ThreadData()
+
+
 class Contents(ABC):
     """What a reader gives on demand. Any method may raise `CorruptBinaryError`."""
 
@@ -76,12 +81,24 @@ class Contents(ABC):
         """What the loader can bind to; for an object file, what the linker can."""
 
     def imported(self) -> Names:
-        """The names of `imports`. A reader may have a faster way to this and the next four."""
+        """The names of `imports`. A reader may have a faster way to this and what follows."""
         return Names.of(symbol.name for symbol in self.imports())
 
     def exported(self) -> Names:
         """The names of `exports`."""
         return Names.of(symbol.name for symbol in self.exports())
+
+    def verify_exports(self) -> None:
+        """Have damage to them show now, if possible without reading their names."""
+        self.exported()
+
+    def exported_among(self, names: frozenset[str]) -> Set[str] | None:
+        """Those of these that it exports, if it can tell without reading all its names."""
+        return None
+
+    def may_name(self, pattern: re.Pattern[bytes]) -> bool:
+        """False if this is in none of its symbols' names, each taken with the NUL that ends it."""
+        return True
 
     def imports_named(self, names: Set[str]) -> Symbols:
         """Those of `imports`."""
@@ -125,7 +142,7 @@ class Contents(ABC):
         return ()
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Binary:
     """One file, one slice of a fat file, or one member of an archive. Compared by identity."""
 
@@ -147,7 +164,7 @@ class Binary:
     default_paths: bool = True  # false when linked with `-z nodefaultlib`
     refuses_dlopen: bool = False  # linked with `-z nodlopen`
     executable_stack: bool = False
-    tls: ThreadData = field(default_factory=ThreadData)
+    tls: ThreadData = _NO_THREAD_DATA
     versions_defined: frozenset[str] = frozenset()
     versions_needed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by library
 
@@ -175,6 +192,11 @@ class Binary:
     def export_names(self) -> frozenset[str]:
         """`exported`, as a set."""
         return frozenset(self.exported)
+
+    def exported_among(self, names: frozenset[str]) -> Set[str]:
+        """Those of these that it exports."""
+        found = self.contents.exported_among(names)
+        return self.export_names & names if found is None else found
 
     def imports_starting(self, *prefixes: str) -> Symbols:
         """The imports whose names start with any of these."""

@@ -1,12 +1,14 @@
 """A machine that binaries are held against."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from hetval.records import record
 
 Release = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Machine:
     """What is known of one. A field that is `None` was left out, and is not judged."""
 

@@ -1,7 +1,7 @@
 """A binary's symbol names, kept as one text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
 
@@ -10,6 +10,7 @@ class Names:
 
     def __init__(self, text: str = "\0"):
         self._text = text
+        self._holding: dict[str, list[str]] = {}
 
     @classmethod
     def of(cls, names: Iterable[str]) -> Self:
@@ -38,9 +39,11 @@ class Names:
         """What a pattern without groups takes from the start of each name."""
         return re.findall(f"\0({pattern})", self._text)
 
-    def holding(self, part: str) -> list[str]:
+    def holding(self, part: str) -> Sequence[str]:
         """The names that hold this. A NUL at its end stands for the name's end."""
-        text, found, end = self._text, [], 0
+        if part in self._holding:
+            return self._holding[part]
+        text, found, end = self._text, self._holding.setdefault(part, []), 0
         while (at := text.find(part, end)) >= 0:
             end = text.index("\0", at)
             found.append(text[text.rindex("\0", 0, at) + 1 : end])

@@ -1,13 +1,14 @@
 """What the package rules may ask about functions' types. Each answer costs time, so ask late."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hetval.model.binary import Binary
 from hetval.model.types import Language, Types
+from hetval.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Prototypes:
     """Some functions' types, from debug information or from one header."""
 

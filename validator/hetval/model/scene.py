@@ -1,7 +1,7 @@
 """Everything that the package rules know about a target."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from hetval.model.prototypes import TypeSource
 from hetval.model.report import Excused, Finding
 from hetval.model.rule import Fault
 from hetval.model.target import Package, Target
+from hetval.records import entity
 
 
 class Link(NamedTuple):
@@ -32,7 +33,7 @@ class Link(NamedTuple):
         return not self.found and not self.system and self.name not in self.needer.optional
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Process:
     """An executable or a library, with all that it loads."""
 
@@ -78,7 +79,7 @@ class Process:
         return Process(root, tuple(loaded), tuple(link for b in loaded for link in links_of[b]))
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Scene:
     """A target, read and loaded. Rules blame only `binaries`, and other files of the target."""
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +10,10 @@ from typing import NamedTuple
 from hetval.model.gpu import Arch
 from hetval.model.machine import Machine
 from hetval.model.packager import Packager
+from hetval.records import entity, record
 
 
-@dataclass(frozen=True)
+@record
 class Claims:
     """What a variant says of its binaries. `None` claims nothing; `"none"` claims absence."""
 
@@ -24,7 +25,7 @@ class Claims:
     default_gpu_archs: tuple[Arch, ...] = ()  # the compiler's own list, which a build may ignore
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Package:
     """An installed package."""
 
@@ -55,7 +56,7 @@ class Clobber(NamedTuple):
     is_gone: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class External:
     """What a package was built with and the site provides, as recorded and as it is now."""
 
@@ -70,7 +71,7 @@ class External:
     has_drifted: bool = False  # it is gone, or that version is not the recorded one
 
 
-@dataclass(frozen=True)
+@record
 class Target:
     """What `check` judges and `diff` compares."""
 

@@ -1,14 +1,15 @@
 """What the real loader made of a file."""
 
-import re
 from typing import Literal, NamedTuple
+
+from hetval import patterns
 
 # `link` loads a library into a program at its start. `trace` binds symbols and runs nothing.
 Method = Literal["import", "link", "dlopen", "trace"]
 REAL_LOADER = "the real loader"  # what is unchecked if a file could not be tried
 
 # From glibc's elf/dl-load.c, dl-lookup.c and dl-version.c.
-COMPLAINT = re.compile(
+COMPLAINT = patterns.lazy(
     r"undefined symbol: ([^\s,]+)|symbol (\S+) version \S+ not defined|version `(\S+)' not found"
     r"|([^\s:]+)(?:: cannot open shared object file| => not found|: file too short|: invalid ELF)"
 )

@@ -1,12 +1,13 @@
 """What a symbol's name says about it, read without the cost of demangling."""
 
 import functools
-import re
 from typing import NamedTuple
 
-_START = re.compile(r"_Z(?:T[VITSCHW]|G[VR]|GTt|T[hvc][hvn\d_]+_)?Z?(N[rVKRO]*)?L?(S[tabsiod])?")
-_LENGTH = re.compile(r"(B?)(\d{1,4})")
-_FORTRAN = re.compile(r"[a-z]\w*_|__\w+_MOD_\w+|__BLNK__|_Q[MP]\w+")
+from hetval import patterns
+
+_START = patterns.lazy(r"_Z(?:T[VITSCHW]|G[VR]|GTt|T[hvc][hvn\d_]+_)?Z?(N[rVKRO]*)?L?(S[tabsiod])?")
+_LENGTH = patterns.lazy(r"(B?)(\d{1,4})")
+_FORTRAN = patterns.lazy(r"[a-z]\w*_|__\w+_MOD_\w+|__BLNK__|_Q[MP]\w+")
 _RUNTIME_SCOPES = ("std", "__gnu_cxx", "__cxxabiv1", "__gnu_debug", "__gnu_norm")
 LINKER_MADE = frozenset(
     (

@@ -1,17 +1,17 @@
 """Tell which file of the new release succeeds which of the old."""
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from hetval import patterns
 from hetval.model.abi import Library, Snapshot
 
 Item = TypeVar("Item")
 
-_SUFFIX = re.compile(r"(\.so(\..*)?|(\.\d+)*\.dylib)$")
-_VERSION = re.compile(r"[-_.]r?\d[\d.]*|\d+\.[\d.]+")
+_SUFFIX = patterns.lazy(r"(\.so(\..*)?|(\.\d+)*\.dylib)$")
+_VERSION = patterns.lazy(r"[-_.]r?\d[\d.]*|\d+\.[\d.]+")
 
 
 def stem(path: str) -> str:

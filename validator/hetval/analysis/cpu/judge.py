@@ -1,10 +1,10 @@
 """Hold a scene's binaries against processors. Each is decoded once, however many there are."""
 
 import functools
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.analysis.cpu.needs import Needs, getter_among, needs_of, runs_cpuid
 from hetval.analysis.cpu.unlinked import needs_of_unlinked
 from hetval.analysis.excuses import per_cpu_build
@@ -21,7 +21,7 @@ from hetval.model.scene import Scene
 # The bytes of code that are decoded: in all, and of each binary at least.
 _IN_ALL, _OF_EACH = 16 << 20, 24 << 10
 # Compilers' runtimes and math libraries ask the processor only for their own sake.
-_RUNTIME = re.compile(
+_RUNTIME = patterns.lazy(
     r"lib(c|m|gcc_s|stdc\+\+|c\+\+|gfortran|atomic|[gi]?omp5?|\w*blas\w*|mkl\w*)\b"
 )
 

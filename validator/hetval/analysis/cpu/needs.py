@@ -14,6 +14,7 @@ from itertools import islice
 
 from iced_x86 import Code, Instruction
 
+from hetval import patterns
 from hetval.binary.elf.tables import ElfContents
 from hetval.binary.mapped import holds
 from hetval.binary.x86 import decode, marks
@@ -25,7 +26,7 @@ _WALKED = 48 << 10  # the least that is followed from the entry points, in bytes
 _SECOND_LOOK = 512 << 10
 _SMALL = 64 << 10  # read whole, so it is known which exports it chooses among itself
 _ENTRIES = 256  # of its tables of functions, as far as they are followed
-_NAMES_A_SET = re.compile(rb"avx|AVX|simd|SIMD")
+_NAMES_A_SET = patterns.lazy(rb"avx|AVX|simd|SIMD")
 _ENOUGH, _NEARLY_ALL = 8, 0.95  # functions with vector code, and the share of them that is AVX
 
 

@@ -1,8 +1,8 @@
 """Code for a newer processor runs only after a question to the processor."""
 
-import re
 from collections.abc import Callable, Iterable
 
+from hetval import patterns
 from hetval.model.binary import Binary
 from hetval.model.rule import Excuse
 
@@ -15,11 +15,11 @@ CPU_DISPATCH = Excuse(
 )
 
 # Where glibc and the compilers' runtimes keep what the processor said.
-_ANSWERS = re.compile(
+_ANSWERS = patterns.lazy(
     r"__cpu_(model|features2)|_rtld_global_ro|(_dl_x86|__x86|_)_get_cpu\w+|getauxval"
     r"|__intel_cpu_feature\w+"
 )
-_QUESTION = re.compile(
+_QUESTION = patterns.lazy(
     r"(?i)cpu_?(flag|feature|info|id|support|cap|has|detect|dispatch|isa)|hardware_?support"
     r"|(ha(s|ve)|supports?|detect|use)_?(avx|sse|simd|fma)|(avx\w*|simd)_?(support|usable|level|ok)"
 )

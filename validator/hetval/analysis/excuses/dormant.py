@@ -1,10 +1,10 @@
 """Binaries that are shipped to be linked against, debugged or parsed, and never loaded."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from hetval import patterns
 from hetval.analysis.excuses import sysroot
 from hetval.knowledge.system import is_other_libc
 from hetval.model.binary import Binary
@@ -29,10 +29,10 @@ PROVEN = (FOREIGN, _DEBUG_FILE, _SET_ASIDE, _IN_SYSROOT)
 _NAMED_SYSROOT = "in a folder named as a sysroot"
 _IN_OTHER_ROOT = "in a tree that has a C library of its own"
 _FOLDERS = {
-    _SET_ASIDE: re.compile(r"(^|/)__clobbers__/"),
+    _SET_ASIDE: patterns.lazy(r"(^|/)__clobbers__/"),
     _NAMED_SYSROOT: sysroot.NAMED,
-    "in a folder named for stubs": re.compile(r"(^|/)stubs/"),
-    "in a folder named for test data": re.compile(
+    "in a folder named for stubs": patterns.lazy(r"(^|/)stubs/"),
+    "in a folder named for test data": patterns.lazy(
         r"(^|/)(tests?|test[-_]?(data|files|cases|inputs|suite)|fixtures)/"
     ),
 }

@@ -2,6 +2,7 @@
 
 import re
 
+from hetval import patterns
 from hetval.model.rule import Excuse
 
 ENUM_COUNT = Excuse(
@@ -12,7 +13,7 @@ ENUM_COUNT = Excuse(
     "Check that the library neither takes them as values nor fills arrays of that length.",
 )
 
-_SENTINEL = re.compile(
+_SENTINEL = patterns.lazy(
     r"k?(max|maximum|count|cnt|last\w*|num|number|end|total|size|sentinel|limit|n|nr)"
 )
 _WIDEST = (0x7FFF, 0xFFFF, 0x7FFF_FFFF, 0xFFFF_FFFF)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from hetval import patterns
 from hetval.model.rule import Excuse
 from hetval.model.types import Member
 
@@ -14,7 +15,7 @@ GROWABLE_RECORD = Excuse(
     "Check that the library touches the new members only where the caller has room for them.",
 )
 
-_SELF_DESCRIBING = re.compile(
+_SELF_DESCRIBING = patterns.lazy(
     r"(struct|cb)_?size|(struct|abi|api|i)_?version|\w*(field|attr|comp|valid)s?_?mask",
     re.IGNORECASE,
 )

@@ -2,6 +2,7 @@
 
 import re
 
+from hetval import patterns
 from hetval.model.devfiles import BuildFile
 from hetval.model.rule import Excuse
 
@@ -14,9 +15,11 @@ IDLE_TEXT = Excuse(
     fix="Remove the branch for the build tree from the installed file.",
 )
 
-_TEXT = re.compile(r"""(?m)^[ \t]*(\w+)=('[^'\n]*\n[^']*'|"(?:\\.|[^"\\\n])*\n(?:\\.|[^"\\])*")""")
-_READS = re.compile(r"(?i)\s*(?:include|set_and_check)\s*\(")
-_BRANCH = re.compile(r"(?i)\s*(end)?if\s*\(")
+_TEXT = patterns.lazy(
+    r"""(?m)^[ \t]*(\w+)=('[^'\n]*\n[^']*'|"(?:\\.|[^"\\\n])*\n(?:\\.|[^"\\])*")"""
+)
+_READS = patterns.lazy(r"(?i)\s*(?:include|set_and_check)\s*\(")
+_BRANCH = patterns.lazy(r"(?i)\s*(end)?if\s*\(")
 
 
 def without_idle(file: BuildFile) -> BuildFile:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 
+from hetval import patterns
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.bindings import defined_in, without
 from hetval.analysis.loading.hosts import Hosts, Loan
@@ -31,7 +32,7 @@ _OTHERS = {
     "napi_register_module": r"(napi|node_api|uv)_\w+",
     r"[A-Z][a-z0-9_]*_Init$": r"(Tcl|Tk)_\w+",
 }
-_PYTHON_FOLDER = re.compile(r"(.*)/lib/(python\d\.\d+t?)/")
+_PYTHON_FOLDER = patterns.lazy(r"(.*)/lib/(python\d\.\d+t?)/")
 _EMBEDS = (
     "it leaves Python's symbols undefined, but is no extension and none here loads it; "
     "it works only in the interpreter, or in a program that links libpython"
@@ -40,14 +41,15 @@ _EMBEDS = (
 
 def lend_python(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
     """Python's own names, and those of the libraries that it loads, such as libm."""
-    api = tuple(symbol for symbol in symbols if is_python_api(symbol.name))
-    if not (api or roles.is_python_extension(library) or is_in_site(hosts.scene, library)):
+    calls = any(is_python_api(symbol.name) for symbol in symbols)
+    if not (calls or roles.is_python_extension(library) or is_in_site(hosts.scene, library)):
         return
     if python := _python_of(hosts, library):
         lent = defined_in(python.loaded, symbols)
         yield Loan(INTERPRETER, lent, hosts.defines(python, lent), proven=True)
         return
-    yield from _from_any_python(hosts, library, api) if api else ()
+    if api := tuple(symbol for symbol in symbols if is_python_api(symbol.name)):
+        yield from _from_any_python(hosts, library, api)
     yield Loan(INTERPRETER, defined_in(hosts.scene.c_library(), symbols), "Python loads", True)
 
 

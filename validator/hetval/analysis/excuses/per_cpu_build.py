@@ -1,8 +1,8 @@
 """One build of a library or program for each processor, of which something else picks one."""
 
-import re
 from collections.abc import Callable, Sequence
 
+from hetval import patterns
 from hetval.binary.mapped import holds
 from hetval.knowledge import x86
 from hetval.model.binary import Binary
@@ -19,8 +19,8 @@ PER_CPU_BUILD = Excuse(
     "one with the exports of another that will run, where a neighbour asks and calls `dlopen`.",
 )
 
-_HWCAPS = re.compile(r"/glibc-hwcaps/x86-64-v([234])$")
-_PLAIN = re.compile(r"(?i)generic|default|def\b|base(line)?|scalar|ref\b|x86[-_]64|x64|[\W_]")
+_HWCAPS = patterns.lazy(r"/glibc-hwcaps/x86-64-v([234])$")
+_PLAIN = patterns.lazy(r"(?i)generic|default|def\b|base(line)?|scalar|ref\b|x86[-_]64|x64|[\W_]")
 
 Test = Callable[[Binary], bool]
 

@@ -75,7 +75,14 @@ def _lacks(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
     """Up to the first host that lacks nothing and is proven."""
     lacks: Lacks = {}
     names = {symbol.name for symbol in symbols}
-    has_some = functools.cache(lambda binary: not names.isdisjoint(binary.export_names))
+    lenders = functools.cache(lambda: hosts.lenders(symbols))
+
+    @functools.cache
+    def has_some(binary: Binary) -> bool:
+        if binary in hosts.holders:
+            return binary in lenders()
+        return not binary.export_names.isdisjoint(names)
+
     left_by = functools.cache(lambda lenders: not_in(lenders, symbols))  # many hosts have the same
     for host in hosts.openers(plugin, symbols):
         if host not in lacks:

@@ -2,6 +2,7 @@
 
 import re
 
+from hetval import patterns
 from hetval.analysis.abi import names
 from hetval.analysis.excuses.inline_copy import Copies
 from hetval.analysis.excuses.private_type import PrivateTypes
@@ -20,8 +21,8 @@ PRIVATE_SYMBOL = Excuse(
     "-fvisibility=hidden or a version script.",
 )
 
-_UNPROMISED_VERSION = re.compile("(private|internal|experimental)(?![a-z])", re.IGNORECASE)
-_PLUGINS_VERSION = re.compile("_plugin(?![a-z])", re.IGNORECASE)  # for a library's own plugins
+_UNPROMISED_VERSION = patterns.lazy("(private|internal|experimental)(?![a-z])", re.IGNORECASE)
+_PLUGINS_VERSION = patterns.lazy("_plugin(?![a-z])", re.IGNORECASE)  # for a library's own plugins
 
 
 class Privacy:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from hetval import patterns
 from hetval.analysis.abi.causes import Internal
 from hetval.analysis.excuses.inline_copy import Copies
 from hetval.analysis.excuses.system_type import SYSTEM_HEADER
@@ -24,14 +25,14 @@ PRIVATE_TYPE = Excuse(
     "Check that programs only pass them on. With the public headers, hetval can mostly tell.",
 )
 
-SOURCE = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cu|cp|m|mm)$", re.IGNORECASE)
-_PRIVATE_FILE = re.compile(
+SOURCE = patterns.lazy(r"\.(c|cc|cpp|cxx|c\+\+|cu|cp|m|mm)$", re.IGNORECASE)
+_PRIVATE_FILE = patterns.lazy(
     r"(^|/)(private|internal|impl)/[^/]*$|(^|[/_.-])(priv|private|internal)([_.-][^/]*)?\.\w+$"
     r"|([_-](p|int|local)|impl)\.h\w*$",
     re.IGNORECASE,
 )
-_PRIVATE_NAME = re.compile(r"(^|::|_)([Ii]mpl|[Ii]nternal|priv|private|detail)(::|_|$)|Private$")
-_STATE_MEMBER = re.compile(r"_*(p?impl|priv|private|internal|opaque)(_\w*)?|__\w+|_[A-Z]_\w+")
+_PRIVATE_NAME = patterns.lazy(r"(^|::|_)([Ii]mpl|[Ii]nternal|priv|private|detail)(::|_|$)|Private$")
+_STATE_MEMBER = patterns.lazy(r"_*(p?impl|priv|private|internal|opaque)(_\w*)?|__\w+|_[A-Z]_\w+")
 
 
 def internal_state(record: Type, member: Member) -> Internal:

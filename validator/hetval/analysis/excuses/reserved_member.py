@@ -2,6 +2,7 @@
 
 import re
 
+from hetval import patterns
 from hetval.model.rule import Excuse
 from hetval.model.types import Member, Type
 
@@ -13,9 +14,9 @@ RESERVED_MEMBER = Excuse(
     "Check that old programs leave them alone, and that zero or any value there is still valid.",
 )
 
-_RESERVED = re.compile(r"(^|_)(reserved|resv|rsvd|res\d|unused|spare)(\d|_|$)", re.IGNORECASE)
+_RESERVED = patterns.lazy(r"(^|_)(reserved|resv|rsvd|res\d|unused|spare)(\d|_|$)", re.IGNORECASE)
 # These are also ordinary words, so `pad_h` and `future_price` are no spare room.
-_PADDING = re.compile(
+_PADDING = patterns.lazy(
     r"(^|_)(reserve|pad|padding|filler|dummy|future)(_?(\d+|use|bytes|bits|space))?_*$",
     re.IGNORECASE,
 )

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.plugins import Plugins
 from hetval.binary.loader.ldso import Loader
@@ -24,7 +25,7 @@ SEARCH_PATH = Excuse(
     fix="Give it an RPATH to the libraries that it needs, such as -Wl,-rpath,'$ORIGIN'.",
 )
 
-_HELPERS = re.compile(r"(^|/)(libexec|lib(64)?/[^/]+)/")  # where no user's PATH leads
+_HELPERS = patterns.lazy(r"(^|/)(libexec|lib(64)?/[^/]+)/")  # where no user's PATH leads
 
 
 class Way(NamedTuple):

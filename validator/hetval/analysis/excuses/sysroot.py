@@ -1,8 +1,8 @@
 """Another system's files, kept to link against."""
 
-import re
 from collections.abc import Iterable
 
+from hetval import patterns
 from hetval.knowledge.system import LIBC
 from hetval.model.rule import Excuse
 
@@ -14,8 +14,8 @@ SYSROOT = Excuse(
     "only the C library.",
 )
 
-_LIBRARY_FOLDER = re.compile(r"(.+?/)(?:usr/)?lib(?:64|32)?/(?:[^/]+-linux-\w+/)?[^/]+")
-NAMED = re.compile(r"(^|/)([^/]*sysroot[^/]*|[^/]+\.sdk)/")
+_LIBRARY_FOLDER = patterns.lazy(r"(.+?/)(?:usr/)?lib(?:64|32)?/(?:[^/]+-linux-\w+/)?[^/]+")
+NAMED = patterns.lazy(r"(^|/)([^/]*sysroot[^/]*|[^/]+\.sdk)/")
 
 
 def trees(files: Iterable[tuple[str, str]]) -> tuple[tuple[str, ...], tuple[str, ...]]:

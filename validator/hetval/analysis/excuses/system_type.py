@@ -1,7 +1,6 @@
 """Other libraries rearrange their own types."""
 
-import re
-
+from hetval import patterns
 from hetval.analysis.abi.names import in_runtime_scope
 from hetval.analysis.abi.spelling import stem_of
 from hetval.model.rule import Excuse
@@ -16,7 +15,7 @@ SYSTEM_TYPE = Excuse(
     "Check that both releases were built against compatible versions of it.",
 )
 
-SYSTEM_HEADER = re.compile(
+SYSTEM_HEADER = patterns.lazy(
     r"(^|/sysroot)/usr/include/|/lib(64)?/(gcc|gcc-cross|clang)/.*/include|/include/c\+\+/|<built-in>"
 )
 

@@ -72,7 +72,9 @@ def _undefined(
     for binary in scope:
         if not names:
             break
-        own = binary.export_names
+        # Most programs are asked once or never, and some export more than any library.
+        is_program = binary.kind == "executable"
+        own = binary.exported_among(frozenset(names)) if is_program else binary.export_names
         if not own or own.isdisjoint(names):
             continue
         left = list(filterfalse(own.__contains__, names))

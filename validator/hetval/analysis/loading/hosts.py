@@ -70,8 +70,9 @@ class Hosts:
                 s.name for process in self.scene.processes for s in self.undefined_in(process)
             )
         self._definers.update((name, []) for name in new)
+        sought = frozenset(new)
         for binary in self.holders if new else ():
-            for name in binary.export_names & new:
+            for name in binary.exported_among(sought):
                 self._definers[name].append(binary)
         return {binary: None for name in sorted(names) for binary in self._definers[name]}
 

@@ -2,9 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from hetval import patterns
+from hetval.binary.mapped import places
 from hetval.groups import group
 from hetval.model.binary import Binary
 from hetval.model.scene import Process, Scene
@@ -12,9 +15,10 @@ from hetval.model.target import Target
 
 _OPENERS = ("dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise", "g_module_open")
 # A folder below a `lib`, other than Debian's lib/x86_64-linux-gnu, or one named for plugins.
-_PRIVATE_FOLDER = re.compile(
+_PRIVATE_FOLDER = patterns.lazy(
     r"/lib(?:64)?/(?![^/]+-linux-\w+/$).+|/(?:libexec|[^/]*(?:plug-?in|module|extension)s?)/"
 )
+_REST = patterns.lazy(rb"[^\0]*\0?")
 _MOST_TEXT, _MOST_WORDS = 64 << 20, 1 << 20  # bytes searched, and bytes split into strings
 _FEW = 20  # names, each of which is found faster than the text is split
 
@@ -48,7 +52,7 @@ def is_versioned(library: Binary) -> bool:
 def is_python_extension(library: Binary) -> bool:
     """Whether it has the entry point that `import` calls."""
     module = library.path.name.partition(".")[0]
-    names = library.export_names
+    names = library.exported
     if f"PyInit_{module}" in names or f"PyModExport_{module}" in names:
         return True
     return f"init{module}" in names and bool(library.imported.starting("Py_InitModule"))
@@ -78,7 +82,7 @@ def names(binary: Binary, library: Binary) -> bool:
         return False
     if binary not in _texts:
         data = _constants(binary)
-        libraries = b"".join(re.findall(rb"lib[^\0]*\0?", data))
+        libraries = b"".join(_from_each_lib(data))
         _texts[binary] = _Text(libraries, set(re.findall(rb"_[^\0]*", data[:_MOST_WORDS])))
     libraries, tails = _texts[binary]
     stem = os.fsencode(re.sub(r"\.(so|dylib).*", "", library.name))
@@ -87,6 +91,14 @@ def names(binary: Binary, library: Binary) -> bool:
     else:
         is_named = re.search(re.escape(stem) + rb"[.\0]", _constants(binary)) is not None
     return is_named or _names_entry(binary, library, tails)
+
+
+def _from_each_lib(data: memoryview) -> Iterator[bytes]:
+    end = 0
+    for at in places(data, b"lib"):
+        if at >= end and (rest := _REST.match(data, at)):
+            end = rest.end()
+            yield rest[0]
 
 
 def _names_entry(binary: Binary, library: Binary, tails: set[bytes]) -> bool:

@@ -4,16 +4,18 @@ import functools
 import operator
 import re
 
+from hetval import patterns
+
 Release = tuple[int, ...]
 
-_SPEC = re.compile(r"\s*(?:\S*::)?([\w.+-]*)\s*(.*)", re.DOTALL)
-_KEYED_VERSION = re.compile(r"""[\[,]\s*version\s*=\s*(["']?)([^"'\]]*?)\1\s*[,\]]""")
-_TERM = re.compile(r"([<>=!]=|[<>=])?(\d{1,9}(?:\.\d{1,9}){0,3})(?:(\.?\*)|(a0))?")
+_SPEC = patterns.lazy(r"\s*(?:\S*::)?([\w.+-]*)\s*(.*)", re.DOTALL)
+_KEYED_VERSION = patterns.lazy(r"""[\[,]\s*version\s*=\s*(["']?)([^"'\]]*?)\1\s*[,\]]""")
+_TERM = patterns.lazy(r"([<>=!]=|[<>=])?(\d{1,9}(?:\.\d{1,9}){0,3})(?:(\.?\*)|(a0))?")
 _COMPARISONS = {
     "<": operator.lt, "<=": operator.le, "==": operator.eq,
     ">": operator.gt, ">=": operator.ge, "!=": operator.ne,
 }  # fmt: skip
-_LOWER = re.compile(r"(?:>=|>|==|=|~=)?(\d{1,9}(?:\.\d{1,9})*)")
+_LOWER = patterns.lazy(r"(?:>=|>|==|=|~=)?(\d{1,9}(?:\.\d{1,9})*)")
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.analysis.loading import roles
 from hetval.analysis.python.statements import SURE, Kind, Step, steps_of
 from hetval.groups import distinct
@@ -15,10 +16,10 @@ from hetval.model.binary import Binary
 from hetval.model.devfiles import PythonPackage
 from hetval.model.scene import Scene
 
-_OPENS = re.compile(
+_OPENS = patterns.lazy(
     rb"\b(CDLL|PyDLL|cdll|pydll|LoadLibrary|load_(op_)?library|dlopen|load_nvidia_dynamic_lib)\b"
 )
-_USUAL_ENDING = re.compile(r"\w+(\.(cpython-[\w-]+|abi3))?\.so")
+_USUAL_ENDING = patterns.lazy(r"\w+(\.(cpython-[\w-]+|abi3))?\.so")
 
 
 class Event(NamedTuple):

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from hetval import patterns
 from hetval.groups import reachable
 
 # plain: its failure is the file's. refused: the file catches that, to fail in its own words.
@@ -19,7 +20,7 @@ SURE = ("plain", "refused")
 
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _LINUX = {"sys.platform": "linux", "os.name": "posix", "platform.system()": "Linux"}
-_PLATFORM_TEST = re.compile(
+_PLATFORM_TEST = patterns.lazy(
     rf"({'|'.join(map(re.escape, _LINUX))})"
     r"( == | != | in | not in |\.startswith)([(\[{]*'[\w', ]*'[)\]}]*)"
 )

@@ -1,26 +1,30 @@
 """What the diagnosis is told: who misses something, and what the environment defines."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from dataclasses import field, replace
+from itertools import chain, compress, repeat
+from operator import attrgetter, contains
 from typing import NamedTuple
 
 from hetval.analysis.symbols.names import bare, demangle, fortran_stem, global_function, is_cxx
+from hetval.groups import distinct, group
 from hetval.knowledge.providers import library_stem
 from hetval.model.names import Names
 from hetval.model.packager import LOOSE, Packager
 from hetval.model.report import Finding, Part, capped
+from hetval.records import entity, record
 
-_FEW = 50  # searches of every file, which cost less than a set of all their names
+_ODD = ("_MOD_", "_mp_", "_Z", ")")  # in each name whose stem takes more than `rstrip` and `lower`
+_FEW = 500  # searches of every file, which cost less than a set of all their names
 
 
-@dataclass(frozen=True, eq=False)
+@entity
 class Definer:
     """A shared library, archive or object, with the global names that it defines."""
 
     file: str  # as a finding shows it
-    names: Collection[str]  # mangled, without Mach-O's leading underscore
+    names: Set[str]  # mangled, without Mach-O's leading underscore
     package: str = ""
     listed: Names | None = None  # the same names, if they are at hand in this form
 
@@ -29,14 +33,31 @@ class Definer:
         """The file's name alone, which is the same in every variant's build folder."""
         return self.file.rpartition("/")[2]
 
-    @property
+    @functools.cached_property
+    def stems(self) -> Set[str]:
+        """All the keys of `by_stem` and a few more, at a fraction of its cost."""
+        names = self._respellable()
+        stems = set(map(str.lower, map(str.rstrip, names, repeat("_"))))
+        stems.update(filter(None, map(_stem, chain(*map(Names.of(names).holding, _ODD)))))
+        return stems
+
+    @functools.cached_property
+    def by_stem(self) -> Mapping[str | None, list[str]]:
+        """Its names, by what their other spellings share."""
+        return group(self._respellable(), _stem)
+
+    def _respellable(self) -> list[str]:
+        """Most names are of C++ classes and namespaces, which have no other spelling."""
+        return (self.listed or Names.of(self.names)).matching(r"(?!_Z\D)[^\0]+")
+
+    @functools.cached_property
     def rank(self) -> tuple[bool, bool, bool, int, str]:
         """Sorts real shared libraries first, then archives, then objects."""
         file = self.file
         return "/stubs/" in file, file.endswith(".o"), file.endswith(".a"), len(file), file
 
 
-@dataclass(frozen=True)
+@record
 class Link:
     """The binary, or the logged link or load, that misses something."""
 
@@ -78,7 +99,7 @@ class Definitions:
     def definers(self) -> tuple[Definer, ...]:
         """The files, likeliest first."""
         found = sorted(self._load(), key=lambda definer: definer.rank)
-        return tuple(replace(definer, names=frozenset(definer.names)) for definer in found)
+        return tuple(found)
 
     def exact(self, name: str) -> list[Definer]:
         """The files that define a name, which a log may give demangled."""
@@ -116,7 +137,7 @@ class Definitions:
         """The definitions that differ from a name only in case, underscores or C++ linkage."""
         stem = fortran_stem(name)
         if stem not in self._spellings:
-            others = dict.fromkeys(self._by_stem.get(stem, ()))
+            others = distinct(*(one.by_stem.get(stem, ()) for one in self._with_stem(stem)))
             every = (Definition(one, definer) for one in others for definer in self._defining(one))
             self._spellings[stem] = sorted(every, key=lambda found: found.definer.rank)
         return [found for found in self._spellings[stem] if found.name != name]
@@ -125,8 +146,21 @@ class Definitions:
         if name not in self._files:
             if len(self._files) > _FEW and name not in self._every_name:
                 return []
-            self._files[name] = [definer for definer in self.definers if name in definer.names]
+            self._files[name] = self._having(name, "names")
         return self._files[name]
+
+    def _with_stem(self, stem: str) -> Iterable[Definer]:
+        if len(self._spellings) > _FEW and stem not in self._every_stem:
+            return ()
+        return self._having(stem, "stems")
+
+    def _having(self, key: str, among: str) -> list[Definer]:
+        sets = map(attrgetter(among), self.definers)
+        return list(compress(self.definers, map(contains, sets, repeat(key))))
+
+    @functools.cached_property
+    def _every_stem(self) -> set[str]:
+        return set().union(*(definer.stems for definer in self.definers))
 
     @functools.cached_property
     def _every_name(self) -> set[str]:
@@ -139,16 +173,10 @@ class Definitions:
             for definer in self.definers
         ]
 
-    @functools.cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
-        """Most names are of C++ classes and namespaces, which have no other spelling."""
-        index = defaultdict(list)
-        for definer in self.definers:
-            for name in (definer.listed or Names.of(definer.names)).matching(r"(?!_Z\D)[^\0]+"):
-                plain = global_function(name) if name[:2] == "_Z" or name[-1] == ")" else name
-                if plain:
-                    index[fortran_stem(plain)].append(name)
-        return index
+
+def _stem(name: str) -> str | None:
+    plain = global_function(name) if name[:2] == "_Z" or name[-1] == ")" else name
+    return fortran_stem(plain) if plain else None
 
 
 def pairs(found: Mapping[str, Definition]) -> list[str]:

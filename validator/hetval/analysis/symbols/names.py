@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
-_SPECIAL = re.compile(r"(?:vtable|typeinfo(?: name)?|VTT|guard variable) for |[\w-]+ thunk to ")
-_OPERATOR = re.compile(r"\boperator(?: (?:new|delete)(?:\[\])?|\(\)|[^\w\s(]{1,3})")
-_MODULE_PROCEDURE = re.compile(r"__(\w+?)_MOD_(\w+)|(\w+?)_mp_(\w+)_")
+from hetval import patterns
+
+_SPECIAL = patterns.lazy(r"(?:vtable|typeinfo(?: name)?|VTT|guard variable) for |[\w-]+ thunk to ")
+_OPERATOR = patterns.lazy(r"\boperator(?: (?:new|delete)(?:\[\])?|\(\)|[^\w\s(]{1,3})")
+_MODULE_PROCEDURE = patterns.lazy(r"__(\w+?)_MOD_(\w+)|(\w+?)_mp_(\w+)_")
 
 
 def demangle(name: str) -> str:

@@ -1,11 +1,11 @@
 """Abbreviations, each compiled once into a plan for reading or skipping its entries."""
 
 import functools
-import re
 import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from hetval import patterns
 from hetval.binary.dwarf.codes import At, Form
 
 Bytes = bytes | bytearray | memoryview
@@ -17,8 +17,8 @@ _ATTRIBUTE = rb"%b(?:\x21%b|%b)" % (_NONZERO, _LEB, _LEB)
 # Only a constant can put a zero among the attributes, so most need not be told apart.
 _ATTRIBUTES = rb"[^\0]{0,400}+\0\0(?!\0)|(?:%b){0,200}+\0\0" % _ATTRIBUTE
 # The last alternative swallows all that follows a table.
-_ABBREVIATION = re.compile(rb"(%b)(%b[\0\1](?:%b))|(?s:.*)" % (_NONZERO, _LEB, _ATTRIBUTES))
-_STRING = re.compile(rb"([^\0]{0,1000000}+)\0")
+_ABBREVIATION = patterns.lazy(rb"(%b)(%b[\0\1](?:%b))|(?s:.*)" % (_NONZERO, _LEB, _ATTRIBUTES))
+_STRING = patterns.lazy(rb"([^\0]{0,1000000}+)\0")
 _MOST_KEPT = 1 << 15
 
 

@@ -3,17 +3,16 @@
 import struct
 import sys
 from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import takewhile
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import TracebackType
+from typing import Any, NamedTuple, Self
 
-from hetval.binary.mapped import mapped, stamp_of
+from hetval.binary.mapped import Stamp, mapped, stamp_of
 from hetval.model.binary import CorruptBinaryError
-from hetval.model.names import Names
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_TLS, PT_GNU_STACK = 1, 2, 3, 7, 0x6474E551
@@ -37,9 +36,6 @@ MACHINES = {
 
 MAX_NAME = 1 << 20
 MAX_ENTRIES = 2_000_000  # in one table
-MAX_STRINGS = 256 << 20
-# Names may share their bytes, so a small table could stand for any amount of text.
-MAX_NAME_REUSE = 16
 _NATIVE = "<" if sys.byteorder == "little" else ">"
 
 
@@ -68,36 +64,67 @@ class SectionHeader(NamedTuple):
 
 
 _section_header = partial(tuple.__new__, SectionHeader)  # `_make`, without a call in Python
+_segment = partial(tuple.__new__, Segment)
+_WIDE_SEGMENT = itemgetter(0, 2, 3, 4, 5, 1, 6)
+
+
+class SectionTable:
+    """The section headers, kept as their bytes: an archive has a table for each member."""
+
+    __slots__ = ("_data", "_row")
+
+    def __init__(self, row: struct.Struct, data: bytes):
+        self._row, self._data = row, data
+
+    def __len__(self) -> int:
+        return len(self._data) // self._row.size
+
+    def __iter__(self) -> Iterator[SectionHeader]:
+        return map(_section_header, self.rows())
+
+    def __getitem__(self, index: int) -> SectionHeader:
+        if index >= len(self):
+            raise IndexError(index)
+        return _section_header(self._row.unpack_from(self._data, index * self._row.size))
+
+    def rows(self) -> Iterator[tuple[int, ...]]:
+        """The fields of each header."""
+        return self._row.iter_unpack(self._data)
 
 
 class Layout:
     """An ELF image at some place in a file. Its bytes can be read only inside `opened()`."""
 
-    def __init__(self, path: Path, offset: int, size: int | None):
+    def __init__(self, path: Path, offset: int, size: int | None, stamp: Stamp | None = None):
         self.path = path
-        self._place = (offset, size, stamp_of(path))
+        self._place = (offset, size, stamp or stamp_of(path))
         self._view: memoryview | None = None
+        self._depth = 0
         with self.opened():
             self._read_headers()
-            self._check_sections()
-            self.is_debug_file = self._is_debug_file()
-            if not self.is_debug_file:
+            self.symbol_section = self._check_sections()
+            self.is_debug_file = self.type != ET_REL and self._is_debug_file()
+            if self.type != ET_REL and not self.is_debug_file:
                 self._check_segments()
             self.dynamic = [] if self.is_debug_file else self._read_dynamic()
         self.tags = dict(self.dynamic)  # as in the loader, the last entry of a kind wins
 
-    @contextmanager
-    def opened(self) -> Iterator[None]:
+    def opened(self) -> Self:
         """Map the file, and turn whatever does not parse into `CorruptBinaryError`."""
-        outer = self._view
-        try:
-            self._view = mapped(self.path, *self._place) if outer is None else outer
-            yield
-        except (ValueError, LookupError, struct.error) as error:
-            reason = str(error) if type(error) is ValueError else "its tables contradict each other"
+        return self
+
+    def __enter__(self) -> None:
+        if not self._depth:
+            self._view = mapped(self.path, *self._place)
+        self._depth += 1
+
+    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._view = None
+        if error and isinstance(error, ValueError | LookupError | struct.error):
+            reason = str(error) if kind is ValueError else "its tables contradict each other"
             raise CorruptBinaryError(self.path, reason) from error
-        finally:
-            self._view = outer
 
     def bytes_at(self, offset: int, size: int) -> memoryview:
         """Bytes that must lie inside the image."""
@@ -145,7 +172,10 @@ class Layout:
 
     def segment(self, kind: int) -> Segment | None:
         """The first segment of a type."""
-        return next((segment for segment in self.segments if segment.type == kind), None)
+        for segment in self.segments:
+            if segment.type == kind:
+                return segment
+        return None
 
     def dynamic_names(self) -> memoryview:
         """The string table of the dynamic entries and symbols."""
@@ -167,33 +197,38 @@ class Layout:
         if segment_count and segment_size != (56 if self.wide else 32):
             raise ValueError("its program headers have the wrong size")
         rows = self.table("IIQQ8xQQQ" if self.wide else "III4xIIII", segments_at, segment_count)
-        fields = itemgetter(0, 2, 3, 4, 5, 1, 6) if self.wide else tuple
-        self.segments = [Segment(*fields(row)) for row in rows]
+        self.segments = list(map(_segment, map(_WIDE_SEGMENT, rows) if self.wide else rows))
         self.sections = self._read_sections(sections_at, section_size, section_count)
 
-    def _read_sections(self, offset: int, size: int, count: int) -> list[SectionHeader]:
+    def _read_sections(self, offset: int, size: int, count: int) -> SectionTable:
+        row = _struct(self.order, self.wide, "IIWWWWI20x" if self.wide else "IIWWWWI12x")
         if not offset:
-            return []
-        if size != (64 if self.wide else 40):
+            return SectionTable(row, b"")
+        if size != row.size:
             raise ValueError("its section headers have the wrong size")
-        fields = "IIWWWWI20x" if self.wide else "IIWWWWI12x"
         # Counts too large for the header are kept in the first section.
-        first = _section_header(self.record(fields, offset))
+        *_, first_size, first_link = row.unpack(self.bytes_at(offset, size))
         if self.names_index == SHN_XINDEX:
-            self.names_index = first.link
-        return list(map(_section_header, self.table(fields, offset, count or first.size)))
+            self.names_index = first_link
+        return SectionTable(row, bytes(self.records(size, offset, count or first_size)))
 
-    def _check_sections(self) -> None:
-        end = len(self._view or b"")
-        for _, kind, _, _, offset, size, _ in self.sections:
+    def _check_sections(self) -> SectionHeader | None:
+        """Gives that of the loader's symbols, or in an object file that of the linker's."""
+        end, symbols = len(self._view or b""), None
+        wanted = SHT_SYMTAB if self.type == ET_REL else SHT_DYNSYM
+        for row in self.sections.rows():
+            _, kind, _, _, offset, size, _ = row
             if offset + size > end and kind not in (0, SHT_NOBITS) and kind < SHT_LOOS:
                 self.bytes_at(offset, size)
+            if kind == wanted and not symbols:
+                symbols = _section_header(row)
+        return symbols
 
     def _is_debug_file(self) -> bool:
         """Such a file keeps the headers of the code that it describes, but not the code."""
-        code = [section for section in self.sections if section.flags & SHF_EXECINSTR]
+        code = {row[1] for row in self.sections.rows() if row[2] & SHF_EXECINSTR}  # their types
         if code:
-            return all(section.type == SHT_NOBITS for section in code)
+            return code == {SHT_NOBITS}
         dynamic = [segment.address for segment in self.segments if segment.type == PT_DYNAMIC]
         empty = (s for s in self.sections if s.type == SHT_NOBITS and not s.flags & SHF_TLS)
         return any(s.address in dynamic and s.size for s in empty)  # .tbss takes no addresses
@@ -215,32 +250,3 @@ class Layout:
 @cache
 def _struct(order: str, wide: bool, fields: str) -> struct.Struct:
     return struct.Struct(order + fields.replace("W", "Q" if wide else "I"))
-
-
-def strings(table: memoryview, offsets: Sequence[int]) -> Names:
-    """The strings at these offsets of a string table."""
-    if len(table) > MAX_STRINGS:
-        raise ValueError(f"its names take more than the limit of {MAX_STRINGS >> 20} MiB")
-    text = str(table, "latin-1") if offsets else ""
-    # With a NUL in every stretch, no name is too long, and the searches need no bound.
-    step = MAX_NAME // 2
-    is_tame = all(text.find("\0", at, at + step) >= 0 for at in range(0, len(text), step))
-    end, parts = text.index, [""]
-    budget = min(MAX_NAME_REUSE * max(len(text), MAX_NAME), MAX_STRINGS)
-    for start in range(0, len(offsets), 128):
-        places = offsets[start : start + 128]
-        try:
-            if is_tame:
-                batch = [text[at : end("\0", at)] for at in places]
-            else:
-                batch = [text[at : end("\0", at, at + MAX_NAME)] for at in places]
-        except ValueError:
-            raise ValueError("a name has no end") from None
-        parts.append("\0".join(batch))
-        budget -= len(parts[-1]) + 1 - len(batch)
-        if budget < 0:
-            raise ValueError("its names overlap beyond reason")
-    found = "\0".join([*parts, ""])
-    if not found.isascii():
-        found = found.encode("latin-1").decode(errors="surrogateescape")
-    return Names(found)

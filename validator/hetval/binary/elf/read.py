@@ -17,7 +17,7 @@ from hetval.binary.elf.layout import (
 )
 from hetval.binary.elf.tables import DT_SYMTAB, ElfContents, Version
 from hetval.binary.gpu.bundle import read_code_object
-from hetval.binary.mapped import c_string, mapped
+from hetval.binary.mapped import Stamp, c_string, mapped
 from hetval.model.binary import Binary, Kind, ThreadData
 
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_DEBUG, DT_BIND_NOW = 1, 14, 15, 21, 24
@@ -29,18 +29,26 @@ VER_FLG_BASE, VER_FLG_WEAK = 1, 2
 MAX_HEADER_NAMES = 20_000  # needed libraries and symbol versions together
 
 
-def read_elf(path: Path, offset: int = 0, size: int | None = None, member: str = "") -> Binary:
+def read_elf(
+    path: Path,
+    offset: int = 0,
+    size: int | None = None,
+    member: str = "",
+    stamp: Stamp | None = None,
+) -> Binary:
     """The ELF image in a file, or in `size` bytes from `offset` of an archive."""
-    layout = Layout(path, offset, size)
+    layout = Layout(path, offset, size, stamp)
+    is_gpu_code = layout.machine == EM_AMDGPU and layout.wide
+    if layout.type == ET_REL and not is_gpu_code:  # nothing loads it
+        contents = ElfContents(layout, {}, False)
+        return Binary(path, "elf", "object", layout.machine_name, contents, member)
     with layout.opened():
-        if layout.machine == EM_AMDGPU and layout.wide:
+        if is_gpu_code:
             return read_code_object(path, mapped(path, offset, size), member)
         return _binary(layout, member)
 
 
 def _kind(layout: Layout) -> Kind:
-    if layout.type == ET_REL:
-        return "object"
     if layout.is_debug_file:
         return "debug"
     if layout.type == ET_DYN:
@@ -58,10 +66,10 @@ def _binary(layout: Layout, member: str) -> Binary:
     versions = {index: Version(names.at(name)) for index, name in _defined_versions(layout)}
     defined = frozenset(version.name for version in versions.values())
     required: dict[str, list[str]] = {}
-    for index, library, name, weak in _needed_versions(layout):
-        versions[index] = version = Version(names.at(name), names.at(library))
+    for index, library, name, weak in _needed_versions(layout, names):
+        versions[index] = version = Version(names.at(name), library)
         if not weak:
-            required.setdefault(version.library, []).append(version.name)
+            required.setdefault(library, []).append(version.name)
     flags, flags_1 = tags.get(DT_FLAGS, 0), tags.get(DT_FLAGS_1, 0)
     tls = layout.segment(PT_TLS)
     return Binary(
@@ -147,10 +155,10 @@ def _defined_versions(layout: Layout) -> Iterator[tuple[int, int]]:
                 yield index, layout.record("I", offset + names)[0]
 
 
-def _needed_versions(layout: Layout) -> Iterator[tuple[int, int, int, bool]]:
+def _needed_versions(layout: Layout, names: _HeaderNames) -> Iterator[tuple[int, str, int, bool]]:
     """Each version's index, library and name, and whether it is optional."""
     if DT_VERNEED in layout.tags:
         for offset, record in _chain(layout, "HHIII", layout.offset_of(DT_VERNEED)):
-            _, _, library, first, _ = record
+            library, first = names.at(record[2]), record[3]
             for _, (_, flags, index, name, _) in _chain(layout, "IHHII", offset + first):
                 yield index & 0x7FFF, library, name, bool(flags & VER_FLG_WEAK)

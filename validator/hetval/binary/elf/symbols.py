@@ -18,43 +18,44 @@ WEAK = (2, 10)  # STB_WEAK, and STB_GNU_UNIQUE for the variables of templates
 VISIBLE = (0, 3)  # STV_DEFAULT and STV_PROTECTED
 
 # Each maps a byte to whether it is of that kind.
-_IS_SET = bytes(byte != 0 for byte in range(256))
-_IS_GLOBAL = bytes(info >> 4 != 0 for info in range(256))
-_IS_VISIBLE = bytes(other & 3 in VISIBLE for other in range(256))
-_IS_FULL = bytes(byte == SHN_ABS >> 8 for byte in range(256))
-IS_STRONG = bytes(info >> 4 not in WEAK for info in range(256))
+_IS_SET = b"\0" + b"\1" * 255
+_IS_GLOBAL = bytes(16) + b"\1" * 240
+_IS_VISIBLE = bytes(other in VISIBLE for other in range(4)) * 64
+_IS_FULL = bytes(255) + b"\1"  # as the high byte of SHN_ABS is
+IS_STRONG = b"".join(bytes([binding not in WEAK]) * 16 for binding in range(16))
 
 
 class SymbolTable:
-    """A copy of `count` rows at some place in a file."""
+    """A copy of `count` rows at some place in a file, or of `only` some of them."""
 
-    def __init__(self, layout: Layout, offset: int, count: int):
-        self.count, self._layout = count, layout
-        self._size, self._info = (24, 4) if layout.wide else (16, 12)  # other and section follow
-        self._data = bytes(layout.records(self._size, offset, count))
-        self.infos = self._column(self._info)
+    def __init__(self, layout: Layout, offset: int, count: int, only: Iterable[int] | None = None):
+        self._size, self._info = size, info = (24, 4) if layout.wide else (16, 12)
+        whole = layout.records(size, offset, count)
+        parts = [whole] if only is None else [whole[size * at : size * (at + 1)] for at in only]
+        self._data = data = b"".join(parts)
+        self.count, self._layout = len(data) // size, layout
+        self.infos = data[info::size]  # the byte of visibility and the section's two follow
 
-    def name_offsets(self, indexes: Sequence[int]) -> Sequence[int]:
-        """Where the names of these symbols are in the string table."""
-        column = memoryview(self._data).cast("I")[:: self._size // 4].tobytes()
-        return picked(self._layout.numbers("I", column), indexes)
+    def name_offsets(self) -> Sequence[int]:
+        """Where the name of each symbol is in the string table."""
+        return self._layout.numbers("I", self._data)[:: self._size // 4]
 
-    def undefined(self) -> Sequence[int]:
-        """The indexes of the global symbols that it lacks."""
-        return self._indexes(_mask(self.infos, _IS_GLOBAL) & ~self._defined())
+    def undefined(self) -> bytes:
+        """The mask of the global symbols that it lacks."""
+        return (_mask(self.infos, _IS_GLOBAL) & ~self._defined()).to_bytes(self.count)
 
-    def exported(self) -> Sequence[int]:
-        """The indexes of those that it offers to the loader, or as an object to the linker."""
+    def exported(self) -> bytes | bytearray:
+        """The mask of those that it offers to the loader, or as an object to the linker."""
         mask = _mask(self.infos, _IS_GLOBAL) & self._defined()
         if self._layout.type != ET_REL:
-            mask &= _mask(self._column(self._info + 1), _IS_VISIBLE)
-        high_bytes = self._column(self._info + (3 if self._layout.order == "<" else 2))
-        if special := self._indexes(mask & _mask(high_bytes, _IS_FULL)):
-            flags = bytearray(mask.to_bytes(self.count))
-            for index, (_, section, value, _) in zip(special, self.rows(special), strict=True):
+            mask &= _mask(self._column(1), _IS_VISIBLE)
+        special = mask & _mask(self._column(3 if self._layout.order == "<" else 2), _IS_FULL)
+        flags = bytearray(mask.to_bytes(self.count))
+        if special:
+            indexes = rows_in(special.to_bytes(self.count))
+            for index, (_, section, value, _) in zip(indexes, self.rows(indexes), strict=True):
                 flags[index] = bool(value or section != SHN_ABS)  # else it is a version's name
-            mask = int.from_bytes(flags)
-        return self._indexes(mask)
+        return flags
 
     def rows(self, indexes: Iterable[int]) -> Iterator[tuple[Any, ...]]:
         """The info, section, value and size of these symbols."""
@@ -63,19 +64,23 @@ class SymbolTable:
         return rows if wide else map(itemgetter(2, 3, 0, 1), rows)
 
     def _defined(self) -> int:
-        first, second = self._column(self._info + 2), self._column(self._info + 3)
-        return _mask(first, _IS_SET) | _mask(second, _IS_SET)
+        return _mask(self._column(2), _IS_SET) | _mask(self._column(3), _IS_SET)
 
-    def _column(self, offset: int) -> bytes:
-        return self._data[offset :: self._size]
+    def _column(self, after_info: int) -> bytes:
+        return self._data[self._info + after_info :: self._size]
 
-    def _indexes(self, mask: int) -> Sequence[int]:
-        """Linkers sort imports apart from exports, so these are often one run of rows."""
-        flags = mask.to_bytes(self.count)
-        run = range(max(flags.find(1), 0), flags.rfind(1) + 1)
-        if len(run) == flags.count(1):
-            return run
-        return array("I", compress(run, flags[run.start :]))
+
+def rows_in(mask: bytes | bytearray) -> Sequence[int]:
+    """Its indexes. Linkers sort imports apart from exports, so they are often one run."""
+    run, count = range(max(mask.find(1), 0), mask.rfind(1) + 1), mask.count(1)
+    if len(run) == count:
+        return run
+    if 8 * count > len(run):
+        return array("I", compress(run, mask[run.start :]))
+    found = [run.start]
+    for _ in range(count - 1):
+        found.append(mask.index(1, found[-1] + 1))
+    return found
 
 
 def picked(column: Sequence[int], indexes: Sequence[int]) -> Sequence[int]:

@@ -1,28 +1,29 @@
 """An ELF file's symbols and sections, read on demand."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import compress, pairwise
 from typing import NamedTuple
 
+from hetval.binary.elf.gnu_hash import DT_GNU_HASH, GnuHash
 from hetval.binary.elf.layout import (
     DT_STRTAB,
     ET_REL,
-    MAX_ENTRIES,
     PT_LOAD,
     SHF_COMPRESSED,
-    SHT_DYNSYM,
     SHT_NOBITS,
-    SHT_SYMTAB,
     Layout,
     SectionHeader,
     Segment,
-    strings,
 )
-from hetval.binary.elf.symbols import IS_STRONG, WEAK, SymbolTable, picked
+from hetval.binary.elf.strings import MAX_STRINGS, strings, strings_apart
+from hetval.binary.elf.symbols import IS_STRONG, WEAK, SymbolTable, picked, rows_in
 from hetval.model.binary import (
     LARGEST_PAGE,
     Contents,
+    CorruptBinaryError,
     Required,
     Section,
     Symbol,
@@ -33,8 +34,9 @@ from hetval.model.names import Names
 
 DT_PLTRELSZ, DT_HASH, DT_SYMTAB, DT_RELA, DT_RELASZ = 2, 4, 6, 7, 8
 DT_REL, DT_RELSZ, DT_PLTREL, DT_JMPREL = 17, 18, 20, 23
-DT_GNU_HASH, DT_VERSYM, DT_RELACOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9
+DT_VERSYM, DT_RELACOUNT = 0x6FFFFFF0, 0x6FFFFFF9
 VERSION_HIDDEN = 0x8000
+_MANY = 1000  # symbols, of which few may ever be asked for
 KINDS: dict[int, SymbolKind] = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
 COPY_RELOCATION = {3: 5, 21: 19, 40: 20, 62: 5, 183: 1024}  # by e_machine
 # The relocations that give a thread's variable a fixed offset, likewise.
@@ -66,7 +68,7 @@ class ElfContents(Contents):
     def __init__(self, layout: Layout, versions: Mapping[int, Version], executable: bool):
         self._layout = layout
         self._versions = versions
-        self._executable = executable
+        self._executable, self._is_verified = executable, False
         self._shift = 32 if layout.wide else 8  # of the symbol's index in a relocation's info
 
     @property
@@ -91,6 +93,34 @@ class ElfContents(Contents):
 
     def exported(self) -> Names:
         return self._exports.names
+
+    def verify_exports(self) -> None:
+        if self._is_verified:
+            return
+        with self._layout.opened():
+            table = self._table()
+            if table.count > _MANY and DT_GNU_HASH in self._layout.tags:
+                names, last = self._names(), max(table.name_offsets())
+                self._version_entries(table.count)
+                self._is_verified = last < len(names) <= MAX_STRINGS and not names[-1]
+            if not self._is_verified:
+                self.exported()
+                self._is_verified = True
+
+    def exported_among(self, names: frozenset[str]) -> Set[str] | None:
+        if "_exports" in vars(self) or DT_GNU_HASH not in self._layout.tags:
+            return None
+        with suppress(CorruptBinaryError), self._layout.opened():
+            offset, count = self._extent()
+            rows = GnuHash(self._layout).candidates(names, count)
+            table = SymbolTable(self._layout, offset, count, rows)
+            offsets = compress(table.name_offsets(), table.exported())
+            return names.intersection(strings_apart(self._names(), offsets))
+        return None
+
+    def may_name(self, pattern: re.Pattern[bytes]) -> bool:
+        with self._layout.opened():
+            return pattern.search(self._names()) is not None
 
     def required(self) -> Required:
         _, names, entries, infos = self._imports
@@ -146,32 +176,32 @@ class ElfContents(Contents):
         return tuple(self._sections)
 
     def section(self, name: str) -> Section | None:
-        header = self._sections.get(name)
-        if header is None:
+        if name not in self._sections:
             return None
+        header = SectionHeader(*self._sections[name])
         with self._layout.opened():
             data = self._layout.section_bytes(header)
         return Section(data, bool(header.flags & SHF_COMPRESSED), header.address)
 
     @cached_property
-    def _sections(self) -> dict[str, SectionHeader]:
+    def _sections(self) -> dict[str, tuple[int, ...]]:
         layout = self._layout
         if not layout.sections or not layout.names_index:
             return {}
-        stored = [header for header in layout.sections if header.type not in (0, SHT_NOBITS)]
+        stored = [row for row in layout.sections.rows() if row[1] not in (0, SHT_NOBITS)]
         with layout.opened():
             table = layout.section_bytes(layout.sections[layout.names_index])
-            names = strings(table, [header.name for header in stored])
-        found: dict[str, SectionHeader] = {}
-        for name, header in zip(names, stored, strict=True):
-            found.setdefault(name, header)
+            names = strings(table, [row[0] for row in stored])
+        found: dict[str, tuple[int, ...]] = {}
+        for name, row in zip(names, stored, strict=True):
+            found.setdefault(name, row)
         return found
 
     @cached_property
     def _imports(self) -> _Listing:
         with self._layout.opened():
             table = self._table()
-            indexes = table.undefined()
+            indexes = rows_in(table.undefined())
             if self._executable:  # it holds room for a library's variable, and so "defines" it
                 copies = self._relocated([COPY_RELOCATION.get(self._layout.machine, -1)])
                 indexes = [*indexes, *filter(None, copies)]
@@ -181,7 +211,7 @@ class ElfContents(Contents):
     def _exports(self) -> _Listing:
         with self._layout.opened():
             table = self._table()
-            return self._listing(table, table.exported())
+            return self._listing(table, rows_in(table.exported()))
 
     def _listing(self, table: SymbolTable, indexes: Sequence[int]) -> _Listing:
         if not indexes:
@@ -233,21 +263,21 @@ class ElfContents(Contents):
         return layout.numbers("H", layout.records(2, layout.offset_of(DT_VERSYM), count))
 
     def _names_at(self, table: SymbolTable, indexes: Sequence[int]) -> Names:
-        return strings(self._names(), table.name_offsets(indexes))
-
-    def _symbol_section(self) -> SectionHeader | None:
-        kind = SHT_SYMTAB if self._layout.type == ET_REL else SHT_DYNSYM
-        return next((header for header in self._layout.sections if header.type == kind), None)
+        return strings(self._names(), picked(table.name_offsets(), indexes) if indexes else ())
 
     def _names(self) -> memoryview:
         layout = self._layout
         if DT_STRTAB in layout.tags:
             return layout.dynamic_names()
-        section = self._symbol_section()
+        section = layout.symbol_section
         return layout.section_bytes(layout.sections[section.link]) if section else memoryview(b"")
 
     def _table(self) -> SymbolTable:
-        layout, section = self._layout, self._symbol_section()
+        return SymbolTable(self._layout, *self._extent())
+
+    def _extent(self) -> tuple[int, int]:
+        """Where the symbols are, and how many."""
+        layout, section = self._layout, self._layout.symbol_section
         size = 24 if layout.wide else 16
         if DT_SYMTAB in layout.tags:
             offset = layout.offset_of(DT_SYMTAB)
@@ -256,24 +286,15 @@ class ElfContents(Contents):
             offset, count = section.offset, section.size // size
         else:
             offset = count = 0
-        return SymbolTable(layout, offset, count)
+        return offset, count
 
     def _count_without_sections(self) -> int:
         """The loader needs no count, so none is stored: take the last symbol that it can reach."""
         layout = self._layout
         if DT_HASH in layout.tags:
             return int(layout.record("II", layout.offset_of(DT_HASH))[1])
-        start = layout.offset_of(DT_GNU_HASH)
-        bucket_count, first_hashed, bloom_words, _ = layout.record("IIII", start)
-        buckets = start + 16 + bloom_words * (8 if layout.wide else 4)
-        last = max((index for (index,) in layout.table("I", buckets, bucket_count)), default=0)
-        chains = buckets + 4 * (bucket_count - first_hashed)
-        while last >= max(first_hashed, 1) and not layout.record("I", chains + 4 * last)[0] & 1:
-            last += 1
-            if last > MAX_ENTRIES:
-                raise ValueError("its hash table has no end")
         used = (info >> self._shift for infos, _ in self._relocations() for info in infos)
-        return 1 + max([last, *used])
+        return 1 + max([GnuHash(layout).last(), *used])
 
     def _relocated(self, kinds: Collection[int]) -> list[int]:
         """The symbols that relocations of these types name; 0 stands for none."""

@@ -4,12 +4,12 @@ The layouts are those of LLVM's "Clang Offload Bundler". Only a bundle's table i
 unpacked. The tests hold it against clang-offload-bundler.
 """
 
-import re
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from hetval import patterns
 from hetval.binary import magic
 from hetval.binary.mapped import mapped
 from hetval.knowledge import amd
@@ -24,9 +24,9 @@ _PACKED = {1: struct.Struct("<8xI8x"), 2: struct.Struct("<8xII8x"), 3: struct.St
 _ZLIB = 0
 _MAX_TABLE = 64 << 10  # room for 900 targets
 _PAGE = 4096  # bundles start at multiples of this
-_NOT_PADDING = re.compile(rb"[^\0]")
-_ID = re.compile(r"(?:hip|hipv4|hcc)-(?:amdgcn|spirv64)-amd-amdhsa--?(.+)")
-_NOTED_TARGET = re.compile(rb"amdgcn-amd-amdhsa--(gfx[\w-]+?(?::\w+[+-])*)[^\w:-]")
+_NOT_PADDING = patterns.lazy(rb"[^\0]")
+_ID = patterns.lazy(r"(?:hip|hipv4|hcc)-(?:amdgcn|spirv64)-amd-amdhsa--?(.+)")
+_NOTED_TARGET = patterns.lazy(rb"amdgcn-amd-amdhsa--(gfx[\w-]+?(?::\w+[+-])*)[^\w:-]")
 
 
 class _Loose(Contents):

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.groups import distinct
 from hetval.knowledge import gpus, nvidia
 from hetval.model.binary import Binary, CorruptBinaryError
@@ -25,22 +26,22 @@ _HEADER = struct.Struct("<I2xHQ")  # magic, header size, size of the entries
 # kind, header size, payload size, compressed size, version's minor and major, architecture,
 # flags, uncompressed size
 _ENTRY = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
-_NOT_PADDING = re.compile(rb"[^\0]")
+_NOT_PADDING = patterns.lazy(rb"[^\0]")
 
 _PTX, _CUBIN, _LTO = 1, 2, 8
 _LZ4, _ZSTD, _ONE_GPU, _ONE_FAMILY = 0x2000, 0x8000, 0x10_0000, 0x20_0000
 _ZSTD_SINCE = (12, 4)  # nvcc's manual, --compress-mode
 
 # The wrapper of a device link, with the address of its fatbin: magic, then version 2.
-_LINK_WRAPPER = re.compile(rb"\xb1CbF\x02\0\0\0(.{8})", re.DOTALL)
+_LINK_WRAPPER = patterns.lazy(rb"\xb1CbF\x02\0\0\0(.{8})", re.DOTALL)
 
 # A larger image is taken to hold a kernel: in a plain file, and in a relocatable one.
 _SMALL, _LARGE = 16 << 10, 256 << 10
 _FEW, _TABLES = 4, 1 << 20
 _HUGE = 64 << 20  # not unpacked at all
-_KERNEL = re.compile(rb"\0\.nv\.constant0\.|\.entry\s")  # the former holds its parameters
-_FUNCTION = re.compile(rb"(?:\0\.text\.|\.visible\s+\.func\s+(?:\([^()]*\)\s*)?)(\w+)")
-_VARIABLE = re.compile(rb"\.visible\s+\.(?:global|const)(?:\s+(?:\.\S+|\d+))+\s+(\w+)")
+_KERNEL = patterns.lazy(rb"\0\.nv\.constant0\.|\.entry\s")  # the former holds its parameters
+_FUNCTION = patterns.lazy(rb"(?:\0\.text\.|\.visible\s+\.func\s+(?:\([^()]*\)\s*)?)(\w+)")
+_VARIABLE = patterns.lazy(rb"\.visible\s+\.(?:global|const)(?:\s+(?:\.\S+|\d+))+\s+(\w+)")
 _ELF_SECTIONS, _SECTION, _SYMBOL = map(struct.Struct, ("<40xQ12xH", "<4xI16xQQI20x", "<IBxH16x"))
 _SYMTAB, _GLOBAL_DATA = 2, (0x11, 0x1D)  # STT_OBJECT, and CUDA's own type
 _RELEASE_EVERY = 8 << 20

@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from hetval import patterns
 from hetval.binary.read import Reader
 from hetval.errors import InputError
 from hetval.groups import distinct
@@ -35,7 +36,7 @@ _HWCAPS = {
     "ppc64le": ("power9", "power10"),
     "s390x": ("z13", "z14", "z15", "z16"),
 }
-_TOKEN = re.compile(r"\$(?:(ORIGIN|LIB|PLATFORM)(?!\w)|\{(ORIGIN|LIB|PLATFORM)\})")
+_TOKEN = patterns.lazy(r"\$(?:(ORIGIN|LIB|PLATFORM)(?!\w)|\{(ORIGIN|LIB|PLATFORM)\})")
 
 
 class _Loaded(NamedTuple):

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from iced_x86 import Code, CpuidFeature, Decoder, FlowControl, Instruction, OpKind, Register
 
+from hetval import patterns
 from hetval.binary.x86.image import Image
 from hetval.knowledge import x86
 
@@ -15,8 +16,8 @@ _RENAMED = {
     "LZCNT": "abm", "CMPXCHG16B": "cx16", "SHA": "sha_ni",
     "AVX512_IFMA": "avx512ifma", "AVX512_VBMI": "avx512vbmi",
 }  # fmt: skip
-_CPUID = re.compile(rb"\x0f\xa2")
-_STUB = re.compile(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff\x25")  # a jump through the GOT
+_CPUID = patterns.lazy(rb"\x0f\xa2")
+_STUB = patterns.lazy(rb"(\xf3\x0f\x1e\xfa)?\xf2?\xff\x25")  # a jump through the GOT
 _LONGEST = 64 << 10  # of a function, as far as it is read
 _SHORT = 64  # instructions
 _EVERYWHERE = 1 << 64

@@ -4,6 +4,7 @@ import re
 import struct
 from contextlib import suppress
 
+from hetval import patterns
 from hetval.binary.dwarf.sections import Sections
 from hetval.binary.elf.layout import Layout
 from hetval.groups import distinct
@@ -11,7 +12,7 @@ from hetval.model.binary import Binary
 
 _PT_NOTE, _NT_PROPERTY, _ISA_NEEDED = 4, 5, 0xC0008002
 _MAX_NOTES, _MAX_STRINGS = 4096, 4 << 20
-_RUNTIME = re.compile(rb" -f(building-libgcc|gnu89-inline)")  # linked in from libgcc and glibc
+_RUNTIME = patterns.lazy(rb" -f(building-libgcc|gnu89-inline)")  # linked in from libgcc and glibc
 _PRODUCERS = (rb"GNU [CF][^\0]{0,80}? -[^\0]{1,8000}", rb"clang version [^\0]{1,8000}")
 
 

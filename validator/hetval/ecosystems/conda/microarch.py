@@ -7,12 +7,13 @@ of conda-forge's `_x86_64-microarch-level` can be installed only on one of that 
 import re
 from fnmatch import fnmatchcase
 
+from hetval import patterns
 from hetval.analysis.loading.specs import lower_bound, spec_name
 from hetval.knowledge import x86
 from hetval.model.target import Package
 
 _LEVEL, _VIRTUAL = "_x86_64-microarch-level", "__archspec"
-_BUILD = re.compile(r"""build\s*=\s*["']?([^"'\],]+)|[\d*][ =]([a-z^*]\S*)$""")
+_BUILD = patterns.lazy(r"""build\s*=\s*["']?([^"'\],]+)|[\d*][ =]([a-z^*]\S*)$""")
 
 
 def declared_cpu(package: Package) -> tuple[str, frozenset[str]] | None:
@@ -32,9 +33,9 @@ def _admitted(spec: str) -> list[frozenset[str]]:
 
     match = _BUILD.search(spec)
     build = (match[1] or match[2]) if match else "*"
-    patterns = re.findall(r"\w+", build) if build.startswith("^") else [build] * (build != "*")
+    globs = re.findall(r"\w+", build) if build.startswith("^") else [build] * (build != "*")
     return [
         frozenset(name for one in (cpu, *cpu.ancestors) for name in one.features)
         for cpu in archspec.cpu.TARGETS.values()
-        if cpu.family.name == "x86_64" and any(fnmatchcase(cpu.name, x) for x in patterns)
+        if cpu.family.name == "x86_64" and any(fnmatchcase(cpu.name, x) for x in globs)
     ]

@@ -1,23 +1,22 @@
 """The packages of a conda environment, from its conda-meta folder."""
 
-import re
-from dataclasses import dataclass
 from pathlib import Path
 
-from hetval import stored
+from hetval import patterns, stored
 from hetval.ecosystems.conda.packager import META_YAML
 from hetval.errors import InputError
 from hetval.model.packager import Packager
 from hetval.model.target import Claims, Package, Target
+from hetval.records import record
 
 META = "conda-meta"
 # A base environment keeps other environments and its package cache in these.
 NOT_INSTALLED = (META, "envs", "pkgs", "conda-bld")
 
-_MPI = re.compile(r"(?:^|_)(?:mpi_(openmpi|mpich|mvapich|impi)|(nompi))(?![a-z])")
-_CUDA = re.compile(r"(?:^|_)cuda_?(1\d)(?:[._]?(\d))?(?![\d])")
-_NO_CUDA = re.compile(r"(?:^|_)(?:cpu|nocuda)_")
-_COMPILER = re.compile(r"(?:^|_)(gcc|clang|icx|intel(?=_[a-z]))\d*_")
+_MPI = patterns.lazy(r"(?:^|_)(?:mpi_(openmpi|mpich|mvapich|impi)|(nompi))(?![a-z])")
+_CUDA = patterns.lazy(r"(?:^|_)cuda_?(1\d)(?:[._]?(\d))?(?![\d])")
+_NO_CUDA = patterns.lazy(r"(?:^|_)(?:cpu|nocuda)_")
+_COMPILER = patterns.lazy(r"(?:^|_)(gcc|clang|icx|intel(?=_[a-z]))\d*_")
 
 
 def read_packages(prefix: Path) -> tuple[Package, ...]:
@@ -47,7 +46,7 @@ def claims_of(build: str) -> Claims:
     )
 
 
-@dataclass(frozen=True)
+@record
 class _Record:
     name: str
     version: str

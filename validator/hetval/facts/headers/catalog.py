@@ -6,24 +6,27 @@ from collections.abc import Iterable, Set
 from functools import cached_property
 from pathlib import Path
 
+from hetval import patterns
 from hetval.groups import group, reachable
 
 SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh")
 _FRAGMENTS = (".inc", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".icc", ".def")  # only ever included
-WORD = re.compile(r"[A-Za-z_]\w*")
-_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)', re.MULTILINE)
-_INSTANTIATION = re.compile(r"\bextern\s+template\b[^;<]{0,200}?(\w+)\s*<")
-_PARAMETER = re.compile(r"[(,]\s*(?:const\s+)?(?:enum\s+)?(\w+)[\s*&]+\w+\s*[,)]")
-_FORTRAN = re.compile(r"^[ \t]*(![ \t]|!$|integer\b[ *(,]|parameter *\(|interface$)", re.I | re.M)
-_CALLED = re.compile(r"\b(\w++)(?=\s*+\)?\s*+\()")
-_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w++)(?!\()(.*)", re.MULTILINE)
-BODY = re.compile(
+WORD = patterns.lazy(r"[A-Za-z_]\w*")
+_COMMENT = patterns.lazy(r'("(?:\\.|[^"\\\n])*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_INCLUDE = patterns.lazy(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)', re.MULTILINE)
+_INSTANTIATION = patterns.lazy(r"\bextern\s+template\b[^;<]{0,200}?(\w+)\s*<")
+_PARAMETER = patterns.lazy(r"[(,]\s*(?:const\s+)?(?:enum\s+)?(\w+)[\s*&]+\w+\s*[,)]")
+_FORTRAN = patterns.lazy(
+    r"^[ \t]*(![ \t]|!$|integer\b[ *(,]|parameter *\(|interface$)", re.I | re.M
+)
+_CALLED = patterns.lazy(r"\b(\w++)(?=\s*+\)?\s*+\()")
+_MACRO = patterns.lazy(r"^[ \t]*#[ \t]*define[ \t]+(\w++)(?!\()(.*)", re.MULTILINE)
+BODY = patterns.lazy(
     r"\b(?:struct|class|union|enum)\b[^;{}()<>,:]{0,200}?\b(?!final\b)(\w++)\s*+(?:final\s*+)?"
     r"(?::(?!:)[^;{}()]{0,400}+)?\{"
 )
-_NOT_A_DEFINITION = re.compile(r"^[ \t]*#(?![ \t]*define\b).*", re.MULTILINE)
-_GUARD = re.compile(r"^[ \t]*(#[ \t]*(include|define|pragma)|struct|class|namespace)\b", re.M)
+_NOT_A_DEFINITION = patterns.lazy(r"^[ \t]*#(?![ \t]*define\b).*", re.MULTILINE)
+_GUARD = patterns.lazy(r"^[ \t]*(#[ \t]*(include|define|pragma)|struct|class|namespace)\b", re.M)
 _PRIVATE_FOLDERS = {"private", "internal", "impl", "detail", "details"}
 
 

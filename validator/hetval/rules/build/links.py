@@ -103,5 +103,5 @@ def _definitions(case: Case) -> Definitions:
     seen = group(case.log.of("defined"), lambda message: message.detail)
     if not seen:
         return case.definitions
-    definers = [Definer(file, [message.name for message in same]) for file, same in seen.items()]
+    definers = [Definer(file, {message.name for message in same}) for file, same in seen.items()]
     return Definitions(lambda: (*case.definitions.definers, *definers))

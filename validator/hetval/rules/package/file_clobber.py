@@ -1,10 +1,10 @@
 """`file-clobber`: two packages wrote one file."""
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from hetval import patterns
 from hetval.analysis.loading.specs import spec_name
 from hetval.binary.read import LIBRARY_NAME
 from hetval.groups import distinct
@@ -26,7 +26,7 @@ FILE_CLOBBER = Rule(
     "Uninstall both, and install only the one that you need.",
 )
 
-_NOT_USED = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?|scripts)/")
+_NOT_USED = patterns.lazy(r"(^|/)(tests?|docs?|examples?|benchmarks?|scripts)/")
 
 
 def check(scene: Scene) -> Iterator[Fault]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from hetval import patterns
 from hetval.analysis.abi.spelling import spell
 from hetval.analysis.wrappers import is_runtime
 from hetval.binary import calls as code
@@ -34,7 +35,7 @@ FORTRAN_CALL = Rule(
     "The routine needs debug information: without it the rule is reported as unchecked.",
     "Take pointers in C; or drop the underscore and give Fortran a bind(C) interface with VALUE.",
 )
-_DECORATED = re.compile(r"[a-z][a-z0-9_]*_").fullmatch
+_DECORATED = patterns.lazy(r"[a-z][a-z0-9_]*_").fullmatch
 _RUNTIMES = ("libgfortran", "libifcore", "libflang", "libnvf")
 _RUNTIME_CALLS = ("_gfortran_", "for_", "_FortranA")
 

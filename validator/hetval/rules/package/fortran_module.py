@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hetval import patterns
 from hetval.groups import group
 from hetval.knowledge.fortran_modules import fortran_compiler, gfortran_reads, written_by
 from hetval.model.devfiles import FortranModule
@@ -26,8 +27,8 @@ FORTRAN_MODULE = Rule(
     "that was.",
 )
 
-_RUN_EXPORT = re.compile(r"libgfortran5 *>=(\d+)")
-_COMPILERS_OWN = re.compile(r"/lib(64)?/(gcc|clang)/.*/(omp_lib|openacc|ieee_|iso_|__)\w*\.mod$")
+_RUN_EXPORT = patterns.lazy(r"libgfortran5 *>=(\d+)")
+_COMPILERS_OWN = patterns.lazy(r"/lib(64)?/(gcc|clang)/.*/(omp_lib|openacc|ieee_|iso_|__)\w*\.mod$")
 
 
 class _Reader(NamedTuple):

@@ -1,7 +1,6 @@
 """`load-failed`: the real loader fails, and no other rule says why."""
 
-import re
-
+from hetval import patterns
 from hetval.analysis.loading.plugins import Plugins
 from hetval.model.binary import Binary
 from hetval.model.report import Finding, Severity
@@ -20,7 +19,7 @@ LOAD_FAILED = Rule(
     "Load it yourself, under gdb if it crashes, and mend what the last lines name.",
 )
 
-_OF_A_GPU = re.compile(r"(?i)\b(cuda|gpu|nvidia|nvml|hip|rocm)(?![a-z]{0,2}/)")
+_OF_A_GPU = patterns.lazy(r"(?i)\b(cuda|gpu|nvidia|nvml|hip|rocm)(?![a-z]{0,2}/)")
 
 
 def failed(plugins: Plugins, binary: Binary, trial: Trial) -> Fault:

@@ -1,8 +1,8 @@
 """`python-mix`: a macOS extension brings a second Python into the one that imports it."""
 
-import re
 from collections.abc import Iterator
 
+from hetval import patterns
 from hetval.analysis.loading.mixes import who_needs
 from hetval.analysis.loading.roles import is_python_extension
 from hetval.model.binary import Binary
@@ -23,8 +23,8 @@ PYTHON_MIX = Rule(
 )
 
 _MARK = "Py_Initialize"
-_LIBPYTHON = re.compile(r"(^|/)libpython\d[^/]*\.dylib$|/Python3?\.framework/")
-_PREFIX = re.compile(r"(.*)/lib/(python\d\.\d+)t?/")
+_LIBPYTHON = patterns.lazy(r"(^|/)libpython\d[^/]*\.dylib$|/Python3?\.framework/")
+_PREFIX = patterns.lazy(r"(.*)/lib/(python\d\.\d+)t?/")
 
 
 def check(scene: Scene) -> Iterator[Fault]:

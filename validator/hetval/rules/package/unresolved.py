@@ -1,11 +1,13 @@
 """Find the symbols that are truly undefined, and have `rules.symbols` name their cause."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import filterfalse
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from hetval import patterns
 from hetval.analysis.excuses import system_library
 from hetval.analysis.excuses.lazy_call import lazy
 from hetval.analysis.excuses.plugin_host import Lacks
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
     from hetval.analysis.loading.borrowing import Borrowing
 
 
+_DECORATED = patterns.lazy(rb"_(?:Z|\0(?<!_GLOBAL_OFFSET_TABLE_\0))")
+
+
 def check(scene: Scene) -> Iterator[Result]:
     """Look at each binary's own imports, then at those of the libraries that it loads."""
     if scene.target.unsolved:
@@ -44,18 +49,24 @@ def check(scene: Scene) -> Iterator[Result]:
             why = "a library that it needs is not found, and might define any of them"
             yield Unchecked(scene.subject(process.root), "symbols", why)
     if not scene.target.packager.owns_files:
-        yield from _misspelled_in_objects(scene)
+        yield from _misspelled_in_objects(scene, case.definers)
 
 
 class _Case:
     def __init__(self, scene: Scene):
         self.scene, self.hosts = scene, Hosts(scene)
         loaded = (binary for process in scene.processes for binary in process.loaded)
+        self._definer = functools.cache(functools.partial(_definer, scene))
         self.definitions = Definitions(
-            lambda: _definers(scene, [*scene.surroundings(), *scene.c_library(), *loaded])
+            lambda: self.definers(*scene.surroundings(), *scene.c_library(), *loaded)
         )
         self.alone: dict[Binary, Symbols] = {}  # what each of the target's own leaves undefined
         self.reported: dict[Binary, Symbols] = {}  # those of them that no host supplies
+
+    def definers(self, *others: Binary) -> list[Definer]:
+        """The target's own files that a link could use, and these."""
+        every = distinct(self.scene.binaries, others)
+        return [self._definer(binary) for binary in every if binary.kind != "executable"]
 
     def of_root(self, process: Process) -> Iterator[Result]:
         root, scene = process.root, self.scene
@@ -158,7 +169,8 @@ def _not_from_libc(scene: Scene, process: Process, symbols: Symbols) -> Symbols:
     """Every program has libc. This machine's stands in for another system's."""
     unread = {link.name for link in process.first_links if link.system}
     names = {"libc.so.6", *unread} - {binary.name for binary in process.loaded}
-    return not_in((binary for binary in scene.c_library() if binary.name in names), symbols)
+    absent = [binary for binary in scene.c_library() if binary.name in names]
+    return not_in(absent, symbols) if absent else symbols
 
 
 def _not_another_rules(binary: Binary, process: Process, symbols: Symbols) -> Symbols:
@@ -177,18 +189,19 @@ def _not_another_rules(binary: Binary, process: Process, symbols: Symbols) -> Sy
     return tuple(filterfalse(is_explained, symbols))
 
 
-def _misspelled_in_objects(scene: Scene) -> Iterator[Fault]:
+def _misspelled_in_objects(scene: Scene, definers: Callable[[], list[Definer]]) -> Iterator[Fault]:
     """What is not linked yet may leave anything undefined, but not misspell its neighbours."""
     unlinked = [binary for binary in scene.binaries if binary.kind in ("object", "archive")]
-    definitions = Definitions(lambda: _definers(scene, ()))
+    definitions = Definitions(definers)
     imports = {binary: _decorated_imports(binary) for binary in unlinked}
     nowhere = set().union(*imports.values())
     for binary in scene.binaries if nowhere else ():
         nowhere -= nowhere & binary.export_names
     for binary in unlinked:
         severity: Severity = "error" if binary.kind == "object" else "warning"
-        wanted = sorted(_not_wrapped(binary, imports[binary] & nowhere))
-        wanted = [name for name in wanted if not provider_of_symbol(name)]
+        wanted = sorted(
+            _not_wrapped(binary, set(filterfalse(provider_of_symbol, imports[binary] & nowhere)))
+        )
         for item in _causes(Link(scene.subject(binary)), wanted, definitions):
             if item.rule in ("fortran-mangling", "string-abi"):
                 yield scene.fault(binary, replace(item, severity=severity))
@@ -196,15 +209,16 @@ def _misspelled_in_objects(scene: Scene) -> Iterator[Fault]:
 
 def _decorated_imports(binary: Binary) -> set[str]:
     """Fortran's and C++'s."""
-    parts = binary.members or (binary,)
+    parts = (part for part in binary.members or (binary,) if part.contents.may_name(_DECORATED))
     names = set().union(*(part.contents.required().names for part in parts))
+    names.discard("_GLOBAL_OFFSET_TABLE_")  # the linker's
     return {name for name in names if name.endswith("_") or name.startswith("_Z")}
 
 
 def _not_wrapped(binary: Binary, names: set[str]) -> set[str]:
     """A wrapper's own routine is no misspelling: `dgemm` calls `dgemm_`."""
     for member in (binary.members or (binary,)) if names else ():
-        if called := names.intersection(member.imported):
+        if member.contents.may_name(_DECORATED) and (called := names.intersection(member.imported)):
             stems = {name.lower().rstrip("_") for name in member.exported}
             names -= {name for name in called if name.lower().rstrip("_") in stems}
     return names
@@ -239,9 +253,7 @@ def _no_single_host(scene: Scene, plugin: Binary, lacks: Lacks) -> Finding:
     )
 
 
-def _definers(scene: Scene, others: Iterable[Binary]) -> Iterator[Definer]:
-    for binary in distinct(scene.binaries, others):
-        if binary.kind != "executable":
-            owner = scene.owner(binary)
-            name = owner.name if owner and owner is not scene.target.package else ""
-            yield Definer(scene.subject(binary), binary.export_names, name, binary.exported)
+def _definer(scene: Scene, binary: Binary) -> Definer:
+    owner = scene.owner(binary)
+    name = owner.name if owner and owner is not scene.target.package else ""
+    return Definer(scene.subject(binary), binary.export_names, name, binary.exported)
