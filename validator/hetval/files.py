@@ -5,7 +5,6 @@ import functools
 import json
 import os
 import re
-import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -188,6 +187,8 @@ def empty_folder(path: Path) -> Path:
 
 def remove_folder(path: Path) -> None:
     """Remove what can be removed, even from the read-only folders that some builds leave."""
+    import shutil  # late: it loads three compressors
+
     shutil.rmtree(path, ignore_errors=True)
     for parent, names, _ in os.walk(path):
         for folder in (Path(parent, name) for name in names):

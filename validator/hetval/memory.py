@@ -22,13 +22,13 @@ def collecting_after(allocations: int) -> Iterator[None]:
 
 
 @contextmanager
-def collecting_later() -> Iterator[None]:
-    """Look for no garbage. The command line leaves that to its next such block, if it has one."""
+def collecting_later(allocations: int = 0) -> Iterator[None]:
+    """Likewise, and not at the end: the command line leaves that to its next such block, if any."""
     if _unswept:
         _unswept.clear()
         gc.collect()
     is_inner = len(_wanted) > 1
-    with collecting_after(0):
+    with collecting_after(allocations):
         yield
         if is_inner and gc.get_count()[0] > _MANY and not gc.get_freeze_count():
             gc.freeze()  # and back, which makes every object old without looking at any

@@ -46,6 +46,8 @@ COMMANDS = {
 EXIT_STATUS = {"pass": 0, "fail": 1, "incomplete": 3}
 _WITHOUT_POLICY = ("diff", "impact", "explain", "pin", "machine")
 _WITHOUT_CHANNELS = ("explain", "report", "rules", "cache", "machine")
+# argparse makes a formatter for each argument, and to measure the terminal it imports shutil.
+_WHILE_BUILDING = functools.partial(argparse.HelpFormatter, width=80)
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
@@ -165,6 +167,7 @@ class _Version(argparse.Action):
 def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="hetval",
+        formatter_class=_WHILE_BUILDING,
         description="Check CUDA, MPI and Fortran packages before they are published.",
         epilog="Example: hetval check 'hdf5=*=mpi_mpich*'. "
         "Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete.",
@@ -183,7 +186,7 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
             name,
             help=summary,
             description=f"{summary}.",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=_WHILE_BUILDING,
         )
         if name == chosen:
             module = importlib.import_module(f"hetval.cli.{name}")
@@ -199,4 +202,6 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
                 "--verbose", action="store_true", help=f"also show what was excused{waiving}"
             )
             command.epilog = "examples:\n" + "\n".join(f"  {line}" for line in module.EXAMPLES)
+        command.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.formatter_class = argparse.HelpFormatter
     return parser

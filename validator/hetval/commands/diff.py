@@ -11,7 +11,7 @@ from hetval.ecosystems.indexes import IndexOptions
 from hetval.ecosystems.targets import taken_for
 from hetval.findings.compare import compare_releases
 from hetval.findings.labels import labelled
-from hetval.memory import collecting_after
+from hetval.memory import collecting_later
 from hetval.model.report import Report
 
 
@@ -29,7 +29,7 @@ def diff(
     old_headers, new_headers = headers or (None, None)
     channels = texts(channels)
     both = [fspath(old), fspath(new)]
-    with indexes.using(**wheels), collecting_after(200_000):
+    with indexes.using(**wheels), collecting_later(2_000_000):
         take = partial(snapshot_of, channels=channels, platform=platform, among=both, hashed=False)
         before = with_libraries(take(fspath(old), headers=old_headers))
         after = take(fspath(new), headers=new_headers)

@@ -18,7 +18,7 @@ from hetval.errors import InputError
 from hetval.facts.headers.catalog import is_header
 from hetval.files import sha256_file
 from hetval.groups import distinct, group
-from hetval.model.abi import Declared, Export, GpuCode, Library, Snapshot
+from hetval.model.abi import Export, GpuCode, Library, Snapshot
 from hetval.model.binary import Binary, Section, Symbol
 from hetval.model.report import Unchecked
 from hetval.model.target import Target
@@ -170,29 +170,22 @@ def _is_extension(binary: Binary) -> bool:
 def _exports(binary: Binary, types: list[Type] | None, target: Target) -> tuple[Export, ...]:
     symbols = [symbol for symbol in binary.exports if symbol.name not in names.LINKER_MADE]
     rows: list[int | None] = [None] * len(symbols)
-    declared: dict[str, Declared] = {}
+    instances: set[str] = set()
     if types is not None:
         with open_dwarf(binary, types, [target.root], exported_only=True) as dwarf:
             if dwarf and (dwarf.index.by_name or dwarf.index.by_address):
                 versions = Counter(symbol.name for symbol in symbols)
                 rows = [dwarf.type_of(symbol, versions[symbol.name] > 1) for symbol in symbols]
-                declared = dict.fromkeys(_explicit_instances(binary, dwarf), "instantiated")
-    constants = binary.section(".rodata")
-    sizes = [0 if symbol.kind == "function" else _size(symbol, constants) for symbol in symbols]
-    return tuple(
-        Export(
-            item.name,
-            item.version,
-            item.kind,
-            size,
-            item.weak,
-            item.default,
-            row,
-            None,
-            declared.get(item.name, "unknown"),
+                instances = set(_explicit_instances(binary, dwarf))
+    constants, make, exports = binary.section(".rodata"), tuple.__new__, []
+    for symbol, row in zip(symbols, rows, strict=True):
+        name, version, kind, _, weak, default, _, _ = symbol
+        size = 0 if kind == "function" else _size(symbol, constants)
+        declared = "instantiated" if name in instances else "unknown"
+        exports.append(
+            make(Export, (name, version, kind, size, weak, default, row, None, declared))
         )
-        for item, size, row in zip(symbols, sizes, rows, strict=True)
-    )
+    return tuple(exports)
 
 
 def _explicit_instances(binary: Binary, dwarf: Dwarf) -> list[str]:

@@ -1,5 +1,6 @@
 """What one release offers to the programs built against it."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -28,6 +29,12 @@ class Export(NamedTuple):
     debug_type: int | None = None
     header_type: int | None = None
     declared: Declared = "unknown"
+
+
+def by_name(exports: Sequence[Export]) -> Mapping[str, Sequence[Export]]:
+    """Most names have one version, and need no list."""
+    alone = dict(zip(map(attrgetter("name"), exports), zip(exports), strict=True))
+    return alone if len(alone) == len(exports) else group(exports, attrgetter("name"))
 
 
 class Macro(NamedTuple):
@@ -112,9 +119,9 @@ class Snapshot:
         return {(x.machine, name): x for x in self.libraries for name in (*x.aliases, x.name)}
 
     @cached_property
-    def exports_of(self) -> dict[tuple[str, str], dict[str, list[Export]]]:
+    def exports_of(self) -> dict[tuple[str, str], Mapping[str, Sequence[Export]]]:
         """Under the same keys, each library's exports by name."""
-        tables = {id(x): group(x.exports, attrgetter("name")) for x in self.libraries}
+        tables = {id(x): by_name(x.exports) for x in self.libraries}
         return {key: tables[id(library)] for key, library in self.named.items()}
 
     @cached_property

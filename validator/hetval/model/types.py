@@ -92,7 +92,10 @@ def unaliased(types: Types, index: int) -> int:
 
 def plain(types: Types, index: int) -> Type:
     """The type behind typedefs and qualifiers."""
-    return types[unaliased(types, index)]
+    row = types[index]
+    while row.kind in ALIASES:
+        row = types[row.target]
+    return row
 
 
 def size_of(types: Types, index: int) -> int | None:

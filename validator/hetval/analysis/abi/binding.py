@@ -1,12 +1,12 @@
 """Which symbol of the new release the loader gives a program that asks for an old one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 
 from hetval.analysis.abi import names
-from hetval.groups import group, reachable
-from hetval.model.abi import Export, Library, Snapshot
+from hetval.groups import reachable
+from hetval.model.abi import Export, Library, Snapshot, by_name
 
 
 class Offer:
@@ -14,7 +14,8 @@ class Offer:
 
     def __init__(self, library: Library, release: Snapshot):
         self._library, self._release = library, release
-        self._versions = set(library.versions_defined)
+        self._versions, self._own = set(library.versions_defined), by_name(library.exports)
+        self._with_older = release.with_older_versions
 
     @cached_property
     def libraries(self) -> list[Library]:
@@ -30,19 +31,21 @@ class Offer:
 
     def has(self, name: str) -> bool:
         """Whether any version of a symbol is there."""
-        return any(self._definitions(name))
+        return name in self._own or any(name in table for table in self._others)
 
     def successor(self, export: Export) -> Export | None:
         """The definition that an old reference binds to."""
         name, version = export.name, export.version
         own = self._own.get(name, ())
         if not version:  # it binds to the oldest version
-            if own and name not in self._release.with_older_versions:
+            if own and name not in self._with_older:
                 return own[0]
             return min(self._definitions(name), key=attrgetter("default"), default=None)
         # ld.so first looks for the version in the library that the program named, if that has any.
         if self._versions and version not in self._versions:
             return None
+        if self._versions and own and own[0].version == version:
+            return own[0]
         found = next((x for x in self._definitions(name) if x.version in (version, "")), None)
         has_table = self._versions or self._library.versions_needed  # or ld.so aborts
         return found if has_table or found not in own else None
@@ -50,17 +53,17 @@ class Offer:
     def _definitions(self, name: str) -> Iterator[Export]:
         """In the loader's order. Most symbols stay where they were, and need no other library."""
         yield from self._own.get(name, ())
-        for other in self._searched[1:]:
-            if self._sibling(other):
-                yield from self._release.exports_of[self._library.machine, other].get(name, ())
+        for table in self._others:
+            yield from table.get(name, ())
+
+    @cached_property
+    def _others(self) -> list[Mapping[str, Sequence[Export]]]:
+        found = filter(self._sibling, self._searched[1:])
+        return [self._release.exports_of[self._library.machine, name] for name in found]
 
     def _sibling(self, name: str) -> Library | None:
         library = self._library
         return library if name == library.name else self._release.named.get((library.machine, name))
-
-    @cached_property
-    def _own(self) -> dict[str, list[Export]]:
-        return group(self._library.exports, attrgetter("name"))
 
     @cached_property
     def _searched(self) -> list[str]:
@@ -73,14 +76,16 @@ class Offer:
 def type_pairs(old: Export, new: Export) -> list[tuple[int, int]]:
     """Like is compared with like where both releases have it."""
     before, after = old.debug_type or old.header_type, new.debug_type or new.header_type
+    if not (before and after):
+        return []
+    if not (old.header_type or new.header_type):
+        return [(before, after)]
     alike = [(old.debug_type, new.debug_type), (old.header_type, new.header_type)]
     pairs = [(a, b) for a, b in alike if a and b]
     if len(pairs) == 2 and names.is_fortran(old.name):
         return pairs[1:]  # only the module tells private components from public ones
     # A Fortran module lists no hidden arguments, so it is not compared with DWARF.
-    return pairs or (
-        [(before, after)] if before and after and not names.is_fortran(old.name) else []
-    )
+    return pairs or ([] if names.is_fortran(old.name) else [(before, after)])
 
 
 def _searched(library: Library) -> tuple[str, ...]:

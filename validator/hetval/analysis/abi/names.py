@@ -9,6 +9,9 @@ _START = patterns.lazy(r"_Z(?:T[VITSCHW]|G[VR]|GTt|T[hvc][hvn\d_]+_)?Z?(N[rVKRO]
 _LENGTH = patterns.lazy(r"(B?)(\d{1,4})")
 _FORTRAN = patterns.lazy(r"[a-z]\w*_|__\w+_MOD_\w+|__BLNK__|_Q[MP]\w+")
 _RUNTIME_SCOPES = ("std", "__gnu_cxx", "__cxxabiv1", "__gnu_debug", "__gnu_norm")
+_OF_RUNTIME = patterns.lazy(
+    f"(?>{_START.pattern})(?(2)|(?:{'|'.join(f'{len(name)}{name}' for name in _RUNTIME_SCOPES)}))"
+)
 LINKER_MADE = frozenset(
     (
         "_init",
@@ -70,7 +73,7 @@ def is_type_helper(symbol: str) -> bool:
 
 def of_cxx_runtime(symbol: str) -> bool:
     """Whether it is in a namespace of the C++ standard library."""
-    return is_mangled(symbol) and "".join(parse(symbol).parts[:1]) in _RUNTIME_SCOPES
+    return _OF_RUNTIME.match(symbol) is not None
 
 
 def in_runtime_scope(type_name: str) -> bool:

@@ -44,7 +44,7 @@ class Copies:
     @cached_property
     def is_cxx_runtime(self) -> bool:
         """Whether namespace std is this library's own, rather than borrowed."""
-        mangled = filter(names.is_mangled, self._strong)
+        mangled = [name for name in self._strong if name[:2] == "_Z"]
         return 2 * sum(map(names.of_cxx_runtime, mangled)) > len(self._strong) > 100
 
     @cached_property

@@ -25,6 +25,7 @@ PRIVATE_TYPE = Excuse(
     "Check that programs only pass them on. With the public headers, hetval can mostly tell.",
 )
 
+_AROUND_A_CORE = ALIASES | POINTERS | {"array"}
 SOURCE = patterns.lazy(r"\.(c|cc|cpp|cxx|c\+\+|cu|cp|m|mm)$", re.IGNORECASE)
 _PRIVATE_FILE = patterns.lazy(
     r"(^|/)(private|internal|impl)/[^/]*$|(^|[/_.-])(priv|private|internal)([_.-][^/]*)?\.\w+$"
@@ -141,7 +142,7 @@ class PrivateTypes:
 
     def _core(self, index: int) -> int:
         """What a type comes down to behind pointers, arrays and aliases."""
-        while self._types[index].kind in ALIASES | POINTERS | {"array"}:
+        while self._types[index].kind in _AROUND_A_CORE:
             index = self._types[index].target
         return index
 

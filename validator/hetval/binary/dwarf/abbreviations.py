@@ -1,12 +1,15 @@
 """Abbreviations, each compiled once into a plan for reading or skipping its entries."""
 
 import functools
+import re
 import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from hetval import patterns
-from hetval.binary.dwarf.codes import At, Form
+from hetval.binary.dwarf import attribute as At
+from hetval.binary.dwarf import form as Form
+from hetval.binary.dwarf import tag as Tag
 
 Bytes = bytes | bytearray | memoryview
 Decoder = Callable[[Bytes, int], tuple[Any, int]]
@@ -18,8 +21,8 @@ _ATTRIBUTE = rb"%b(?:\x21%b|%b)" % (_NONZERO, _LEB, _LEB)
 _ATTRIBUTES = rb"[^\0]{0,400}+\0\0(?!\0)|(?:%b){0,200}+\0\0" % _ATTRIBUTE
 # The last alternative swallows all that follows a table.
 _ABBREVIATION = patterns.lazy(rb"(%b)(%b[\0\1](?:%b))|(?s:.*)" % (_NONZERO, _LEB, _ATTRIBUTES))
-_STRING = patterns.lazy(rb"([^\0]{0,1000000}+)\0")
-_MOST_KEPT = 1 << 15
+_ended = re.compile(rb"([^\0]{0,1000000}+)\0").match
+MOST_KEPT = 1 << 15
 
 
 class Shape(NamedTuple):
@@ -53,7 +56,7 @@ def sleb(data: Bytes, at: int) -> tuple[int, int]:
 
 def string(data: Bytes, at: int) -> tuple[str, int]:
     """A string that a zero ends, and the place after it."""
-    match = _STRING.match(data, at)
+    match = _ended(data, at)
     if not match:
         raise ValueError("a name has no end")
     return match[1].decode("utf-8", "surrogateescape"), match.end()
@@ -115,12 +118,15 @@ class Abbreviation:
     def __init__(self, text: bytes, shape: Shape):
         self.tag, at = uleb(text, 0)
         self.has_children = text[at]
+        self.is_scope = self.has_children and self.tag in Tag.SCOPES
         self.forms: dict[int, int] = {}
         constants, stored = {}, []
         at += 1
-        while text[at]:
-            name, at = uleb(text, at)
-            form, at = uleb(text, at)
+        while name := text[at]:
+            form, at = text[at + 1], at + 2
+            if (name | form) > 0x7F:
+                name, at = uleb(text, at - 2)
+                form, at = uleb(text, at)
             self.forms[name] = form
             if form == Form.IMPLICIT_CONST:
                 constants[name], at = sleb(text, at)
@@ -161,9 +167,18 @@ class Abbreviation:
         """An entry's raw values, and where they end."""
         row = self.constants
         for unpack, size, decode in self.steps:
-            value, end = decode(data, at + size)
-            row += (*unpack(data, at), value)
-            at = end
+            if size:
+                row += unpack(data, at)
+                at += size
+            if decode is string and (match := _ended(data, at)):
+                row += (match[1].decode("utf-8", "surrogateescape"),)
+                at = match.end()
+            elif decode is _expression and (size := data[at]) < 0x80:
+                at += size + 1
+                row += (data[at - size : at],)
+            else:
+                value, at = decode(data, at)
+                row += (value,)
         return row + self.unpack(data, at), at + self.size
 
     def skip(self, data: Bytes, at: int) -> int:
@@ -172,7 +187,7 @@ class Abbreviation:
             at += size
             if decode is _expression and data[at] < 0x80:
                 at += data[at] + 1
-            elif decode is string and (match := _STRING.match(data, at)):
+            elif decode is string and (match := _ended(data, at)):
                 at = match.end()
             else:
                 at = decode(data, at)[1]
@@ -182,25 +197,15 @@ class Abbreviation:
 _struct = functools.lru_cache(maxsize=1 << 12)(struct.Struct)
 
 
-class _Compiled(dict[bytes, Abbreviation]):
+@functools.cache
+def compiled(shape: Shape) -> Callable[[bytes], Abbreviation]:
     """By their text. Most units, and both releases, repeat each other's abbreviations."""
-
-    def __init__(self, shape: Shape):
-        self._shape = shape
-
-    def __missing__(self, text: bytes) -> Abbreviation:
-        if len(self) > _MOST_KEPT:
-            self.clear()
-        self[text] = abbreviation = Abbreviation(text, self._shape)
-        return abbreviation
-
-
-compiled = functools.cache(_Compiled)
+    return functools.lru_cache(MOST_KEPT)(lambda text: Abbreviation(text, shape))
 
 
 def read_abbreviations(data: Bytes, at: int, shape: Shape) -> dict[int, Abbreviation]:
     """One table, by code."""
     known, found = compiled(shape), _ABBREVIATION.findall(data, at)
     return {
-        code[0] if len(code) == 1 else uleb(code, 0)[0]: known[text] for code, text in found if code
+        code[0] if len(code) == 1 else uleb(code, 0)[0]: known(text) for code, text in found if code
     }

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hetval.binary import calls
-from hetval.binary.dwarf.codes import At, Tag
+from hetval.binary.dwarf import attribute as At
+from hetval.binary.dwarf import tag as Tag
 from hetval.binary.dwarf.entries import Entry
 from hetval.binary.dwarf.index import linkage_name
 from hetval.binary.dwarf.read import open_dwarf

@@ -1,13 +1,17 @@
 """Units and their entries, decoded on demand."""
 
 import struct
-from bisect import bisect_right
-from collections.abc import Container, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from hetval.binary.dwarf import attribute as At
+from hetval.binary.dwarf import form as Form
+from hetval.binary.dwarf import tag as Tag
 from hetval.binary.dwarf.abbreviations import (
+    MOST_KEPT,
     Abbreviation,
     Bytes,
     Shape,
@@ -15,7 +19,6 @@ from hetval.binary.dwarf.abbreviations import (
     string,
     uleb,
 )
-from hetval.binary.dwarf.codes import SCOPE_TAGS, At, Form, Tag
 from hetval.binary.dwarf.sections import Sections, alternate_file
 from hetval.model.binary import Binary
 from hetval.model.types import Language
@@ -26,22 +29,34 @@ _LANGUAGES: dict[int, Language] = {
     **dict.fromkeys((0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B), "c++"),
     **dict.fromkeys((0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D), "fortran"),
 }
-_MAX_CHAIN = 16
-_STRP = Form.STRP
+_MAX_CHAIN, _MAX_DEPTH = 16, 200
+SKIP, DECODE, NOTE = 0, 1, 2  # a test may answer False or True for the first two
 
 Place = tuple["Unit", int]
-_Found = list[tuple[int, Abbreviation]]
+_Scopes = tuple[list[int], list[int]]  # where each starts, and ends
 
 
-class _Strings(dict[int, str]):
-    """A section of strings, by offset. Units repeat the same names, so each is decoded once."""
+class Selection:
+    """What a walk does with an entry: SKIP, DECODE or NOTE. Each abbreviation is tested once."""
 
-    def __init__(self, sections: Sections, name: str):
-        self._sections, self._name = sections, name
+    def __init__(self, test: Callable[[Abbreviation], int]):
+        self._test, self.known = test, dict[Abbreviation, int]()
 
-    def __missing__(self, offset: int) -> str:
-        self[offset] = text = string(self._sections[self._name], offset)[0]
-        return text
+    def learn(self, layout: Abbreviation) -> int:
+        """For one that is not `known`."""
+        if len(self.known) > MOST_KEPT:
+            self.known.clear()
+        self.known[layout] = action = int(self._test(layout))
+        return action
+
+
+@cache
+def _tagged(tags: tuple[int, ...]) -> Selection:
+    return Selection(lambda layout: layout.tag in tags)
+
+
+_NONE = _tagged(())
+_NO_SCOPES: _Scopes = ([], [])
 
 
 class DebugInfo:
@@ -50,13 +65,24 @@ class DebugInfo:
     def __init__(self, binary: Binary, roots: Sequence[Path] = ()):
         self.sections = Sections(binary)
         self._roots = roots
-        self.strings = _Strings(self.sections, "str")
-        self.paths = _Strings(self.sections, "line_str")
+        self.string_at, self.path_at = self._strings("str"), self._strings("line_str")
         self.abbreviations = cache(self._read_abbreviations)  # units may share a table
         self.signatures: dict[int, Place] = {}
         self.units = self._read_units("info")
         self._starts = [unit.start for unit in self.units]
         self.units += self._read_units("types")
+
+    def close(self) -> None:
+        """Undo its cycles, so that its memory and its file are given up without a search."""
+        if "alternate" in vars(self):
+            self.alternate.close()
+        for part in (*self.units, self):
+            vars(part).clear()
+
+    def _strings(self, section: str) -> Callable[[int], str]:
+        """Units repeat the same names, so each is decoded once."""
+        data = cache(lambda: self.sections[section])
+        return cache(lambda offset: string(data(), offset)[0])
 
     def _read_units(self, section: str) -> "list[Unit]":
         units, at = [], 0
@@ -94,9 +120,9 @@ class Unit:
         if not 2 <= version <= 5:
             raise ValueError(f"a unit has version {version}; versions 2 to 5 exist")
         if version == 5:
-            kind, width, self._table = self._take("BB" + offset)
+            kind, width, table = self._take("BB" + offset)
         else:
-            kind, (self._table, width) = (2 if section == "types" else 1), self._take(offset + "B")
+            kind, (table, width) = (2 if section == "types" else 1), self._take(offset + "B")
         if kind in _TYPE_UNITS:
             signature, at = self._take("Q" + offset)
             debug.signatures[signature] = (self, start + at)
@@ -104,37 +130,28 @@ class Unit:
             self._take("Q")
         self.shape = Shape(debug.sections.order, {4: "I", 8: "Q"}[width], offset, version)
         self.word = width  # the size of an address
-        self._scopes: dict[int, list[tuple[int, int]]] = {}
+        self._scopes: dict[int, _Scopes] = {}
         self._scope_names: dict[int, str] = {}
+        self.noted: list[int] = []
+        self.abbreviations = debug.abbreviations(table, self.shape)  # by code
+        self.root = Entry(self, self._at)
+        # None for any other language. A partial unit gets it from the unit that imports it.
+        self.language = _LANGUAGES.get(self.root.number(At.LANGUAGE) or 0)
 
     def _take(self, fields: str) -> tuple[int, ...]:
-        layout = self.debug.sections.order + fields
+        layout, start = self.debug.sections.order + fields, self._at
         self._at += struct.calcsize(layout)
-        return struct.unpack_from(layout, self.data, self._at - struct.calcsize(layout))
+        return struct.unpack_from(layout, self.data, start)
 
-    @cached_property
-    def abbreviations(self) -> dict[int, Abbreviation]:
-        """Its abbreviations by code."""
-        return self.debug.abbreviations(self._table, self.shape)
-
-    @cached_property
-    def root(self) -> "Entry":
-        """The entry that describes the unit."""
-        return Entry(self, self._at)
-
-    @cached_property
-    def language(self) -> Language | None:
-        """None for any other language. A partial unit gets it from the unit that imports it."""
-        return _LANGUAGES.get(self.root.number(At.LANGUAGE) or 0)
-
-    @cached_property
+    @property
     def producer(self) -> str:
         """The compiler, with its options."""
         return self.root.text(At.PRODUCER)
 
     def layout_at(self, offset: int) -> Abbreviation:
         """The abbreviation of an entry, without decoding that."""
-        return self.abbreviations[uleb(self.data, offset)[0]]
+        code = self.data[offset]
+        return self.abbreviations[code if code < 0x80 else uleb(self.data, offset)[0]]
 
     def indexed(self, section: str, base: int, field: str, index: int) -> int:
         """A value from one of the tables that DWARF 5 refers to by index."""
@@ -148,56 +165,61 @@ class Unit:
         if isinstance(value, str):
             return value
         if form == Form.LINE_STRP:
-            return self.debug.paths[value]
+            return self.debug.path_at(value)
         if form in Form.INDEXED_STRINGS:
             value = self.indexed("str_offsets", At.STR_OFFSETS_BASE, self.shape.offset, value)
-        return (self.debug.alternate if form in Form.ALT_STRINGS else self.debug).strings[value]
+        return (self.debug.alternate if form in Form.ALT_STRINGS else self.debug).string_at(value)
 
-    def walk(self, parent: "Entry", tags: Container[int]) -> _Found:
-        """Where each child with one of these tags is, without decoding any."""
-        found: _Found = []
-        scopes: list[tuple[int, int]] = []
+    def walk(self, parent: "Entry", wanted: Selection) -> "list[Entry]":
+        """The children that are to be decoded. Those to be noted join `noted`."""
+        found: list[Entry] = []
+        scopes: _Scopes = ([], [])
         if parent.abbreviation.has_children:
-            self._pass_over(parent.end, tags, found, scopes)
-        if parent.tag in SCOPE_TAGS or parent.offset == self._at:
-            self._scopes[parent.offset] = scopes
+            self._pass_over(parent.end, wanted, found, scopes)
+        if parent.tag in Tag.SCOPES or parent.offset == self._at:
+            self._scopes[parent.offset] = scopes if scopes[0] else _NO_SCOPES
         return found
 
-    def _pass_over(
-        self, at: int, tags: Container[int], found: _Found, scopes: list[tuple[int, int]]
-    ) -> int:
+    def _pass_over(self, at: int, wanted: Selection, found: "list[Entry]", scopes: _Scopes) -> int:
         """Where a list of siblings ends. This is the reader's hot loop."""
-        data, table, end = self.data, self.abbreviations, self.end
+        data, table, end, known = self.data, self.abbreviations, self.end, wanted.known
         while at < end and (code := data[at]):
             start = at
             at += 1
             if code > 0x7F:
                 code, at = uleb(data, start)
             layout = table[code]
-            if layout.tag in tags:
-                found.append((start, layout))
-            at = layout.skip(data, at) if layout.steps else at + layout.size
+            if (action := known.get(layout)) is None:
+                action = wanted.learn(layout)
+            if action == DECODE:
+                found.append(entry := Entry(self, start))
+                at = entry.end
+            else:
+                if action:
+                    self.noted.append(start)
+                at = layout.skip(data, at) if layout.steps else at + layout.size
             if layout.sibling:
                 at = self.start + layout.sibling(data, at - 4)[0]
                 if at <= start:
                     raise ValueError("its entries form a cycle")
             elif layout.has_children:
-                at = self._pass_over(at, (), found, [])
-            if layout.has_children and layout.tag in SCOPE_TAGS:
-                scopes.append((start, at))
+                at = self._pass_over(at, _NONE, found, ([], []))
+            if layout.is_scope:
+                scopes[0].append(start)
+                scopes[1].append(at)
         return at + 1
 
     def scope_of(self, offset: int) -> str:
         """The namespaces and classes around an entry, such as `std::ios_base::`."""
-        scope, prefix = self._at, ""
-        for _ in range(200):
+        scope, prefix, depth = self._at, "", 0
+        while depth < _MAX_DEPTH:
             if scope not in self._scopes:
-                self.walk(Entry(self, scope), ())
-            inner = self._scopes[scope]
-            index = bisect_right(inner, (offset, 0)) - 1
-            if index < 0 or inner[index][1] <= offset:
+                self.walk(Entry(self, scope), _NONE)
+            starts, ends = self._scopes[scope]
+            index = bisect_left(starts, offset) - 1
+            if index < 0 or ends[index] <= offset:
                 return prefix
-            scope = inner[index][0]
+            scope, depth = starts[index], depth + 1
             if scope not in self._scope_names:
                 self._scope_names[scope] = Entry(self, scope).qualified_name() or "(anonymous)"
             prefix = self._scope_names[scope] + "::"
@@ -220,7 +242,8 @@ class Entry:
         if layout.steps:
             self._row, self.end = layout.read(data, at)
         else:
-            self._row, self.end = layout.constants + layout.unpack(data, at), at + layout.size
+            self._row = layout.constants + layout.unpack(data, at)
+            self.end = at + layout.size
 
     def value(self, attribute: int) -> Any:
         """An attribute as it is stored, or None."""
@@ -232,7 +255,10 @@ class Entry:
         if attribute not in self.forms:
             return ""
         form, value = self.forms[attribute], self._row[self.abbreviation.columns[attribute]]
-        return self.unit.debug.strings[value] if form == _STRP else self.unit.text(form, value)
+        if form == Form.STRP:
+            return self.unit.debug.string_at(value)
+        text: str = value if form == Form.STRING else self.unit.text(form, value)
+        return text
 
     def number(self, attribute: int) -> int | None:
         """A constant attribute. One that is computed at run time has no value."""
@@ -270,10 +296,9 @@ class Entry:
         place = self.place(attribute)
         return Entry(*place) if place else None
 
-    def children(self, tags: Container[int]) -> "list[Entry]":
+    def children(self, tags: tuple[int, ...]) -> "list[Entry]":
         """The children that have one of these tags."""
-        unit = self.unit
-        return [Entry(unit, at) for at, _ in unit.walk(self, tags)]
+        return self.unit.walk(self, _tagged(tags))
 
     def chain(self) -> "list[Entry]":
         """This entry, then those that it completes: its abstract instance, its declaration."""

@@ -1,19 +1,33 @@
 """One pass over the top level of each unit, to find what defines each symbol and class."""
 
 from collections import defaultdict
-from collections.abc import Container
-from functools import cached_property, lru_cache
+from collections.abc import Container, Iterator
+from functools import cached_property, partial
 
+from hetval.binary.dwarf import attribute as At
+from hetval.binary.dwarf import tag as Tag
 from hetval.binary.dwarf.abbreviations import Abbreviation
-from hetval.binary.dwarf.codes import RECORD_TAGS, At, Tag
-from hetval.binary.dwarf.entries import DebugInfo, Entry, Place, Unit
+from hetval.binary.dwarf.entries import DECODE, NOTE, SKIP, DebugInfo, Entry, Place, Selection, Unit
 from hetval.binary.dwarf.tables import static_address
 
 _DEFINITIONS = (Tag.SUBPROGRAM, Tag.VARIABLE, Tag.COMMON_BLOCK)
 _SCOPES = (Tag.NAMESPACE, Tag.MODULE)
 _SIGNS_OF_A_SYMBOL = frozenset({At.EXTERNAL, At.LOW_PC, At.LOCATION})
 _NAMES = (At.LINKAGE_NAME, At.MIPS_LINKAGE_NAME, At.NAME)
-_WANTED = frozenset({*_DEFINITIONS, *_SCOPES, *RECORD_TAGS, Tag.ENUMERATION, Tag.IMPORTED_UNIT})
+
+
+def _action(layout: Abbreviation, is_fortran: bool = False) -> int:
+    if layout.tag in _SCOPES:
+        return DECODE
+    if At.DECLARATION in layout.forms:
+        return SKIP
+    if layout.tag in _DEFINITIONS:
+        # A header's `static inline` function has no code and no symbol, and every unit repeats it.
+        return is_fortran or layout.completes or not _SIGNS_OF_A_SYMBOL.isdisjoint(layout.forms)
+    return NOTE if layout.tag in Tag.RECORD_OR_ENUM else layout.tag == Tag.IMPORTED_UNIT
+
+
+_IN_OTHERS, _IN_FORTRAN = Selection(_action), Selection(partial(_action, is_fortran=True))
 
 
 class Index:
@@ -25,8 +39,6 @@ class Index:
         self._abstract: set[str] = set()
         self.by_name: dict[str, Place] = {}
         self.by_address: dict[int, Place] = {}
-        self.enums: list[Place] = []
-        self._records: list[Place] = []
         self.units = [unit for unit in debug.units if unit.language]
         self._known = set(self.units)
         for unit in self.units:  # it grows by the partial units that these import
@@ -40,29 +52,31 @@ class Index:
         return None
 
     @cached_property
+    def enums(self) -> list[Place]:
+        """Those outside classes."""
+        return [
+            (unit, at) for unit, at in self._types() if unit.layout_at(at).tag == Tag.ENUMERATION
+        ]
+
+    @cached_property
     def _records_by_name(self) -> dict[str, list[Place]]:
         found = defaultdict(list)
-        for place in self._records:
-            entry = Entry(*place)
-            found[entry.text() or entry.chain()[-1].text()].append(place)
+        for place in self._types():
+            if (entry := Entry(*place)).tag != Tag.ENUMERATION:
+                found[entry.text() or entry.chain()[-1].text()].append(place)
         return found
+
+    def _types(self) -> Iterator[Place]:
+        return ((unit, at) for unit in self.units for at in sorted(unit.noted))
 
     def _scan(self, scope: Entry) -> None:
         unit = scope.unit
-        for offset, abbreviation in unit.walk(scope, _WANTED):
-            tag = abbreviation.tag
-            if tag in _SCOPES:
-                self._scan(Entry(unit, offset))
-            elif At.DECLARATION in abbreviation.forms:
-                continue
-            elif tag in _DEFINITIONS:
-                if _may_define(abbreviation) or unit.language == "fortran":
-                    self._define(Entry(unit, offset))
-            elif tag == Tag.ENUMERATION:
-                self.enums.append((unit, offset))
-            elif tag in RECORD_TAGS:
-                self._records.append((unit, offset))
-            elif (place := Entry(unit, offset).place(At.IMPORT)) and place[0] not in self._known:
+        for entry in unit.walk(scope, _IN_FORTRAN if unit.language == "fortran" else _IN_OTHERS):
+            if entry.tag in _DEFINITIONS:
+                self._define(entry)
+            elif entry.tag in _SCOPES:
+                self._scan(entry)
+            elif (place := entry.place(At.IMPORT)) and place[0] not in self._known:
                 place[0].language = unit.language
                 self._known.add(place[0])
                 self.units.append(place[0])
@@ -85,12 +99,6 @@ class Index:
                 self.by_name[name] = place
                 has_code = address or At.RANGES in entry.forms
                 (self._abstract.discard if has_code else self._abstract.add)(name)
-
-
-@lru_cache(maxsize=1 << 12)
-def _may_define(layout: Abbreviation) -> bool:
-    """A header's `static inline` function has no code and no symbol, and every unit repeats it."""
-    return layout.completes or not _SIGNS_OF_A_SYMBOL.isdisjoint(layout.forms)
 
 
 def first_with(chain: list[Entry], attribute: int) -> Entry | None:

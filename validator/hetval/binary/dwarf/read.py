@@ -2,12 +2,14 @@
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
+from hetval.binary.dwarf import attribute as At
+from hetval.binary.dwarf import tag as Tag
 from hetval.binary.dwarf.abbreviations import Bytes
-from hetval.binary.dwarf.codes import RECORD_TAGS, At, Tag
 from hetval.binary.dwarf.entries import DebugInfo, Entry
 from hetval.binary.dwarf.index import Index, describes_types
 from hetval.binary.dwarf.sections import Sections, debug_file
@@ -15,7 +17,7 @@ from hetval.binary.dwarf.types import TypeReader
 from hetval.model.binary import Binary, CorruptBinaryError, Symbol
 from hetval.model.types import Language, Type, plain, unaliased
 
-_DEFINED = (Tag.ENUMERATION, *RECORD_TAGS)
+_DEFINED = (Tag.ENUMERATION, *Tag.RECORDS)
 _PRIVATE = 3
 
 
@@ -86,7 +88,7 @@ class Dwarf:
                 if entry.tag == Tag.NAMESPACE:
                     scopes.append(entry)
                 elif wanted(self._reader.file_of(entry)) and _is_offered(entry, scope):
-                    scopes += [entry] * (entry.tag in RECORD_TAGS)
+                    scopes += [entry] * (entry.tag in Tag.RECORDS)
                     yield unaliased(self._types, self._reader.read(entry))
 
 
@@ -96,7 +98,7 @@ def _is_offered(entry: Entry, scope: Entry) -> bool:
         return False
     if entry.tag == Tag.TYPEDEF:
         inner = entry.follow(At.TYPE)
-        return bool(inner and inner.tag in RECORD_TAGS and not inner.text())
+        return bool(inner and inner.tag in Tag.RECORDS and not inner.text())
     named = entry.tag == Tag.ENUMERATION or (entry.text() and "<" not in entry.text())
     return bool(named) and At.DECLARATION not in entry.forms
 
@@ -114,8 +116,9 @@ def open_dwarf(
         holder = debug_file(binary, roots)
     with _clear_errors(holder or binary):
         if holder:
-            wanted = {symbol.address for symbol in binary.exports} if exported_only else None
-            yield Dwarf(holder, types, Index(DebugInfo(holder, roots), wanted))
+            wanted = set(map(attrgetter("address"), binary.exports)) if exported_only else None
+            with closing(DebugInfo(holder, roots)) as debug:
+                yield Dwarf(holder, types, Index(debug, wanted))
         else:
             yield None
 

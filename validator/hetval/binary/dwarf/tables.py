@@ -3,8 +3,9 @@
 import struct
 from typing import Literal
 
+from hetval.binary.dwarf import attribute as At
+from hetval.binary.dwarf import form as Form
 from hetval.binary.dwarf.abbreviations import Shape, compiled, sleb, string, uleb
-from hetval.binary.dwarf.codes import At, Form
 from hetval.binary.dwarf.entries import Entry, Unit
 
 OP_ADDR, OP_DEREF, OP_REG0, OP_BREG0, OP_REGX, OP_FBREG, OP_ADDRX = 3, 6, 80, 112, 144, 145, 161
@@ -52,7 +53,7 @@ def _described_paths(unit: Unit, shape: Shape, at: int) -> tuple[list[tuple[str,
     data, start, at = unit.debug.sections["line"], at + 1, at + 1
     for _ in range(2 * data[start - 1]):
         at = uleb(data, at)[1]
-    layout = compiled(shape)[b"\0\0%b\0\0" % bytes(data[start:at])]
+    layout = compiled(shape)(b"\0\0%b\0\0" % bytes(data[start:at]))
     count, at = uleb(data, at)
     paths, folder = [], layout.columns.get(_DIRECTORY)
     for _ in range(count):

@@ -1,19 +1,20 @@
 """What one entry says of itself, without a table of types."""
 
+from hetval.binary.dwarf import attribute as At
+from hetval.binary.dwarf import tag as Tag
 from hetval.binary.dwarf.abbreviations import Abbreviation, uleb
-from hetval.binary.dwarf.codes import RECORD_OR_ENUM, At, Tag
 from hetval.binary.dwarf.entries import Entry
 
 _CONVENTIONS = {0xC0: "vectorcall", 0xC1: "ms_abi", 0xC9: "preserve_most", 0xCB: "regcall"}
 _USUAL_CONVENTIONS = (None, 1, 2, 3, 0xC2)
 _DEFAULTED_IN_CLASS = 1
-_PARAMETER_LIST = frozenset({Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS})
+_PARAMETER_LIST = (Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS)
 
 
 def is_anonymous(layout: Abbreviation) -> bool:
     """Whether it defines a record or an enum that has no name."""
     forms = layout.forms
-    return layout.tag in RECORD_OR_ENUM and At.NAME not in forms and At.BYTE_SIZE in forms
+    return layout.tag in Tag.RECORD_OR_ENUM and At.NAME not in forms and At.BYTE_SIZE in forms
 
 
 def user_provided(method: Entry) -> bool:
@@ -39,12 +40,12 @@ def stated_convention(function: Entry) -> str:
 
 def parameter_list(function: Entry) -> tuple[list[Entry], bool]:
     """The parameters, with packs unpacked, and whether there is an ellipsis."""
-    unit, formal, has_ellipsis = function.unit, [], False
-    for at, layout in unit.walk(function, _PARAMETER_LIST):
-        if layout.tag == Tag.PARAMETER:
-            formal.append(Entry(unit, at))
-        elif layout.tag == Tag.PARAMETER_PACK:
-            formal += Entry(unit, at).children((Tag.PARAMETER,))
+    formal, has_ellipsis = [], False
+    for entry in function.children(_PARAMETER_LIST):
+        if entry.tag == Tag.PARAMETER:
+            formal.append(entry)
+        elif entry.tag == Tag.PARAMETER_PACK:
+            formal += entry.children((Tag.PARAMETER,))
         else:
             has_ellipsis = True
     return formal, has_ellipsis

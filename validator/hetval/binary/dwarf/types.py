@@ -3,10 +3,12 @@
 from functools import cache, lru_cache
 from typing import Literal
 
+from hetval.binary.dwarf import attribute as At
 from hetval.binary.dwarf import tables
-from hetval.binary.dwarf.codes import RECORD_OR_ENUM, At, Tag
-from hetval.binary.dwarf.entries import Entry, Place
-from hetval.binary.dwarf.index import Index, first_with, linkage_name, split_outside_templates
+from hetval.binary.dwarf import tag as Tag
+from hetval.binary.dwarf.abbreviations import Abbreviation
+from hetval.binary.dwarf.entries import Entry, Place, Selection
+from hetval.binary.dwarf.index import Index, linkage_name, split_outside_templates
 from hetval.binary.dwarf.traits import (
     constant,
     is_anonymous,
@@ -52,13 +54,22 @@ _ATTRIBUTES = {At.ALLOCATED: "allocatable", At.ASSOCIATED: "pointer"}
 _PASS_BY_REFERENCE, _PRIVATE = 4, 3
 _TEMPLATE_TAGS = (Tag.TEMPLATE_TYPE, Tag.TEMPLATE_PACK)
 _FIELDS = (Tag.MEMBER, Tag.INHERITANCE)
-_RECORD_PARTS = frozenset({*_FIELDS, Tag.SUBPROGRAM, *_TEMPLATE_TAGS})
 _UNUSUAL = frozenset(  # of a member
     {At.BIT_SIZE, At.BIT_OFFSET, At.DATA_BIT_OFFSET, At.ARTIFICIAL, At.ACCESSIBILITY}
 )
 _IN_A_REGISTER = INTEGERS | POINTERS | {"float"}
 # Most members recur, and finding one costs less than making it.
 _shared = lru_cache(maxsize=1 << 12)(Member)
+
+
+def _is_record_part(layout: Abbreviation) -> bool:
+    if layout.tag == Tag.SUBPROGRAM:  # one with a result is no constructor
+        return At.VIRTUALITY in layout.forms or At.TYPE not in layout.forms
+    is_field = layout.tag in _FIELDS and At.DECLARATION not in layout.forms
+    return is_field or layout.tag in _TEMPLATE_TAGS
+
+
+_RECORD_PARTS = Selection(_is_record_part)
 
 
 class TypeReader:
@@ -69,7 +80,6 @@ class TypeReader:
         self._by_place: dict[Place, int] = {}
         self._rows: dict[object, int] = {}
         self._file_names = cache(tables.file_names)
-        self._row = cache(self._new_row)  # each unit has its own copy of the same few types
         self._unfilled: list[tuple[int, Entry]] = []
 
     def read(self, entry: Entry) -> int:
@@ -100,7 +110,7 @@ class TypeReader:
             self._types.append(row)
         return index
 
-    def _new_row(
+    def _row(
         self,
         kind: TypeKind,
         name: str,
@@ -109,7 +119,11 @@ class TypeReader:
         file: str = "",
         alignment: int = 0,
     ) -> int:
-        return self._add(Type(kind, name, size, target, file=file, alignment=alignment))
+        key = (kind, name, size, target, file, alignment)  # each unit has the same few types
+        if (row := self._rows.get(key)) is None:
+            made = Type(kind, name, size, target, file=file, alignment=alignment)
+            row = self._rows[key] = self._add(made)
+        return row
 
     def _type_of(self, entry: Entry) -> int:
         place = entry.place(At.TYPE)
@@ -117,18 +131,21 @@ class TypeReader:
             return VOID
         row = self._by_place.get(place)
         if row is None:
-            row = self._by_place[place] = self._convert(Entry(*place))
+            unit, offset = place
+            row = self._by_place[place] = self._convert(Entry(unit, offset))
         return row
 
     def _type_in(self, chain: list[Entry]) -> int:
-        entry = first_with(chain, At.TYPE)
-        return self._type_of(entry) if entry else VOID
+        for entry in chain:
+            if At.TYPE in entry.forms:
+                return self._type_of(entry)
+        return VOID
 
     def _convert(self, entry: Entry) -> int:
         if At.SIGNATURE in entry.forms:
             entry = entry.follow(At.SIGNATURE) or entry
         tag = entry.tag
-        if tag in RECORD_OR_ENUM:
+        if tag in Tag.RECORD_OR_ENUM:
             return self._record(entry)
         if tag == Tag.TYPEDEF:
             return self._typedef(entry)
@@ -260,23 +277,22 @@ class TypeReader:
         file = self.file_of(entry) or self.file_of(entry.chain()[-1])
         where = (file.rpartition("/")[2], entry.number(At.DECL_LINE))
         key = (name, size, where) if name else (entry.unit, entry.offset)
-        if key not in self._rows:
-            self._rows[key] = len(self._types)
-            self._unfilled.append((len(self._types), entry))
+        row = self._rows.setdefault(key, len(self._types))
+        if row == len(self._types):
+            self._unfilled.append((row, entry))
             kind, language = _KINDS.get(entry.tag, "enum"), entry.unit.language or "c"
             self._types.append(Type(kind, name, size, file=file, language=language))
-        return self._rows[key]
+        return row
 
     def _filled_record(self, row: Type, entry: Entry) -> Type:
-        unit, members, methods, templates = entry.unit, [], [], []
-        for at, layout in unit.walk(entry, _RECORD_PARTS):
-            if layout.tag in _FIELDS:
-                if At.DECLARATION not in layout.forms:
-                    members.append(self._member(Entry(unit, at), entry))
-            elif layout.tag != Tag.SUBPROGRAM:
-                templates.append(Entry(unit, at))
-            elif At.VIRTUALITY in layout.forms or At.TYPE not in layout.forms:
-                methods.append(Entry(unit, at))  # one with a result is no constructor
+        members, methods, templates = [], [], []
+        for part in entry.unit.walk(entry, _RECORD_PARTS):
+            if part.tag in _FIELDS:
+                members.append(self._member(part, entry))
+            elif part.tag == Tag.SUBPROGRAM:
+                methods.append(part)
+            else:
+                templates.append(part)
         filled = Type(
             row.kind,
             row.name,

@@ -3,13 +3,9 @@
 A mask has one byte for each row, 1 or 0. Masks are integers, so that `&` joins all their rows.
 """
 
-import struct
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import compress, repeat
-from operator import itemgetter
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from hetval.binary.elf.layout import ET_REL, Layout
 
@@ -21,7 +17,7 @@ VISIBLE = (0, 3)  # STV_DEFAULT and STV_PROTECTED
 _IS_SET = b"\0" + b"\1" * 255
 _IS_GLOBAL = bytes(16) + b"\1" * 240
 _IS_VISIBLE = bytes(other in VISIBLE for other in range(4)) * 64
-_IS_FULL = bytes(255) + b"\1"  # as the high byte of SHN_ABS is
+_IS_FF, _IS_F1 = (bytes(byte) + b"\1" + bytes(255 - byte) for byte in SHN_ABS.to_bytes(2))
 IS_STRONG = b"".join(bytes([binding not in WEAK]) * 16 for binding in range(16))
 
 
@@ -49,19 +45,21 @@ class SymbolTable:
         mask = _mask(self.infos, _IS_GLOBAL) & self._defined()
         if self._layout.type != ET_REL:
             mask &= _mask(self._column(1), _IS_VISIBLE)
-        special = mask & _mask(self._column(3 if self._layout.order == "<" else 2), _IS_FULL)
+        low, high = (2, 3) if self._layout.order == "<" else (3, 2)
+        special = mask & _mask(self._column(high), _IS_FF)
+        special &= special and _mask(self._column(low), _IS_F1)  # they are in SHN_ABS
         flags = bytearray(mask.to_bytes(self.count))
         if special:
-            indexes = rows_in(special.to_bytes(self.count))
-            for index, (_, section, value, _) in zip(indexes, self.rows(indexes), strict=True):
-                flags[index] = bool(value or section != SHN_ABS)  # else it is a version's name
+            values, _ = self.extents()
+            for index in rows_in(special.to_bytes(self.count)):
+                flags[index] = bool(values[index])  # else it is a version's name
         return flags
 
-    def rows(self, indexes: Iterable[int]) -> Iterator[tuple[Any, ...]]:
-        """The info, section, value and size of these symbols."""
-        wide, offsets = self._layout.wide, map(self._size.__mul__, indexes)
-        rows = map(_row(self._layout.order, wide).unpack_from, repeat(self._data), offsets)
-        return rows if wide else map(itemgetter(2, 3, 0, 1), rows)
+    def extents(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The value of each symbol, and the size."""
+        code, step = ("Q", 3) if self._layout.wide else ("I", 4)
+        words = self._layout.numbers(code, self._data)
+        return words[1::step], words[2::step]
 
     def _defined(self) -> int:
         return _mask(self._column(2), _IS_SET) | _mask(self._column(3), _IS_SET)
@@ -92,8 +90,3 @@ def picked(column: Sequence[int], indexes: Sequence[int]) -> Sequence[int]:
 
 def _mask(column: bytes, kind: bytes) -> int:
     return int.from_bytes(column.translate(kind))
-
-
-@cache
-def _row(order: str, wide: bool) -> struct.Struct:
-    return struct.Struct(order + ("4xBxHQQ" if wide else "4xIIBxH"))

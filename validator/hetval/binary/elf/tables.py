@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from functools import cache, cached_property
-from itertools import compress, pairwise
+from functools import cached_property
+from itertools import compress, pairwise, repeat
 from typing import NamedTuple
 
 from hetval.binary.elf.gnu_hash import DT_GNU_HASH, GnuHash
@@ -19,7 +19,7 @@ from hetval.binary.elf.layout import (
     Segment,
 )
 from hetval.binary.elf.strings import MAX_STRINGS, strings, strings_apart
-from hetval.binary.elf.symbols import IS_STRONG, WEAK, SymbolTable, picked, rows_in
+from hetval.binary.elf.symbols import IS_STRONG, SymbolTable, picked, rows_in
 from hetval.model.binary import (
     LARGEST_PAGE,
     Contents,
@@ -38,6 +38,8 @@ DT_VERSYM, DT_RELACOUNT = 0x6FFFFFF0, 0x6FFFFFF9
 VERSION_HIDDEN = 0x8000
 _MANY = 1000  # symbols, of which few may ever be asked for
 KINDS: dict[int, SymbolKind] = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
+_KIND_OF = [KINDS.get(kind, "other") for kind in range(16)] * 16  # by a symbol's info
+_IS_WEAK = [not strong for strong in IS_STRONG]
 COPY_RELOCATION = {3: 5, 21: 19, 40: 20, 62: 5, 183: 1024}  # by e_machine
 # The relocations that give a thread's variable a fixed offset, likewise.
 STATIC_TLS_RELOCATIONS = {3: (14, 37), 21: (73,), 22: (56,), 40: (19,), 62: (18,), 183: (1030,)}
@@ -243,18 +245,15 @@ class ElfContents(Contents):
         if not indexes:
             return ()
         with self._layout.opened():
-            rows = self._table().rows(indexes)
-        traits, make, symbols = cache(self._traits), tuple.__new__, []
-        for name, entry, (info, _, address, size) in zip(names, entries, rows, strict=True):
-            version, kind, weak, default, library = traits(info, entry)
-            fields = (name, version, kind, size, weak, default, library, address)
-            symbols.append(make(Symbol, fields))
-        return tuple(symbols)
-
-    def _traits(self, info: int, entry: int) -> tuple[str, SymbolKind, bool, bool, str]:
-        version, library = self._versions.get(entry & ~VERSION_HIDDEN, UNVERSIONED)
-        kind = KINDS.get(info & 15, "other")
-        return version, kind, info >> 4 in WEAK, not entry & VERSION_HIDDEN, library
+            table = self._table()
+        infos, addresses, sizes = (picked(x, indexes) for x in (table.infos, *table.extents()))
+        known = {e: self._versions.get(e & ~VERSION_HIDDEN, UNVERSIONED) for e in set(entries)}
+        versions = map({entry: version.name for entry, version in known.items()}.get, entries)
+        libraries = map({entry: version.library for entry, version in known.items()}.get, entries)
+        defaults = map(VERSION_HIDDEN.__gt__, entries)
+        kinds, weak = map(_KIND_OF.__getitem__, infos), map(_IS_WEAK.__getitem__, infos)
+        rows = zip(names, versions, kinds, sizes, weak, defaults, libraries, addresses, strict=True)
+        return tuple(map(tuple.__new__, repeat(Symbol), rows))
 
     def _version_entries(self, count: int) -> Sequence[int]:
         layout = self._layout

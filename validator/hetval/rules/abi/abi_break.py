@@ -219,6 +219,8 @@ class LibraryPair:
         explained |= {demangle(cause.way.step) for cause in causes if not cause.way.before}
         kinds, sizes = {}, {}
         for old, new in self._kept:
+            if old[2:4] == new[2:4]:  # their kinds and sizes
+                continue
             rekinded = old.kind != new.kind and "other" not in (old.kind, new.kind)
             if not rekinded and (old.size == new.size or not (old.size and new.size)):
                 continue

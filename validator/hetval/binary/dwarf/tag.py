@@ -1,0 +1,41 @@
+"""DW_TAG_*: the kinds of entry that we read."""
+
+from typing import Final
+
+ARRAY: Final = 0x01
+CLASS: Final = 0x02
+ENUMERATION: Final = 0x04
+PARAMETER: Final = 0x05
+MEMBER: Final = 0x0D
+POINTER: Final = 0x0F
+REFERENCE: Final = 0x10
+STRING: Final = 0x12
+STRUCTURE: Final = 0x13
+SUBROUTINE_TYPE: Final = 0x15
+TYPEDEF: Final = 0x16
+UNION: Final = 0x17
+ELLIPSIS: Final = 0x18
+COMMON_BLOCK: Final = 0x1A
+INHERITANCE: Final = 0x1C
+MODULE: Final = 0x1E
+MEMBER_POINTER: Final = 0x1F
+SUBRANGE: Final = 0x21
+BASE: Final = 0x24
+CONST: Final = 0x26
+ENUMERATOR: Final = 0x28
+SUBPROGRAM: Final = 0x2E
+TEMPLATE_TYPE: Final = 0x2F
+VARIABLE: Final = 0x34
+VOLATILE: Final = 0x35
+RESTRICT: Final = 0x37
+NAMESPACE: Final = 0x39
+UNSPECIFIED: Final = 0x3B
+IMPORTED_UNIT: Final = 0x3D
+RVALUE_REFERENCE: Final = 0x42
+ATOMIC: Final = 0x47
+TEMPLATE_PACK: Final = 0x4107
+PARAMETER_PACK: Final = 0x4108
+
+RECORDS: Final = frozenset({CLASS, STRUCTURE, UNION})
+SCOPES: Final = RECORDS | {NAMESPACE, MODULE}
+RECORD_OR_ENUM: Final = RECORDS | {ENUMERATION}
