@@ -11,6 +11,7 @@ from hetval.ecosystems.conda.published import Build, Version, versions_of
 from hetval.ecosystems.conda.run_exports import KINDS, exports_of
 from hetval.ecosystems.conda.solver import PLATFORM, Solver, match_spec
 from hetval.errors import InputError, UnavailableError
+from hetval.memory import collecting_after
 from hetval.model.release import Succession
 from hetval.model.report import Report
 from hetval.progress import say
@@ -37,7 +38,7 @@ def walk(
             return Report.incomplete(label, "its ABI", error)
 
     # One release's headers compile while the next one's libraries are read.
-    with ThreadPoolExecutor(2) as pool:
+    with collecting_after(2_000_000), ThreadPoolExecutor(2) as pool:
         done = list(pool.map(step, pairwise(list(_one_variant(versions))[:releases][::-1])))
     gaps = sum((item for item in done if isinstance(item, Report)), Report())
     return [item for item in done if not isinstance(item, Report)], gaps

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Set
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from hetval import patterns
@@ -12,6 +13,7 @@ from hetval.groups import group, reachable
 SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh")
 _FRAGMENTS = (".inc", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".icc", ".def")  # only ever included
 WORD = patterns.lazy(r"[A-Za-z_]\w*")
+_TO_SPACES = {code: " " for code in range(128) if not chr(code).isalnum() and chr(code) != "_"}
 _COMMENT = patterns.lazy(r'("(?:\\.|[^"\\\n])*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _INCLUDE = patterns.lazy(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)', re.MULTILINE)
 _INSTANTIATION = patterns.lazy(r"\bextern\s+template\b[^;<]{0,200}?(\w+)\s*<")
@@ -28,6 +30,11 @@ BODY = patterns.lazy(
 _NOT_A_DEFINITION = patterns.lazy(r"^[ \t]*#(?![ \t]*define\b).*", re.MULTILINE)
 _GUARD = patterns.lazy(r"^[ \t]*(#[ \t]*(include|define|pragma)|struct|class|namespace)\b", re.M)
 _PRIVATE_FOLDERS = {"private", "internal", "impl", "detail", "details"}
+
+
+def words_in(text: str) -> set[str]:
+    """Its identifiers. Splitting is faster than the pattern, and most words recur."""
+    return set(WORD.findall(" ".join(set(text.translate(_TO_SPACES).split()))))
 
 
 def is_header(path: Path, root: Path | None = None) -> bool:
@@ -74,7 +81,7 @@ class Headers:
 
     @cached_property
     def _words_in(self) -> dict[Path, set[str]]:
-        return {path: set(WORD.findall(text)) for path, text in self._texts.items()}
+        return {path: words_in(text) for path, text in self._texts.items()}
 
     @cached_property
     def hidden(self) -> dict[Path, set[str]]:
@@ -142,9 +149,9 @@ class Headers:
     def _splits(self, rest: str, pieces: int) -> bool:
         if not rest or rest in self.words or rest.isdigit():
             return True
-        for at in range(1, len(rest) if pieces > 1 else 0):
-            head = rest[:at]
-            if (head in self.words or head.isdigit()) and self._splits(rest[at:], pieces - 1):
+        words = self.words
+        for at, head in enumerate(accumulate(rest[:-1] if pieces > 1 else ""), 1):
+            if (head in words or head.isdigit()) and self._splits(rest[at:], pieces - 1):
                 return True
         return False
 

@@ -16,7 +16,7 @@ from hetval.analysis.abi import names
 from hetval.analysis.symbols.names import demangle
 from hetval.binary.dwarf.read import open_dwarf
 from hetval.binary.read import read_binary
-from hetval.facts.headers.catalog import WORD, Headers
+from hetval.facts.headers.catalog import WORD, Headers, words_in
 from hetval.model.binary import Symbol
 from hetval.model.types import Type
 
@@ -29,6 +29,7 @@ _SIGNATURE = re.compile(r"([\w:<>,*& ~=!+\-/%^|\[\]()]+?)\(([\w:<>,*& ()\[\]-]*)
 _VARIABLE = re.compile(r"[\w:<>,*& ]+")
 _PLAIN_PROBE = re.compile(r"__typeof__\((\w+)\) \*hetval_\d+;")
 _EXPANSION = re.compile(r'hetval_macro\s*"(\w+)"((?:(?!hetval_macro).)*?)hetval_end', re.DOTALL)
+_THEN_MACROS = "hetval_macros_follow"
 _CHANGING = ("__LINE__", "__COUNTER__", "__FILE__", "__DATE__", "__TIME__", "__TIMESTAMP__")
 # Picks the overload that takes the given parameters, and makes `this` a parameter.
 _OVERLOADS = (
@@ -53,6 +54,7 @@ class Probed:
     others: list[int] = field(default_factory=list)  # records, and enums that may be internal
     source: str = ""  # the headers, preprocessed
     words: set[str] = field(default_factory=set)  # after macros are expanded
+    expansions: dict[str, str] = field(default_factory=dict)  # of the macros that are defined
     failed: dict[Path, str] = field(default_factory=dict)  # headers left out, and their first error
 
 
@@ -77,36 +79,39 @@ class Probe:
         files, self._hidden = [*headers.entry_points, *hidden], {path.name for path in hidden}
         self._files = [path for path in files if language == "c++" or path.suffix == ".h"]
         self._result = Probed()
+        self._asked: list[str] = []  # the lines that expand macros
+        self._expanded_for: list[Path] | None = None
+        self._has_stubs = False  # which `__has_include` would take for the real files
 
-    def run(self, symbols: Collection[str], types: list[Type]) -> Probed:
-        """Add the types of those symbols that the headers declare to a table."""
+    def run(
+        self, symbols: Collection[str], types: list[Type], macros: Iterable[str] = ()
+    ) -> Probed:
+        """Add the types of those symbols that the headers declare to a table; expand `macros`."""
         if sys.platform != "linux":
             raise ProbeError("headers are compiled only on Linux")
         if self._language == "c++" and len(self._files) > MAX_CXX_HEADERS:
             raise ProbeError(
                 f"there are more than {MAX_CXX_HEADERS} C++ headers; choose some with --headers"
             )
+        asked = [
+            f'#ifdef {name}\nhetval_macro "{name}" {name} hetval_end\n#endif' for name in macros
+        ]
+        self._asked = [f"#undef {name}" for name in _CHANGING] + asked if asked else []
         with tempfile.TemporaryDirectory(prefix="hetval-probe-") as folder:
             self._folder = Path(folder)
             self._result.source = self._preprocess()
-            words = self._result.words = {*WORD.findall(self._result.source), *_KEYWORDS}
+            words = self._result.words = {*words_in(self._result.source), *_KEYWORDS}
             wanted = [name for name in symbols if words.issuperset(names.parse(name).parts)]
             self._compile([line for item in enumerate(wanted) for line in self._lines(*item)])
             self._read(wanted, types)
+        if asked and (self._expanded_for != self._files or self._has_stubs):
+            self._result.expansions = dict(_EXPANSION.findall(self._expanded(self._asked)))
         return self._result
-
-    def expansions(self, macros: Iterable[str]) -> dict[str, str]:
-        """What those of these macros that are defined expand to. Ask after `run`."""
-        lines = [
-            f'#ifdef {name}\nhetval_macro "{name}" {name} hetval_end\n#endif' for name in macros
-        ]
-        steady = [f"#undef {name}" for name in _CHANGING]
-        return dict(_EXPANSION.findall(self._expanded(steady + lines))) if lines else {}
 
     def pasted_words(self) -> set[str]:
         """The identifiers that there would be if every `#if` held. Ask after `run`."""
         # Twice, since a macro may be used in an earlier file than the one that defines it.
-        return set(WORD.findall(self._expanded([self._headers.unconditional] * 2)))
+        return words_in(self._expanded([self._headers.unconditional] * 2))
 
     def _expanded(self, lines: list[str]) -> str:
         """The preprocessor goes on after an error in one macro."""
@@ -134,7 +139,7 @@ class Probe:
     def _preprocess(self) -> str:
         """Expand the macros, and leave out the headers that can't get that far."""
         for attempt in range(_PREPROCESSOR_ROUNDS):
-            result = self._call(["-E", "-P"], ["#ifdef __clang__", "hetval_clang", "#endif"])
+            result = self._preprocessed(["#ifdef __clang__", "hetval_clang", "#endif"])
             if not result.returncode:
                 return result.stdout
             if attempt == 0:
@@ -143,9 +148,20 @@ class Probe:
                 self._drop(result.stderr, [])
         raise ProbeError(_first_error(result.stderr))
 
+    def _preprocessed(self, lines: list[str]) -> subprocess.CompletedProcess[str]:
+        """The same run answers for the macros, unless one of them is what fails."""
+        result = self._call(["-E", "-P"], [*lines, _THEN_MACROS, *self._asked])
+        result.stdout, _, answers = result.stdout.partition(_THEN_MACROS)
+        if result.returncode and "hetval-probes" in result.stderr:
+            return self._call(["-E", "-P"], lines)
+        if not result.returncode:
+            self._result.expansions = dict(_EXPANSION.findall(answers))
+            self._expanded_for = list(self._files)
+        return result
+
     def _stub_missing_includes(self) -> None:
         """A missing file stops the compiler at once; an `#error` lets it name all the culprits."""
-        stubs = self._folder / "missing"
+        stubs, self._has_stubs = self._folder / "missing", True
         for name in self._call(["-M", "-MG"], []).stdout.split():
             if re.fullmatch(r"\w[\w+-]*(/\w[\w+.-]*)*(\.\w+)?", name):
                 (stubs / name).parent.mkdir(parents=True, exist_ok=True)
@@ -172,8 +188,8 @@ class Probe:
 
     def _forget_undeclared(self, lines: list[str]) -> None:
         """Blank the probes of what went with a header. GCC is slow to suggest other names."""
-        result = self._call(["-E", "-P"], [])
-        words = set(WORD.findall(result.stdout))
+        result = self._preprocessed([])
+        words = words_in(result.stdout)
         for number, line in enumerate(() if result.returncode else lines):
             if (probe := _PLAIN_PROBE.fullmatch(line)) and probe[1] not in words:
                 _blank(lines, number)

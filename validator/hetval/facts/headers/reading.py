@@ -164,12 +164,13 @@ class Reading:
         try:
             command = [*self._compiler(language), *(f"-I{path}" for path in others)]
             probe = Probe(self._headers, language, command, self._hidden)
-            probed = probe.run(symbols, self._types)
-            self._expansions |= probe.expansions(
+            macros = (
                 name
                 for name, text in self._headers.macros.items()
                 if name not in self._expansions and text.count("(") == text.count(")")
             )
+            probed = probe.run(symbols, self._types, macros)
+            self._expansions |= probed.expansions
             self._probes.append(probe)
         except (ProbeError, UnavailableError) as error:
             self._problems.append(f"they could not be compiled as {language.upper()}: {error}")
