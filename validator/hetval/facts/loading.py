@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from hetval.analysis.excuses.preloaded import PRELOADED
-from hetval.analysis.excuses.search_path import Way, other_ways
+from hetval.analysis.excuses.search_path import Openers, Way, other_ways
 from hetval.analysis.loading.roles import is_python, opens_plugins
 from hetval.analysis.python.preloading import Preloading
 from hetval.binary.loader.ldso import THIS_MACHINE, Loader, Source
@@ -62,11 +62,8 @@ class TargetLoader:
         for_python = self._target.packager.for_python
         everyone = [*processes, *(neighbours() if any_broken or for_python else ())]
         preloading = Preloading(self._target, self._python_package, everyone)
-        openers = (
-            [p for p in everyone if opens_plugins(p.root) or is_python(p.root)]
-            if any_broken
-            else []
-        )
+        callers = (p for p in everyone if opens_plugins(p.root) or is_python(p.root))
+        openers = Openers(list(callers) if any_broken else [], self._target)
         users: dict[Binary, list[Process]] = defaultdict(list)
         for process in sorted(everyone, key=lambda process: process.root.kind != "executable"):
             for binary in process.loaded[1:]:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from hetval.groups import group
 from hetval.model.binary import SymbolKind
 from hetval.model.report import Change, Unchecked
-from hetval.model.types import Type
+from hetval.model.types import RECORDS, Type
 from hetval.records import record
 
 # What the public headers say of a symbol. `unknown`: there are none, or they don't cover its kind.
@@ -123,6 +123,11 @@ class Snapshot:
         """Under the same keys, each library's exports by name."""
         tables = {id(x): by_name(x.exports) for x in self.libraries}
         return {key: tables[id(library)] for key, library in self.named.items()}
+
+    @cached_property
+    def record_names(self) -> set[str]:
+        """Those of all its libraries."""
+        return {row.name for row in self.types if row.kind in RECORDS}
 
     @cached_property
     def with_older_versions(self) -> set[str]:

@@ -12,7 +12,7 @@ from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
 from hetval.analysis.excuses.private_type import SOURCE
 from hetval.analysis.excuses.system_type import SYSTEM_TYPE
 from hetval.groups import reachable
-from hetval.model.abi import Export
+from hetval.model.abi import Export, Snapshot
 from hetval.model.impact import Effect
 from hetval.model.types import RECORDS, Type, Types, plain
 
@@ -41,8 +41,8 @@ class Imported(Privacy):
 class Reach(TypeWalk):
     """The same walk, which also remembers what led to what. Give it the symbols, then `finish`."""
 
-    def __init__(self, old: Types, new: Types, privacy: Privacy):
-        super().__init__(old, new, privacy)
+    def __init__(self, releases: tuple[Snapshot, Snapshot], privacy: Privacy):
+        super().__init__(releases, privacy)
         self._at: Hashable = None
         self._links: dict[Hashable, set[Hashable]] = defaultdict(set)
         self._bits: dict[Effect, int] = {UNTYPED: 1}

@@ -3,7 +3,6 @@
 import posixpath
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property
 
 from hetval.analysis.abi import names
 from hetval.analysis.abi.causes import Allowance, Cause, Difference, Way
@@ -16,14 +15,13 @@ from hetval.analysis.excuses.private_symbol import PRIVATE_SYMBOL, Privacy
 from hetval.analysis.excuses.private_type import PRIVATE_TYPE, internal_state
 from hetval.analysis.excuses.system_type import SYSTEM_TYPE, is_reserved, is_systems
 from hetval.analysis.symbols.names import demangle
-from hetval.model.abi import Export
+from hetval.model.abi import Export, Snapshot
 from hetval.model.rule import Excuse
 from hetval.model.types import (
     POINTERS,
     RECORDS,
     Member,
     Type,
-    Types,
     is_const,
     plain,
     size_of,
@@ -36,7 +34,8 @@ _INDIRECT = POINTERS | {"dummy"}
 class TypeWalk:
     """Give it each pair of symbols, then ask for the causes."""
 
-    def __init__(self, old: Types, new: Types, privacy: Privacy):
+    def __init__(self, releases: tuple[Snapshot, Snapshot], privacy: Privacy):
+        self._releases, (old, new) = releases, (release.types for release in releases)
         self._old, self._new, self._privacy = old, new, privacy
         self._layouts = Layouts(old), Layouts(new)
         self._unchanged = Unchanged(old, new, privacy.types.is_only_named)
@@ -288,12 +287,8 @@ class TypeWalk:
         """Whether both releases have both types, so that this is no renaming."""
         if was.name == now.name or not was.name or not now.name or was.kind == "enum":
             return False
-        return was.name in self._record_names[1] and now.name in self._record_names[0]
-
-    @cached_property
-    def _record_names(self) -> list[set[str]]:
-        tables = (self._old, self._new)
-        return [{row.name for row in table if row.kind in RECORDS} for table in tables]
+        before, after = self._releases
+        return was.name in after.record_names and now.name in before.record_names
 
     def _signature(self, was: Type, now: Type, way: Way, callback: bool) -> Iterator[Difference]:
         if was.convention != now.convention:

@@ -42,7 +42,10 @@ class Judge:
         self.scene, self._wanted = scene, wanted
         self._loaded = {b: process.loaded for process in scene.processes for b in process.loaded}
         self._links = group((x for p in scene.processes for x in p.direct), lambda x: x.found)
-        self._packages = group(filter(can_read, scene.binaries), scene.owner)
+        packages = group(filter(can_read, scene.binaries), scene.owner)
+        self._builds = functools.cache(
+            lambda one: per_cpu_build.Builds(scene, packages.get(one, ()))
+        )
         self.most = max(_OF_EACH, in_all // max(len(self._loaded), len(scene.binaries), 1))
         self.sampled: list[Binary] = []
         self.needs = functools.cache(self._needs)
@@ -74,12 +77,10 @@ class Judge:
                 why = f"{users[0].name}, which links it, asks the processor and may not call it"
                 return Misfit(found.sets, PER_CPU_BUILD, why)
             return found
-        others = [x for x in self._packages.get(self.scene.owner(binary), ()) if x is not binary]
-        is_library = binary.kind == "library"
-        if is_library and (why := per_cpu_build.chooser_of(binary, others, runs, self._asks)):
+        builds = self._builds(self.scene.owner(binary))
+        if binary.kind == "library" and (why := builds.chooser_of(binary, runs, self._asks)):
             return Misfit(found.sets, PER_CPU_BUILD, why, proven=True)
-        why = per_cpu_build.twin_of(self.scene, binary, others, runs)
-        why = why or per_cpu_build.stand_in_for(binary, others, runs, self._asks)
+        why = builds.twin_of(binary, runs) or builds.stand_in_for(binary, runs, self._asks)
         return Misfit(found.sets, PER_CPU_BUILD, why) if why else found
 
     def _by_itself(self, binary: Binary, lacking: frozenset[str]) -> Misfit | None:

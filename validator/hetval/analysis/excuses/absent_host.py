@@ -1,6 +1,6 @@
 """Plugins ship without the program that opens them."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.hosts import Hosts, Loan, unknown
@@ -61,21 +61,27 @@ def _has_no_host(hosts: Hosts, process: Process) -> bool:
         return False
     if any(lender.kind == "executable" for lender in hosts.lenders(symbols)):
         return False
-    return not any(_ships_with(hosts, program, plugin) for program in hosts.once(_openers, hosts))
+    return not _ships_with_opener(hosts, plugin)
 
 
-def _openers(hosts: Hosts) -> list[Binary]:
-    """The programs that call dlopen, or load a library that does."""
+def _openers(hosts: Hosts) -> dict[Hashable, list[Binary]]:
+    """The programs that call dlopen, or load a library that does, under each of their families."""
     holding = (host for caller in hosts.plugins.openers for host in hosts.holders[caller])
-    return list(distinct(host.root for host in holding if host.root.kind == "executable"))
+    programs = distinct(host.root for host in holding if host.root.kind == "executable")
+    return roles.by_family(hosts.scene, programs)
 
 
-def _ships_with(hosts: Hosts, program: Binary, plugin: Binary) -> bool:
+def _ships_with_opener(hosts: Hosts, plugin: Binary) -> bool:
     """Loose files may be a whole system's, so there it must be beside it or the only program."""
-    scene = hosts.scene
-    if not roles.related(scene, program, plugin):
-        return False
-    if scene.owner(plugin) or program.path.parent == plugin.path.parent:
+    scene, openers = hosts.scene, hosts.once(_openers, hosts)
+    if (scene.owner(plugin) or str(plugin.path.parent)) in openers:
         return True
-    is_only = sum(other in scene.own for other in hosts.once(_openers, hosts)) == 1
-    return is_only and program.path.parent.name in ("bin", "sbin")
+    own = hosts.once(_own_openers, hosts)
+    if scene.owner(plugin) or len(own) != 1 or not roles.related(scene, own[0], plugin):
+        return False
+    return own[0].path.parent.name in ("bin", "sbin")
+
+
+def _own_openers(hosts: Hosts) -> list[Binary]:
+    programs = distinct(*hosts.once(_openers, hosts).values())
+    return [program for program in programs if program in hosts.scene.own]

@@ -1,6 +1,7 @@
 """A library comes in layers that the consumer chooses among."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 
 from hetval.analysis.loading.bindings import not_in, without
@@ -54,12 +55,13 @@ def _layers(hosts: Hosts, folder: Path, prefix: str) -> list[Binary]:
         for process in hosts.once(_by_prefix, hosts).get(prefix, ())
         if process.root.path.parent == folder
     }
+    wanting = group(((name, one) for one in wants for name in wants[one]), itemgetter(0))
     for core, names in wants.items():
         offered: set[str] = set()
-        for layer, own_names in wants.items():
-            if layer is not core and not core.export_names.isdisjoint(own_names):
-                lent = layer.export_names & names
-                if not offered.isdisjoint(lent):
-                    return list(wants)
-                offered |= lent
+        used = filter(wanting.__contains__, core.export_names if names else ())
+        for layer in {layer for name in used for _, layer in wanting[name]} - {core}:
+            lent = layer.export_names & names
+            if not offered.isdisjoint(lent):
+                return list(wants)
+            offered |= lent
     return []

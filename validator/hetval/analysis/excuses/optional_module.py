@@ -34,13 +34,21 @@ def spare_modules(scene: Scene) -> dict[Path, str]:
     broken = (p for p in scene.processes if p.missing and p.root.kind == "library")
     packages = {p: package for p in broken if (package := scene.python_package(p.root.path))}
     spare: dict[Path, str] = {}
+    working = _working_modules(scene) if packages else {}
     for folder, same in group(packages, lambda process: packages[process].folder).items():
-        inside = (
-            p.root for p in scene.processes if not p.missing and folder in p.root.path.parents
-        )
         if folder / "__init__.py" in (package := packages[same[0]]).sources:
-            spare.update(_spare(package, same, list(filter(is_python_extension, inside))))
+            spare.update(_spare(package, same, working.get(folder, [])))
     return spare
+
+
+def _working_modules(scene: Scene) -> dict[Path, list[Binary]]:
+    """Those under each folder, at any depth."""
+    found: dict[Path, list[Binary]] = {}
+    for process in scene.processes:
+        if not process.missing and is_python_extension(process.root):
+            for folder in process.root.path.parents:
+                found.setdefault(folder, []).append(process.root)
+    return found
 
 
 def _spare(

@@ -38,7 +38,7 @@ def may_lack(plugins: Plugins, plugin: Binary, needed: str) -> Basis | None:
     is_for_hardware = system.is_for_hardware(needed, cuda_too=promised == "none")
     if not (is_listed or is_for_hardware or system.is_driver(needed)):
         return None
-    openers = (b for b in plugins.openers if b is not plugin and roles.related(scene, b, plugin))
+    openers = (opener for opener in plugins.openers_with(plugin) if opener is not plugin)
     if plugins.is_private(plugin):
         return "proof" if is_listed else "guess" if any(openers) else None
     if any(roles.names(opener, plugin) for opener in openers):

@@ -37,11 +37,10 @@ def lend(hosts: Hosts, library: Binary, symbols: Symbols) -> Iterator[Loan]:
             yield Loan(PLUGIN_HOST, lent, hosts.defines(host, lent), proven=True)
     for host, lent in some.items():
         yield Loan(PLUGIN_HOST, lent, hosts.defines(host, lent))
-    yield Loan(
-        PLUGIN_HOST,
-        _from_other_plugins(hosts, library, _nowhere(lacks)),
-        "a plugin beside it defines",
-    )
+    nowhere = _nowhere(lacks) if lacks else tuple(sorted(set(symbols)))
+    beside = _from_other_plugins(hosts, library, nowhere)
+    if beside and (lacks or any(hosts.openers(library, symbols, idle=True))):
+        yield Loan(PLUGIN_HOST, beside, "a plugin beside it defines")
 
 
 def divided_hosts(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
@@ -51,8 +50,10 @@ def divided_hosts(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
     if without(nowhere, _from_other_plugins(hosts, plugin, nowhere)):
         return {}
     at_load = {s for s in without(symbols, nowhere) if hosts.bindings.at_load(plugin, s)}
-    needed = {host: tuple(s for s in left if s in at_load) for host, left in lacks.items()}
-    return needed if all(needed.values()) else {}
+    if not lacks or any(map(at_load.isdisjoint, lacks.values())):
+        return {}
+    lacks = _lacks(hosts, plugin, symbols, idle=True)
+    return {host: tuple(s for s in left if s in at_load) for host, left in lacks.items()}
 
 
 def _is_built_for_it(hosts: Hosts, host: Process, plugin: Binary, symbols: Symbols) -> bool:
@@ -71,22 +72,14 @@ def _is_built_for_it(hosts: Hosts, host: Process, plugin: Binary, symbols: Symbo
     return is_private and (not own or bool(defined_in(callers, own)))
 
 
-def _lacks(hosts: Hosts, plugin: Binary, symbols: Symbols) -> Lacks:
-    """Up to the first host that lacks nothing and is proven."""
+def _lacks(hosts: Hosts, plugin: Binary, symbols: Symbols, idle: bool = False) -> Lacks:
+    """Up to the first host that lacks nothing and is proven. `idle` ones lack every name."""
     lacks: Lacks = {}
-    names = {symbol.name for symbol in symbols}
-    lenders = functools.cache(lambda: hosts.lenders(symbols))
-
-    @functools.cache
-    def has_some(binary: Binary) -> bool:
-        if binary in hosts.holders:
-            return binary in lenders()
-        return not binary.export_names.isdisjoint(names)
-
+    definers = functools.cache(lambda: frozenset(hosts.definers(symbols)))
     left_by = functools.cache(lambda lenders: not_in(lenders, symbols))  # many hosts have the same
-    for host in hosts.openers(plugin, symbols):
+    for host in hosts.openers(plugin, symbols, idle):
         if host not in lacks:
-            lacks[host] = left_by(frozenset(filter(has_some, host.loaded)))
+            lacks[host] = left_by(definers() & host.members)
             if not lacks[host] and _is_built_for_it(hosts, host, plugin, symbols):
                 break
     return lacks

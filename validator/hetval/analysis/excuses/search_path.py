@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from hetval import patterns
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.plugins import Plugins
 from hetval.binary.loader.ldso import Loader
+from hetval.groups import group
 from hetval.model.binary import Binary
 from hetval.model.rule import Excuse
 from hetval.model.scene import Process, Scene
@@ -37,10 +39,36 @@ class Way(NamedTuple):
     excuse: Excuse = SEARCH_PATH
 
 
+class Openers:
+    """The processes that call dlopen, or are a Python."""
+
+    def __init__(self, processes: Sequence[Process], target: Target):
+        self._all, self._target = processes, target
+
+    def of(self, plugin: Process) -> Iterator[Process]:
+        """Those that could open it. Any program could open a private one, and many are alike."""
+        is_for_any = roles.is_private(plugin.root, self._target)
+        hosts = self._unlike if is_for_any else self._all
+        return (host for host in hosts if roles.may_open(host.root, plugin, self._target))
+
+    @cached_property
+    def _unlike(self) -> list[Process]:
+        return [same[0] for same in group(self._all, _as_host).values()]
+
+
+def _as_host(process: Process) -> Hashable:
+    """All of a program that bears on what it opens."""
+    root = process.root
+    if root.kind != "executable" or root.soname or roles.is_python(root):
+        return process
+    links = tuple((link.name, link.found, link.path, link.missing) for link in process.links)
+    return links, root.machine, root.rpath and (root.rpath, root.runpath, root.path.parent)
+
+
 def other_ways(
     alone: Process,
     target: Target,
-    openers: Sequence[Process],
+    openers: Openers,
     folders: Iterable[str],
     loaders: tuple[Loader, Loader],
 ) -> Iterator[Way]:
@@ -53,7 +81,7 @@ def other_ways(
             yield Way(loader.load(root, origin=folder), f"through its link in {inside}", True)
         # Whoever loads a library of such an environment has an RPATH to its folder.
         home = [str(root.path.parent)] if target.packager.self_contained else []
-        for host in (host for host in openers if roles.may_open(host.root, alone, target)):
+        for host in openers.of(alone):
             rpath, how = (
                 home if host.root.kind == "library" else [],
                 f"if {host.root.name} opens it",

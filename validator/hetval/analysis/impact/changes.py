@@ -74,7 +74,7 @@ class Pair:
     @cached_property
     def reach(self) -> Reach:
         """Its types, compared."""
-        reach = Reach(self._releases[0].types, self._releases[1].types, self.privacy)
+        reach = Reach(self._releases, self.privacy)
         for export in self.old.exports:
             if (new := self.successor(export)) and new.kind == export.kind:
                 for before, after in type_pairs(export, new):

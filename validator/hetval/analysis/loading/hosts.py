@@ -1,7 +1,9 @@
 """Who in an environment could lend a library the symbols that it leaves undefined."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, NamedTuple, TypeVar
 
 from hetval.analysis.loading import roles
@@ -76,17 +78,31 @@ class Hosts:
                 self._definers[name].append(binary)
         return {binary: None for name in sorted(names) for binary in self._definers[name]}
 
-    def openers(self, plugin: Binary, symbols: Symbols) -> Iterator[Process]:
-        """The processes that could open a plugin: they ship with it, or lend it their own names."""
+    def definers(self, symbols: Symbols) -> set[Binary]:
+        """`lenders`, and those that are loaded from outside the environment."""
+        names = {symbol.name for symbol in symbols}
+        outside = (one for one in self._outside if not one.export_names.isdisjoint(names))
+        return {*self.lenders(symbols), *outside}
+
+    def openers(self, plugin: Binary, symbols: Symbols, idle: bool = False) -> Iterator[Process]:
+        """The processes that could open a plugin: they ship with it, or lend it their own names.
+
+        Unless `idle`, only those that have one of its symbols' names.
+        """
         if roles.is_python_extension(plugin):
             return
         lenders = self.lenders(unknown(symbols))
         for lender in lenders:
             if lender.kind == "executable":  # a program exports names for no other reason
                 yield from self.holders[lender]
-        for caller in self._dlopen_callers:
-            if caller is not plugin:
-                yield from self._opening_through(caller, plugin, lenders)
+        if idle:
+            calls = self._every_call
+        else:
+            holders = (
+                self.holders.get(one) or self._outside[one] for one in self.definers(symbols)
+            )
+            calls = self._calls_in(set().union(*holders))
+        yield from (host for caller, host in calls if self._opens(caller, host, plugin, lenders))
 
     def defines(self, host: Process, symbols: Symbols) -> str:
         """The start of a sentence that names who in a process has these symbols."""
@@ -108,18 +124,30 @@ class Hosts:
                     holders[binary].append(process)
         return holders
 
-    def _opening_through(
-        self, caller: Binary, plugin: Binary, lenders: Collection[Binary]
-    ) -> Iterator[Process]:
-        """Those that hold this caller of dlopen, and would have it open the plugin."""
+    @cached_property
+    def _outside(self) -> dict[Binary, list[Process]]:
+        """Likewise, of the binaries that have no process of their own."""
+        holders = defaultdict(list)
+        for process in self.everyone:
+            for binary in filterfalse(self.holders.__contains__, process.loaded):
+                holders[binary].append(process)
+        return holders
+
+    def _calls_in(self, hosts: Iterable[Process]) -> list[tuple[Binary, Process]]:
+        """Each caller of dlopen with each of these that holds it, in the environment's order."""
+        places, callers = self._places, self._dlopen_callers
+        calls = ((caller, host) for host in hosts for caller in callers & host.members)
+        return sorted(calls, key=lambda call: (places[call[0]], places[call[1].root]))
+
+    def _opens(
+        self, caller: Binary, host: Process, plugin: Binary, lenders: Collection[Binary]
+    ) -> bool:
+        """Whether this caller of dlopen, in this process, would open the plugin."""
         together = roles.related(self.scene, caller, plugin)
-        if not (together or lenders):
-            return
-        for host in self.holders[caller]:
-            is_near = together or caller is host.root
-            lends = caller in lenders or (is_near and not host.members.isdisjoint(lenders))
-            if (lends or together) and self._is_meant_for(caller, plugin, lends):
-                yield host
+        is_near = together or caller is host.root
+        lends = caller in lenders or (is_near and not host.members.isdisjoint(lenders))
+        may = caller is not plugin and (lends or together)
+        return may and self._is_meant_for(caller, plugin, lends)
 
     def _is_meant_for(self, caller: Binary, plugin: Binary, lends: bool) -> bool:
         """A public library with a version is there to be linked, unless the caller names it."""
@@ -128,8 +156,16 @@ class Hosts:
         return self.once(roles.names, caller, plugin)
 
     @cached_property
-    def _dlopen_callers(self) -> list[Binary]:
-        return [binary for binary in self.holders if roles.opens_plugins(binary)]
+    def _dlopen_callers(self) -> frozenset[Binary]:
+        return frozenset(filter(roles.opens_plugins, self.holders))
+
+    @cached_property
+    def _places(self) -> dict[Binary, int]:
+        return {binary: place for place, binary in enumerate(self.holders)}
+
+    @cached_property
+    def _every_call(self) -> list[tuple[Binary, Process]]:
+        return self._calls_in(self.everyone)
 
 
 def unknown(symbols: Iterable[Symbol]) -> Symbols:

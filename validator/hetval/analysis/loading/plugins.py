@@ -1,6 +1,7 @@
 """Which libraries are plugins, and who could open one."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 
 from hetval.analysis.loading import roles
@@ -14,6 +15,7 @@ class Plugins:
 
     def __init__(self, scene: Scene):
         self.scene = scene
+        self._loaded: dict[Hashable, frozenset[Binary]] = {}
 
     def is_private(self, library: Binary) -> bool:
         """Whether it is a plugin, or is there only for plugins that ship with it."""
@@ -38,7 +40,7 @@ class Plugins:
         if not library.path.name.startswith("lib") and roles.is_versioned(library):
             return False  # it is linked by its path
         is_linkable = library.path.name.startswith("lib")
-        return not is_linkable or any(roles.related(self.scene, b, library) for b in self.openers)
+        return not is_linkable or any(self.openers_with(library))
 
     def is_offered(self, library: Binary) -> bool:
         """Whether a .pc file offers it for linking, wherever it lies."""
@@ -48,10 +50,35 @@ class Plugins:
         files = (file for file in self.scene.build_files if file.kind == "pkg-config")
         return any(flag in file.text.split() for file in files)
 
-    def may_open(self, host: Process, plugin: Binary) -> bool:
-        """Whether a process holds a caller of dlopen that ships with the plugin."""
-        callers = host.members.intersection(self.openers)
-        return any(roles.related(self.scene, caller, plugin) for caller in callers)
+    def openers_with(self, plugin: Binary) -> Iterator[Binary]:
+        """The callers of dlopen that ship with it. One may come twice."""
+        for family in roles.families(self.scene, plugin):
+            yield from self._openers_by_family.get(family, ())
+
+    def loaded_before(self, plugin: Binary) -> frozenset[Binary]:
+        """All that is loaded by a Python, or else by a program that holds one of those callers."""
+        is_extension = roles.is_python_extension(plugin)
+        key = None if is_extension else roles.families(self.scene, plugin)
+        if key not in self._loaded:
+            if is_extension:
+                hosts = {host for host in self.programs if roles.is_python(host.root)}
+            else:
+                callers = set(self.openers_with(plugin))
+                hosts = {host for caller in callers for host in self._programs_with[caller]}
+            self._loaded[key] = frozenset().union(*(host.loaded for host in hosts))
+        return self._loaded[key]
+
+    @cached_property
+    def _openers_by_family(self) -> Mapping[Hashable, list[Binary]]:
+        return roles.by_family(self.scene, self.openers)
+
+    @cached_property
+    def _programs_with(self) -> Mapping[Binary, list[Process]]:
+        found = defaultdict(list)
+        for program in self.programs:
+            for binary in program.loaded:
+                found[binary].append(program)
+        return found
 
     @cached_property
     def tops(self) -> dict[Binary, list[Binary]]:

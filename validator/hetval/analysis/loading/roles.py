@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -135,7 +135,21 @@ def may_open(opener: Binary, plugin: Process, target: Target) -> bool:
 
 def related(scene: Scene, one: Binary, other: Binary) -> bool:
     """Whether two binaries ship together: in one package, or else in one target or folder."""
-    owner = scene.owner(one)
-    if owner or scene.owner(other):
-        return owner is scene.owner(other)
-    return (one in scene.own and other in scene.own) or one.path.parent == other.path.parent
+    return any(map(families(scene, one).__contains__, families(scene, other)))
+
+
+def families(scene: Scene, binary: Binary) -> tuple[Hashable, ...]:
+    """What it has in common with each binary that it is `related` to."""
+    if owner := scene.owner(binary):
+        return (owner,)
+    folder = str(binary.path.parent)
+    return (scene, folder) if binary in scene.own else (folder,)
+
+
+def by_family(scene: Scene, binaries: Iterable[Binary]) -> dict[Hashable, list[Binary]]:
+    """Each under all of its `families`."""
+    found: dict[Hashable, list[Binary]] = {}
+    for binary in binaries:
+        for family in families(scene, binary):
+            found.setdefault(family, []).append(binary)
+    return found

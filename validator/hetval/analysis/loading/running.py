@@ -1,7 +1,8 @@
 """What of a target has to run on a machine, and what it takes from that machine."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
 from hetval.analysis.excuses.optional_plugin import OPTIONAL_PLUGIN, may_lack
 from hetval.analysis.loading import roles
@@ -12,6 +13,7 @@ from hetval.model.binary import Binary
 from hetval.model.report import Excused, Finding
 from hetval.model.scene import Link, Scene
 
+Answer = TypeVar("Answer")
 _RUNTIMES = {"nvidia": "libcudart.so", "amd": "libamdhip64.so"}
 
 
@@ -22,6 +24,14 @@ class Running:
         self.scene = scene
         self.plugins = Plugins(scene)
         self.links: dict[Binary, Sequence[Link]] = {p.root: p.direct for p in scene.processes}
+        self._answers: dict[object, Any] = {}
+
+    def once(self, question: Callable[[Scene], Answer]) -> Answer:
+        """The answer to a question about the whole scene, which is asked only the first time."""
+        if question not in self._answers:
+            self._answers[question] = question(self.scene)
+        answer: Answer = self._answers[question]
+        return answer
 
     @cached_property
     def blamed(self) -> Mapping[Binary, list[Binary]]:

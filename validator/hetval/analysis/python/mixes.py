@@ -1,8 +1,10 @@
 """Find the Python packages that would bring two rivals into one interpreter."""
 
-from collections.abc import Callable, Iterable, Iterator
+import functools
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain
 
 from hetval.analysis.loading.mixes import Rivals
 from hetval.analysis.loading.roles import is_python_extension
@@ -30,13 +32,17 @@ def across_packages(
         _by_package(scene, some, rivals_in) for some in (scene.processes, scene.neighbours())
     )
     uses, found = Uses(scene), dict[frozenset[str], Finding]()
-    for one, other in combinations([*ours, *theirs], 2):
+    importers = functools.cache(functools.partial(_importers, scene, uses))
+    for one, other in _unlike([*ours, *theirs], lambda process: frozenset(rivals_in(process))):
         rivals = {**rivals_in(one), **rivals_in(other)}
         known = found.get(frozenset(rivals))
-        if len(rivals) < 2 or (known and known.severity == "error"):
+        if known and known.severity == "error":
             continue
         severity = if_imported(rivals)
-        importer = _importer(scene, uses, one, other) if severity else None
+        shared = (
+            (wheel for wheel in importers(one) if wheel in importers(other)) if severity else ()
+        )
+        importer = next(iter(shared), None)
         if not importer and (known or not severity or one not in ours):
             continue
         both = Process(one.root, distinct(one.loaded, other.loaded), (*one.links, *other.links))
@@ -69,10 +75,18 @@ def _by_package(
     return sorted(chosen, key=lambda process: not is_python_extension(process.root))
 
 
-def _importer(scene: Scene, uses: Uses, one: Process, other: Process) -> Package | None:
-    """A wheel of the target that can't be imported without loading both."""
-    own = scene.target.package
-    for wheel in [own] if own else scene.target.packages:
-        if wheel.site and all(uses.is_loaded_with(wheel, p.root) for p in (one, other)):
-            return wheel
-    return None
+def _unlike(
+    processes: Sequence[Process], kind_of: Callable[[Process], Hashable]
+) -> Iterator[tuple[Process, Process]]:
+    """Each with every later one of another kind."""
+    places = group(range(len(processes)), lambda at: kind_of(processes[at]))
+    for at, one in enumerate(processes):
+        own = kind_of(one)
+        later = (same[bisect_right(same, at) :] for kind, same in places.items() if kind != own)
+        yield from ((one, processes[other]) for other in sorted(chain(*later)))
+
+
+def _importers(scene: Scene, uses: Uses, process: Process) -> list[Package]:
+    """The wheels of the target that can't be imported without loading it."""
+    wheels = [scene.target.package] if scene.target.package else scene.target.packages
+    return [wheel for wheel in wheels if wheel.site and uses.is_loaded_with(wheel, process.root)]

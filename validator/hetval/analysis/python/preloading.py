@@ -2,8 +2,10 @@
 
 import functools
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +57,7 @@ class Preloading:
     ):
         self._target, self._package_of, self._everyone = target, package_of, everyone
         self._needs = functools.cache(self._needed_wheels)
+        self._kinds = functools.cache(self._kinds_of)
         self._has_opener = functools.cache(opens_libraries)
         self._imports: dict[int, set[str]] = {}
         self._modules: dict[frozenset[int], Modules] = {}
@@ -73,14 +76,26 @@ class Preloading:
 
     def rivals_of(self, process: Process) -> list[Binary]:
         """Other wheels' libraries with the name of one that it needs, that lack what it uses."""
-        found = []
+        found: list[Binary] = []
         for link in process.direct:
             own = link.found and self._target.owner(link.found.path)
-            for other in self._by_soname.get(link.name, ()) if link.found and own else ():
-                if self._target.owner(other.path) not in (own, None):
-                    used = (s for s in process.root.imports if link.found and link.found.defines(s))
-                    found += [other] * (not all(map(other.defines, used)))
+            copies = self._by_soname.get(link.name, ())
+            if link.found and own and any(copy is not link.found for copy in copies):
+                used = list(filter(link.found.defines, process.root.imports))
+                kinds = (
+                    same for same in self._kinds(link.name) if not all(map(same[0].defines, used))
+                )
+                lacking = sorted(chain(*kinds), key=copies.index)
+                found += (x for x in lacking if self._target.owner(x.path) not in (own, None))
         return found
+
+    def _kinds_of(self, soname: str) -> list[list[Binary]]:
+        """The libraries of one name, with those together that offer the same."""
+
+        def offer(copy: Binary) -> Hashable:
+            return frozenset((s.name, s.version, s.default) for s in copy.exports)
+
+        return list(group(self._by_soname[soname], offer).values())
 
     def of(self, root: Binary, copies: Collection[Binary]) -> Preload | None:
         """How these may be loaded before `root`; nothing if they can't be."""
@@ -185,11 +200,21 @@ class Preloading:
             theirs = self._package_of(copy.path)
             if theirs and theirs.folder.name in imported and self._opens(theirs):
                 yield theirs.folder.name
-        for wheel, tops in self._tops.items():
-            if tops & imported and not holders.isdisjoint(needs := self._needs(wheel)):
+        named = {entry for top in imported for entry in self._by_top.get(top, ())}
+        for _, wheel in sorted(named, key=itemgetter(0)):
+            if not holders.isdisjoint(needs := self._needs(wheel)):
                 theirs = self._package_of(wheel.root / wheel.files[0])
                 if not brings.isdisjoint(needs[1:]) or (theirs and self._opens(theirs)):
                     yield wheel.name
+
+    @functools.cached_property
+    def _by_top(self) -> dict[str, list[tuple[int, Package]]]:
+        """The wheels that have each top-level module, with their place among them all."""
+        found: dict[str, list[tuple[int, Package]]] = {}
+        for place, (wheel, tops) in enumerate(self._tops.items()):
+            for top in tops:
+                found.setdefault(top, []).append((place, wheel))
+        return found
 
     def _bringers(self, root: Binary, copies: Collection[Binary]) -> dict[str, Process]:
         """By module, the extensions that work by themselves and load a copy."""

@@ -44,7 +44,7 @@ class LibraryPair:
     def __init__(self, old: Library, new: Library, releases: tuple[Snapshot, Snapshot]):
         self._old, self._new, self._releases = old, new, releases
         self._privacy = Privacy(old, releases[0].types)
-        self._walk = TypeWalk(releases[0].types, releases[1].types, self._privacy)
+        self._walk = TypeWalk(releases, self._privacy)
         self._offer = Offer(new, releases[1])
         self._allowed: list[Allowance] = []
         self._is_copy = self._privacy.copies.is_copy
@@ -258,7 +258,7 @@ class LibraryPair:
 
     def _retyped_internals(self, known: list[Cause]) -> Iterator[Allowance]:
         """They have a walk of their own, so that what they reach doesn't become public."""
-        walk = TypeWalk(self._releases[0].types, self._releases[1].types, self._privacy)
+        walk = TypeWalk(self._releases, self._privacy)
         for old, new in self._kept:
             if old.declared == "absent" and old.debug_type and new.debug_type:
                 walk.symbol(old, *type_pairs(old, new)[0])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hetval.analysis.excuses.forward_compatible import through_compat
+from hetval.analysis.excuses.forward_compatible import libcudas, through_compat
 from hetval.analysis.loading import roles
 from hetval.analysis.loading.running import Running
 from hetval.analysis.loading.specs import dotted
@@ -93,7 +93,9 @@ def _too_old(
         severity="error" if is_sure and not cuda_drivers.is_beyond_table(machine) else "warning",
         names=distinct(need.name for need, _ in needs),
     )
-    excused = through_compat(running.scene, finding, worst.cuda) if offered else None
+    excused = through_compat(
+        running.scene, running.once(libcudas) if offered else {}, finding, worst.cuda
+    )
     excused = excused or running.if_optional(root, finding, "nvidia", has_gpu=True)
     return running.scene.fault(root, finding, excused)
 

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from hetval.analysis.excuses.chooses_gpu import CHOOSES_GPU, reason_to_choose
 from hetval.analysis.loading.running import Running
-from hetval.groups import distinct
+from hetval.groups import distinct, group
 from hetval.knowledge import gpus, nvidia, system
 from hetval.model.binary import Binary
 from hetval.model.gpu import Arch, Fatbin
 from hetval.model.machine import Machine
 from hetval.model.report import Excused, Finding, Severity, Unchecked
 from hetval.model.rule import Fault
+from hetval.model.scene import Scene
 from hetval.rules.package.gpu_arch import GPU_ARCH, adding
 
 _GPU_IN_PATH = re.compile(r"(sm|compute|cc)[-_]?\d+[af]?|gfx[\da-f]+")
@@ -107,11 +108,14 @@ def _other_build(running: Running, binary: Binary, gpu: Arch) -> str:
     scene, name = running.scene, _GPU_IN_PATH.sub("", running.scene.subject(binary))
     if not scene.owner(binary) or running.plugins.tops[binary]:
         return ""
-    for other in scene.binaries:
-        is_twin = _GPU_IN_PATH.sub("", scene.subject(other)) == name
-        if is_twin and gpus.serves(_codes(scene.fatbins(other)), gpu):
+    for other in running.once(_by_plain_name).get(name, ()):
+        if gpus.serves(_codes(scene.fatbins(other)), gpu):
             return f"{scene.subject(other)} is its build for {gpu}"
     return ""
+
+
+def _by_plain_name(scene: Scene) -> dict[str, list[Binary]]:
+    return group(scene.binaries, lambda binary: _GPU_IN_PATH.sub("", scene.subject(binary)))
 
 
 def _codes(units: Sequence[Fatbin]) -> tuple[Arch, ...]:

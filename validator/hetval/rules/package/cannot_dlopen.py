@@ -1,5 +1,6 @@
 """`cannot-dlopen`: it could be linked, but it is opened at run time, and that fails."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -85,7 +86,7 @@ def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator
     scene, root = plugins.scene, process.root
     is_opened = roles.is_python_extension(root) or plugins.is_only_opened(root)
     is_doubtful = roles.is_versioned(root) and not roles.is_python_extension(root)
-    there = _in_hosts(plugins, root) if is_opened else set()
+    there = plugins.loaded_before(root) if is_opened else frozenset()
     for obstacle, causes in _obstacles([binary for binary in coming if binary not in there]):
         message, severity = obstacle.message, obstacle.severity
         if not is_opened:
@@ -103,9 +104,14 @@ def _judge(plugins: Plugins, process: Process, coming: list[Binary]) -> Iterator
             severity=severity,
         )
         fault = scene.fault if obstacle is _STACK else scene.load_fault  # an old glibc lets it in
-        if obstacle is _STACK and not any(binary.executable_stack for binary in there):
+        if obstacle is _STACK and not _has_executable_stack(there):
             finding = _on_new_glibc(scene, finding, is_opened and not is_doubtful)
         yield fault(root, finding)._replace(said=obstacle.said)
+
+
+@functools.lru_cache(maxsize=1)  # the plugins of one host come in a row
+def _has_executable_stack(binaries: frozenset[Binary]) -> bool:
+    return any(binary.executable_stack for binary in binaries)
 
 
 def _on_new_glibc(scene: Scene, finding: Finding, is_opened: bool) -> Finding:
@@ -158,14 +164,3 @@ def _with_static_tls(coming: list[Binary]) -> list[Binary]:
 def _is_there_from_the_start(library: Binary) -> bool:
     is_allocator = "malloc" in library.exported and not roles.is_python_extension(library)
     return system.is_glibc(library.name) or is_allocator
-
-
-def _in_hosts(plugins: Plugins, plugin: Binary) -> set[Binary]:
-    """What a program that could open it has loaded already."""
-    is_extension = roles.is_python_extension(plugin)
-    return {
-        binary
-        for host in plugins.programs
-        if (roles.is_python(host.root) if is_extension else plugins.may_open(host, plugin))
-        for binary in host.loaded
-    }
