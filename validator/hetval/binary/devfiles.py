@@ -74,4 +74,4 @@ def _start(path: Path, size: int) -> bytes:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return b""
     with open(path, "rb") as file:
-        return file.read(size)
+        return file.read(min(size, os.path.getsize(path)))  # room for all `size` is slow to get

@@ -88,8 +88,11 @@ def _real_folder(folder: str) -> str:
 
 
 def _read_real(name: str) -> tuple[Binary, ...]:
-    with open(name, "rb", buffering=0) as file:
-        head = file.read(len(magic.BUNDLE))
+    descriptor = os.open(name, os.O_RDONLY)
+    try:
+        head = os.read(descriptor, len(magic.BUNDLE))
+    finally:
+        os.close(descriptor)
     start = head[:8]
     if start.startswith(magic.ELF):
         return (read_elf(Path(name)),)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from hetval import patterns
@@ -129,7 +130,7 @@ def _aside(scene: Scene, binaries: list[Binary], loader: TargetLoader) -> Scene:
 
 def _dangling(target: Target, read: Reader) -> dict[Path, Path]:
     """An absolute link in a staged installation leads to where that will be installed."""
-    named = (path for path in target.files if LIBRARY_NAME.search(str(path)))
+    named = compress(target.files, map(LIBRARY_NAME.search, map(str, target.files)))
     lost = (path for path in named if not read.exists(str(path)) and not os.path.isdir(path))
     ends = {path: Path(os.path.realpath(path)) for path in lost if path.is_symlink()}
     return {

@@ -121,6 +121,10 @@ class Contents(ABC):
         """The names that the loader ever looks up, and whether it must do so at load time."""
         return {symbol.name: True for symbol in self.imports()}
 
+    def import_bindings(self) -> Mapping[str, bool]:
+        """`bindings`, of which only the imports need be there."""
+        return self.bindings()
+
     def static_tls(self) -> Set[str]:
         """The thread-local variables that it finds at a fixed offset; `""` for hidden ones."""
         return frozenset()

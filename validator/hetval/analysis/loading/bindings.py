@@ -44,7 +44,7 @@ class Bindings:
 
     def _bindings(self, binary: Binary) -> Mapping[str, bool]:
         if binary not in self._at_load:
-            self._at_load[binary] = binary.contents.bindings()
+            self._at_load[binary] = binary.contents.import_bindings()
         return self._at_load[binary]
 
 

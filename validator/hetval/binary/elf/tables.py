@@ -154,12 +154,23 @@ class ElfContents(Contents):
 
     def bindings(self) -> Mapping[str, bool]:
         with self._layout.opened():
-            at_load: dict[int, bool] = {}
-            for infos, lazy in self._relocations():
-                used = dict.fromkeys(filter(None, map(self._shift.__rrshift__, infos)), not lazy)
-                at_load |= used | at_load if lazy else used
+            at_load = self._bound()
             names = self._names_at(self._table(), list(at_load))
             return dict(zip(names, at_load.values(), strict=True))
+
+    def import_bindings(self) -> Mapping[str, bool]:
+        with self._layout.opened():
+            at_load = self._bound()
+        named = dict(zip(self._imports.indexes, self._imports.names, strict=True))
+        return {named[index]: now for index, now in at_load.items() if index in named}
+
+    def _bound(self) -> dict[int, bool]:
+        """The symbols that relocations name, and whether one of those is done at load time."""
+        at_load: dict[int, bool] = {}
+        for infos, lazy in self._relocations():
+            used = dict.fromkeys(filter(None, map(self._shift.__rrshift__, infos)), not lazy)
+            at_load |= used | at_load if lazy else used
+        return at_load
 
     def static_tls(self) -> Set[str]:
         with self._layout.opened():
