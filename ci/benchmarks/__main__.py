@@ -5,7 +5,18 @@ import sys
 
 from ci.benchmarks.measure import table
 
-NAMES = ("matrix", "check", "diff", "pin", "impact", "events", "explain", "wheels", "validate")
+NAMES = (
+    "matrix",
+    "check",
+    "diff",
+    "cores",
+    "pin",
+    "impact",
+    "events",
+    "explain",
+    "wheels",
+    "validate",
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(NAMES)}")

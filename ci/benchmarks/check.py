@@ -5,24 +5,23 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ci.benchmarks.measure import HETVAL, measure
+from ci.benchmarks.measure import HETVAL, best, measure
 from hetval.ecosystems.conda.solver import tool_environment
 
 COLUMNS = ("Target", "Binaries", "CPU seconds", "Peak memory, MB", "ldd -r, CPU seconds")
+RUNS = 5
 DEBIAN = Path("/usr/lib/x86_64-linux-gnu")
 ENVIRONMENT = ("petsc * real*", "hdf5 * mpi_*", "scipy", "h5py", "mpi4py")
 MACHINE = "gpu=h100,driver=535.104.05,cpu=x86-64-v2,glibc=2.28,page-size=4k,libstdcxx=8,mpi=mpich"
 
 
-def _row(label: str, target: Path, *options: str, runs: int = 1) -> dict[str, str]:
+def _row(label: str, target: Path, *options: str) -> dict[str, str]:
     command = [*HETVAL, "check", "--format", "json", str(target), *options]
-    # An installed package has its bytecode; a checkout gets it from the first run.
-    ours = min(measure(command, {"PYTHONDONTWRITEBYTECODE": ""}, check=False) for _ in range(runs))
-    # Lines of progress come before the report.
-    report = json.loads(ours.output[ours.output.index("{") :])
+    output = measure(command, check=False).output
+    report = json.loads(output[output.index("{") :])  # lines of progress come before it
     root = target if target.is_dir() else target.resolve().parent
     files = [root / item["path"] for item in report["examined"] if item["loads"]]
-    peer = measure(["ldd", "-r", *files], check=False)
+    ours, peer = best([command, ["ldd", "-r", *files]], RUNS)
     cells = (len(files), f"{ours.cpu:.2f}", f"{ours.megabytes:.0f}", f"{peer.cpu:.2f}")
     row = dict(zip(COLUMNS, map(str, (label, *cells)), strict=True))
     return row | {"Times as fast": f"{peer.cpu / ours.cpu:.2g}"}
@@ -51,7 +50,7 @@ def rows() -> list[dict[str, str]]:
     """The table's rows: real targets, then generated ones at one and ten times the size."""
     prefix = tool_environment("benchmark-check", ENVIRONMENT)
     results = [
-        _row("One small library, libz", prefix / "lib/libz.so.1", runs=5),
+        _row("One small library, libz", prefix / "lib/libz.so.1"),
         _row("An environment of PETSc, HDF5 and SciPy", prefix),
         _row("The same, `--on` a machine with every key", prefix, "--on", MACHINE),
         _row("An environment of libmagma", tool_environment("benchmark-magma", ["libmagma"])),

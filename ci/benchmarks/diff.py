@@ -4,17 +4,16 @@ abidiff comes from the PATH (Debian's abigail-tools), abicheck from PyPI, and th
 libstdc++ from Debian 12. Each process of a peer is stopped after 100 CPU seconds.
 """
 
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ci.benchmarks.measure import HETVAL, Cost, measure
+from ci.benchmarks.measure import HETVAL, Cost, best
 from hetval.cache import cache_dir
 from hetval.ecosystems.conda.solver import Solver, install, tool_environment
 
-PEER_SECONDS = 100
+RUNS, PEER_SECONDS = 5, 100
 PEER_VERDICTS = (0, 2, 4, 12)  # the exit statuses of a finished comparison
 CONDA_PAIRS = {
     "libmpi, openmpi 4.1.6 to 5.0.11": ("openmpi==4.1.6", "openmpi==5.0.11", "libmpi.so"),
@@ -77,24 +76,24 @@ def _abicheck() -> Path:
     return program
 
 
-def _peer(command: list[str | Path], ours: Cost) -> str:
-    if not shutil.which(command[0]):
-        return "not installed"
-    cost = measure(["prlimit", f"--cpu={PEER_SECONDS}", *command], check=False)
-    stopped = cost.status not in PEER_VERDICTS
-    if stopped and cost.cpu < 0.9 * PEER_SECONDS:
-        return f"failed after {cost.cpu:.1f}"
+def _limited(*command: str | Path) -> list[str | Path]:
+    return ["prlimit", f"--cpu={PEER_SECONDS}", *command]
+
+
+def _cell(peer: Cost, ours: Cost) -> str:
+    stopped = peer.status not in PEER_VERDICTS
+    if stopped and peer.cpu < 0.9 * PEER_SECONDS:
+        return "not installed" if peer.status == 127 else f"failed after {peer.cpu:.1f}"
     over = "over " if stopped else ""
-    return f"{over}{cost.cpu:.1f} ({over}{cost.cpu / ours.cpu:.1f}x)"
+    return f"{over}{peer.cpu:.2f} ({over}{peer.cpu / ours.cpu:.1f}x)"
 
 
 def rows() -> list[dict[str, str]]:
-    """CPU seconds of single runs, each peer's with its ratio to ours."""
+    """CPU seconds, each peer's with its ratio to ours."""
     abicheck, found = _abicheck(), []
     for name, old, new in _pairs():
-        if not found:  # so that Python's bytecode is cached
-            measure([*HETVAL, "diff", old, old])
-        ours = measure([*HETVAL, "diff", old, new], check=False)
+        runs = 1 if "LLVM" in name else RUNS
+        ours, abidiff = best([[*HETVAL, "diff", old, new], _limited("abidiff", old, new)], runs)
         if ours.status not in (0, 1):
             raise RuntimeError(f"hetval could not compare {name}:\n{ours.output}")
         found.append(
@@ -103,8 +102,8 @@ def rows() -> list[dict[str, str]]:
                 "hetval's answer": "breaking" if ours.status else "compatible",
                 "hetval, CPU seconds": f"{ours.cpu:.2f}",
                 "Peak memory, MB": f"{ours.megabytes:.0f}",
-                "abidiff": _peer(["abidiff", old, new], ours),
-                "abicheck": _peer([abicheck, "compare", old, new], ours),
+                "abidiff": _cell(abidiff, ours),
+                "abicheck": _cell(*best([_limited(abicheck, "compare", old, new)], 1), ours),
             }
         )
         print(*found[-1].values(), sep="; ", file=sys.stderr, flush=True)

@@ -52,6 +52,14 @@ def measure(
     return cost
 
 
+def best(commands: Sequence[Sequence[str | Path]], runs: int) -> list[Cost]:
+    """The cheapest run of each command. They take turns, since a machine's speed drifts."""
+    # An installed package has its bytecode; a checkout gets it from the first run.
+    env = {"PYTHONDONTWRITEBYTECODE": ""}
+    rounds = [[measure(command, env, check=False) for command in commands] for _ in range(runs)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
+
+
 def table(rows: Sequence[Mapping[str, str]]) -> str:
     """Rows, each from column to cell, in Markdown."""
     columns = list(dict.fromkeys(column for row in rows for column in row))

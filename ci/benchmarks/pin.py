@@ -28,7 +28,10 @@ def _cost(name: str, source: Path) -> Cost:
     if not (cache / "abi").exists():
         measure(PIN, env, check=False)
     shutil.rmtree(cache / "abi")
-    return measure(PIN, env, check=False)
+    cost = measure(PIN, env, check=False)  # it finds that ucx's pin is too loose
+    if "Recommended" not in cost.output:
+        raise RuntimeError(f"{name} recommended no pin:\n{cost.output[-3000:]}")
+    return cost
 
 
 def rows() -> list[dict[str, str]]:
@@ -38,6 +41,7 @@ def rows() -> list[dict[str, str]]:
         {
             "Package": "ucx, 12 releases",
             "CPU seconds": f"{ours.cpu:.0f}",
+            "Wall seconds": f"{ours.wall:.0f}",
             "Peak memory, MB": f"{ours.megabytes:.0f}",
             f"{RELEASE}, CPU seconds": f"{released.cpu:.0f} ({released.cpu / ours.cpu:.1f}x)",
         }

@@ -2,10 +2,15 @@
 
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hetval.facts.headers.catalog import Headers
 from hetval.facts.headers.constants import constant
+from hetval.facts.headers.probe import Probe, find_compiler
+from hetval.model.types import new_table
+from tests.support.project import write
 from tests.support.toolchains import toolchain
 
 SIGNS = ["+", "-", "*", "&", "|", "^", "==", "<", ">=", "&&", "||"]
@@ -34,3 +39,25 @@ def test_gcc_agrees(tmp_path):
 def test_any_tokens_give_an_answer_that_spacing_does_not_change(tokens):
     text = " ".join(tokens)
     assert constant(text, {}) == constant(f"  {text}\t", {})
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        {},
+        {"x.h": "#define JOIN(a, b) a##b\n#define BAD JOIN(+, -)\n"},  # it fails when expanded
+        {"a.h": "unknown_t broken;\n#define SIZE 1\n"},  # it fails only when compiled
+        {"a.h": "#include <absent.h>\n"},
+    ],
+)
+def test_a_macro_has_its_value_whatever_else_fails(trouble, tmp_path):
+    files = trouble | {"x.h": trouble.get("x.h", "") + "#define SIZE (2 * HALF)\nint f(int);\n"}
+    files["x.h"] = "#undef SIZE\n#define HALF 4\n" + files["x.h"]
+    write(tmp_path, files)
+    probe = Probe(Headers(tmp_path.glob("*.h"), tmp_path), "c", find_compiler("c"))
+    probed = probe.run(["f"], new_table(), ["BAD", "SIZE", "UNDEFINED"])
+    assert constant(probed.expansions["SIZE"], {}) == "8" and "UNDEFINED" not in probed.expansions
+    assert list(probed.rows) == ["f"] and {path.name for path in probed.failed} == {*files} - {
+        "x.h"
+    }
+    assert "hetval_macro" not in probed.source
