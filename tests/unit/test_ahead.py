@@ -1,10 +1,13 @@
 """The second release of a long comparison is read by another process, with the same result."""
 
 import os
+import subprocess
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 from hetval import ahead
@@ -39,8 +42,8 @@ def test_its_error_is_raised_here(tmp_path):
 
 def linger(folder):
     try:
-        Path(folder, "begun").touch()
-        time.sleep(60)
+        script = 'sh -c "echo \\$\\$ >partial; mv partial begun; exec sleep 60"; true'
+        subprocess.run(script, shell=True, cwd=folder)
     finally:
         Path(folder, "tidied").touch()
 
@@ -52,6 +55,12 @@ def test_it_is_ended_and_tidies_up_when_the_first_work_fails(tmp_path):
             time.sleep(0.02)
         raise KeyboardInterrupt
     assert (tmp_path / "tidied").exists() and time.monotonic() < started + 40
+    with suppress(psutil.NoSuchProcess):  # a compiler's own child, as it were
+        assert psutil.Process(int((tmp_path / "begun").read_text())).status() == "zombie"
+
+
+def test_what_the_other_process_prints_is_not_its_answer():
+    assert after_a_while(partial(print, "noise")) is None
 
 
 def test_a_diff_is_the_same_either_way(hetval, shop, monkeypatch):

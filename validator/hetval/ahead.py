@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from hetval.memory import collecting_after
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 # A second interpreter and the copy of its result cost a few tenths of a second.
 AFTER_SECONDS = 1.0
-_SERVE = "import sys; sys.path[:] = sys.argv[1:]; from hetval.ahead import serve; serve()"
+_SERVE = "import sys; sys.path[:] = sys.argv[2:]; from hetval.ahead import serve; serve()"
 
 
 @contextmanager
@@ -24,39 +24,35 @@ def ahead(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
 
     Work that fails elsewhere is done again here, so that its error is the usual one.
     """
-    helper = _Helper(work)
-    try:
-        yield helper.result
-    finally:
-        helper.stop()
+    with ExitStack() as stack:
+        helper = _Helper(work, stack)
+        try:
+            yield helper.result
+        finally:
+            helper.start_no_more()
 
 
 class _Helper(Generic[Result]):
-    def __init__(self, work: Callable[[], Result]):
-        self._work = work
+    """It reads its work from a pipe, ends when that is closed, and answers in a file."""
+
+    def __init__(self, work: Callable[[], Result], stack: ExitStack):
+        self._work, self._stack = work, stack
         self._child: subprocess.Popen[bytes] | None = None
         self._timer = threading.Timer(AFTER_SECONDS, self._start)
         self._timer.daemon = True
         self._timer.start()
 
     def result(self) -> Result:
-        self._start_no_more()
-        if self._child:
-            import pickle
+        self.start_no_more()
+        if not self._child or self._child.wait():
+            return self._work()
+        import pickle
 
-            output, _ = self._child.communicate()
-            if not self._child.returncode:
-                done: Result = pickle.loads(output)
-                return done
-        return self._work()
+        self._answer.seek(0)
+        done: Result = pickle.load(self._answer)
+        return done
 
-    def stop(self) -> None:
-        self._start_no_more()
-        if self._child and self._child.returncode is None:
-            self._child.terminate()
-            self._child.communicate()
-
-    def _start_no_more(self) -> None:
+    def start_no_more(self) -> None:
         self._timer.cancel()
         self._timer.join()
 
@@ -65,16 +61,24 @@ class _Helper(Generic[Result]):
         import subprocess
         import tempfile
 
-        if cores() > 1 and sys.executable:
-            with suppress(OSError), tempfile.TemporaryFile() as request:
-                pickle.dump(self._work, request)
-                request.seek(0)
-                self._child = subprocess.Popen(
-                    [sys.executable, "-c", _SERVE, *sys.path],
-                    stdin=request,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                )
+        if cores() < 2 or not sys.executable:
+            return
+        with suppress(OSError):
+            self._answer = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            child = subprocess.Popen(
+                [sys.executable, "-c", _SERVE, str(self._answer.fileno()), *sys.path],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[self._answer.fileno()],
+                process_group=0,
+            )
+            assert child.stdin
+            self._stack.callback(child.wait)
+            self._stack.callback(child.stdin.close)
+            pickle.dump(self._work, child.stdin)
+            self._child = child
 
 
 def cores() -> int:
@@ -83,10 +87,16 @@ def cores() -> int:
 
 
 def serve() -> None:
-    """The other process. Told to end, it first removes its temporary files."""
+    """The other process. Left alone, it stops its compilers and removes its temporary files."""
     import pickle
     import signal
 
+    def end_with_the_pipe() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os.killpg(0, signal.SIGTERM)
+
+    work = pickle.load(sys.stdin.buffer)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with collecting_after(2_000_000):
-        pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer)
+    threading.Thread(target=end_with_the_pipe, daemon=True).start()
+    with collecting_after(2_000_000), open(int(sys.argv[1]), "wb") as answer:
+        pickle.dump(work(), answer)

@@ -46,6 +46,7 @@ def test_any_tokens_give_an_answer_that_spacing_does_not_change(tokens):
     [
         {},
         {"x.h": "#define JOIN(a, b) a##b\n#define BAD JOIN(+, -)\n"},  # it fails when expanded
+        {"x.h": "#define CALL(x) x\n#define BEGIN CALL(\n#define UNCLOSED BEGIN\n"},
         {"a.h": "unknown_t broken;\n#define SIZE 1\n"},  # it fails only when compiled
         {"a.h": "#include <absent.h>\n"},
     ],
@@ -55,7 +56,7 @@ def test_a_macro_has_its_value_whatever_else_fails(trouble, tmp_path):
     files["x.h"] = "#undef SIZE\n#define HALF 4\n" + files["x.h"]
     write(tmp_path, files)
     probe = Probe(Headers(tmp_path.glob("*.h"), tmp_path), "c", find_compiler("c"))
-    probed = probe.run(["f"], new_table(), ["BAD", "SIZE", "UNDEFINED"])
+    probed = probe.run(["f"], new_table(), ["BAD", "SIZE", "UNDEFINED", "UNCLOSED"])
     assert constant(probed.expansions["SIZE"], {}) == "8" and "UNDEFINED" not in probed.expansions
     assert list(probed.rows) == ["f"] and {path.name for path in probed.failed} == {*files} - {
         "x.h"

@@ -69,3 +69,22 @@ def test_a_damaged_hash_invents_no_export(host, tmp_path):
         data[table["sh_offset"] + place] = draw.choice([0, 255, draw.randrange(256)])
         (tmp_path / "app").write_bytes(data)
         assert read_binary(tmp_path / "app").exported_among(names) <= truth
+
+
+def test_a_host_lends_only_what_its_hash_leads_to(host, shop, hetval):
+    """A name that was changed in place is one that ld.so can't find."""
+    plugin = shop.library("lib/app/plugin.so", "extern int new_77; int f() { return new_77; }")
+    shop.write("bin/app", host.read_bytes().replace(b"api_77\0", b"new_77\0")).chmod(0o755)
+    loaded = shop.run(f"LD_PRELOAD={plugin} bin/app", check=False)
+    assert "undefined symbol: new_77" in loaded.stdout
+    if section(host, ".gnu.hash"):
+        assert hetval("check", plugin.parent).status == 1
+
+
+def test_a_member_with_a_name_beyond_its_table_is_no_pass(shop, hetval):
+    member = shop.program("a.o", "int f() { return g(); }", "-c")
+    table, data = section(member, ".symtab"), bytearray(member.read_bytes())
+    struct.pack_into("<I", data, table["sh_offset"] + table["sh_size"] - table["sh_entsize"], 9999)
+    member.write_bytes(data)
+    shop.run("ar rcS liba.a a.o && rm a.o")
+    assert "a name has no end" in hetval("check", shop.root).err

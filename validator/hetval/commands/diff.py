@@ -35,7 +35,7 @@ def diff(
     both = [fspath(old), fspath(new)]
     with indexes.using(**wheels), collecting_later(2_000_000):
         take = partial(snapshot_of, channels=channels, platform=platform, among=both, hashed=False)
-        take_new = partial(take, fspath(new), headers=new_headers)
+        take_new = partial(take, fspath(new), headers=new_headers and fspath(new_headers))
         with ahead(take_new) if _is_local(fspath(new)) else nullcontext(take_new) as taken:
             before = with_libraries(take(fspath(old), headers=old_headers))
             after = taken()

@@ -39,6 +39,11 @@ def strings(table: memoryview, offsets: Sequence[int]) -> Names:
     return Names(found)
 
 
+def all_end(table: memoryview, offsets: Sequence[int]) -> bool:
+    """True if each of these surely starts a string that ends inside the table."""
+    return max(offsets, default=0) < len(table) <= MAX_STRINGS and not table[-1]
+
+
 def strings_apart(table: memoryview, offsets: Iterable[int]) -> Iterator[str]:
     """A few strings, without a copy of the table."""
     for offset in offsets:

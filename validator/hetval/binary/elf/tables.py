@@ -18,7 +18,7 @@ from hetval.binary.elf.layout import (
     SectionHeader,
     Segment,
 )
-from hetval.binary.elf.strings import MAX_STRINGS, strings, strings_apart
+from hetval.binary.elf.strings import all_end, strings, strings_apart
 from hetval.binary.elf.symbols import IS_STRONG, SymbolTable, picked, rows_in
 from hetval.model.binary import (
     LARGEST_PAGE,
@@ -102,9 +102,8 @@ class ElfContents(Contents):
         with self._layout.opened():
             table = self._table()
             if table.count > _MANY and DT_GNU_HASH in self._layout.tags:
-                names, last = self._names(), max(table.name_offsets())
                 self._version_entries(table.count)
-                self._is_verified = last < len(names) <= MAX_STRINGS and not names[-1]
+                self._is_verified = all_end(self._names(), table.name_offsets())
             if not self._is_verified:
                 self.exported()
                 self._is_verified = True
@@ -122,7 +121,8 @@ class ElfContents(Contents):
 
     def may_name(self, pattern: re.Pattern[bytes]) -> bool:
         with self._layout.opened():
-            return pattern.search(self._names()) is not None
+            names = self._names()  # damage is for the reader of its names to report
+            return bool(pattern.search(names)) or not all_end(names, self._table().name_offsets())
 
     def required(self) -> Required:
         _, names, entries, infos = self._imports

@@ -104,7 +104,7 @@ class Probe:
             wanted = [name for name in symbols if words.issuperset(names.parse(name).parts)]
             self._compile([line for item in enumerate(wanted) for line in self._lines(*item)])
             self._read(wanted, types)
-        if asked and (self._expanded_for != self._files or self._has_stubs):
+        if asked and self._expanded_for != self._files:
             self._result.expansions = dict(_EXPANSION.findall(self._expanded(self._asked)))
         return self._result
 
@@ -149,15 +149,15 @@ class Probe:
         raise ProbeError(_first_error(result.stderr))
 
     def _preprocessed(self, lines: list[str]) -> subprocess.CompletedProcess[str]:
-        """The same run answers for the macros, unless one of them is what fails."""
-        result = self._call(["-E", "-P"], [*lines, _THEN_MACROS, *self._asked])
-        result.stdout, _, answers = result.stdout.partition(_THEN_MACROS)
-        if result.returncode and "hetval-probes" in result.stderr:
-            return self._call(["-E", "-P"], lines)
-        if not result.returncode:
-            self._result.expansions = dict(_EXPANSION.findall(answers))
-            self._expanded_for = list(self._files)
-        return result
+        """The same run answers for the macros. If it fails, one of them may be why."""
+        if self._asked and not self._has_stubs:
+            result = self._call(["-E", "-P"], [*lines, _THEN_MACROS, *self._asked])
+            if not result.returncode:
+                result.stdout, _, answers = result.stdout.partition(_THEN_MACROS)
+                self._result.expansions = dict(_EXPANSION.findall(answers))
+                self._expanded_for = list(self._files)
+                return result
+        return self._call(["-E", "-P"], lines)
 
     def _stub_missing_includes(self) -> None:
         """A missing file stops the compiler at once; an `#error` lets it name all the culprits."""
