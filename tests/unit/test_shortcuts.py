@@ -6,6 +6,7 @@ import re
 from dataclasses import field, replace
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,8 @@ from hetval import patterns
 from hetval.analysis.abi import names
 from hetval.analysis.symbols.evidence import Definer
 from hetval.binary import mapped
+from hetval.binary.elf.layout import MAX_NAME
+from hetval.binary.elf.strings import strings
 from hetval.facts.headers.catalog import WORD, words_in
 from hetval.records import entity, record
 
@@ -79,3 +82,24 @@ def test_the_scope_of_a_mangled_name(rest):
 def test_the_stems_of_a_library(defined):
     definer = Definer("libx.so", defined)
     assert definer.stems >= definer.by_stem.keys() - {None, ""}
+
+
+@seeded
+@given(made_of("a", "é", "\n", "\r", "\0", "\udc80"), st.lists(st.integers(0, 12), max_size=6))
+def test_the_strings_of_a_table(text, offsets):
+    table = text.encode(errors="surrogateescape")
+    if any(b"\0" not in table[at:] for at in offsets):
+        with pytest.raises(ValueError, match="a name has no end"):
+            strings(memoryview(table), offsets)
+    else:
+        plain = [table[at : table.index(0, at)].decode(errors="surrogateescape") for at in offsets]
+        assert list(strings(memoryview(table), offsets)) == plain
+
+
+def test_the_longest_name():
+    table = memoryview(b"x" * MAX_NAME + b"\0y\0")
+    assert [len(name) for name in strings(table, [1, MAX_NAME + 1])] == [MAX_NAME - 1, 1]
+    with pytest.raises(ValueError, match="a name has no end"):
+        strings(table, [MAX_NAME + 1, 0])
+    with pytest.raises(ValueError, match="overlap"):
+        strings(table, [1] * 1000)

@@ -41,6 +41,11 @@ def places(data: memoryview, text: bytes) -> Iterator[int]:
         )
 
 
+def unmap() -> None:
+    """Give up the file that was read last, whose pages count as this process's memory."""
+    _whole.cache_clear()
+
+
 def c_string(data: bytes | memoryview) -> str:
     """The name or path that these bytes start with."""
     return os.fsdecode(bytes(data[:4096]).partition(b"\0")[0])

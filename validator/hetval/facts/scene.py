@@ -15,6 +15,7 @@ from hetval.binary import devfiles, packed
 from hetval.binary.gpu import bundle
 from hetval.binary.gpu.read import kernels
 from hetval.binary.loader.ldso import THIS_MACHINE
+from hetval.binary.mapped import unmap
 from hetval.binary.read import LIBRARY_NAME, Reader
 from hetval.facts.loading import TargetLoader
 from hetval.facts.nearby import nearby_files
@@ -49,6 +50,7 @@ def gather(target: Target, promised: Mapping[str, Sequence[str]]) -> Scene:
     if all(reasons.values()) and not target.package:  # then they are what was asked about
         reasons = {binary: why if why in PROVEN else "" for binary, why in reasons.items()}
     sound = files.sound((binary for binary in found if reasons[binary] not in PROVEN), examine)
+    unmap()
     damaged = files.damaged(target)
     dangling = _dangling(target, files.read)
     why_not = {path: dormancy.of_path(path) for path in (*damaged, *dangling)}

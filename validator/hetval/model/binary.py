@@ -92,7 +92,7 @@ class Contents(ABC):
         """Have damage to them show now, if possible without reading their names."""
         self.exported()
 
-    def exported_among(self, names: frozenset[str]) -> Set[str] | None:
+    def exported_among(self, names: frozenset[str]) -> frozenset[str] | None:
         """Those of these that it exports, if it can tell without reading all its names."""
         return None
 
@@ -197,7 +197,7 @@ class Binary:
         """`exported`, as a set."""
         return frozenset(self.exported)
 
-    def exported_among(self, names: frozenset[str]) -> Set[str]:
+    def exported_among(self, names: frozenset[str]) -> frozenset[str]:
         """Those of these that it exports."""
         found = self.contents.exported_among(names)
         return self.export_names & names if found is None else found

@@ -77,9 +77,11 @@ def _undefined(
         own = binary.exported_among(frozenset(names)) if is_program else binary.export_names
         if not own or own.isdisjoint(names):
             continue
-        left = list(filterfalse(own.__contains__, names))
+        has_all = own.issuperset(names)
+        left = [] if has_all else list(filterfalse(own.__contains__, names))
         if binary.versions_defined:
-            left += binary.contents.refused(filter(own.__contains__, names), versions)
+            there = names if has_all else filter(own.__contains__, names)
+            left += binary.contents.refused(there, versions)
         if len(left) < len(names):
             definers.add(binary)
         names = left

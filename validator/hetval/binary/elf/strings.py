@@ -1,6 +1,9 @@
 """Names from a string table, within limits."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from itertools import islice
+from operator import itemgetter
 
 from hetval import patterns
 from hetval.binary.elf.layout import MAX_NAME
@@ -10,6 +13,7 @@ MAX_STRINGS = 256 << 20
 # Names may share their bytes, so a small table could stand for any amount of text.
 MAX_NAME_REUSE = 16
 _NAME = patterns.lazy(rb"[^\0]{0,%d}+" % MAX_NAME)
+_SWAP, _second = bytes.maketrans(b"\0\n", b"\n\0"), itemgetter(1)
 _BATCH = 128  # names between two looks at that limit
 
 
@@ -17,26 +21,24 @@ def strings(table: memoryview, offsets: Sequence[int]) -> Names:
     """The strings at these offsets of a string table."""
     if len(table) > MAX_STRINGS:
         raise ValueError(f"its names take more than the limit of {MAX_STRINGS >> 20} MiB")
-    text = str(table, "latin-1") if offsets else ""
-    end, parts, is_tame = text.index, [""], len(text) <= MAX_NAME or _has_short_names(text)
-    budget = min(MAX_NAME_REUSE * max(len(text), MAX_NAME), MAX_STRINGS)
-    for start in range(0, len(offsets), _BATCH):
-        places = offsets[start : start + _BATCH]
-        try:
-            if is_tame:
-                batch = [text[at : end("\0", at)] for at in places]
-            else:
-                batch = [text[at : end("\0", at, at + MAX_NAME)] for at in places]
-        except ValueError:
-            raise ValueError("a name has no end") from None
-        parts.append("\0".join(batch))
-        budget -= len(parts[-1]) + 1 - len(batch)
-        if budget < 0:
+    if not offsets:
+        return Names()
+    # As the lines of a file, they are picked out with no Python code for each.
+    data = _swapped(bytes(table), b"\0", b"\n")
+    file = BytesIO(data)
+    lines, parts = map(_second, zip(map(file.seek, offsets), file, strict=False)), [b"\n"]
+    batch = _BATCH if len(data) <= MAX_NAME or _has_short_lines(data) else 1
+    budget = min(MAX_NAME_REUSE * max(len(data), MAX_NAME), MAX_STRINGS) + len(offsets)
+    while part := b"".join(islice(lines, batch)):
+        if batch == 1 and len(part) > MAX_NAME:
+            break
+        parts.append(part)
+        if (budget := budget - len(part)) < 0:
             raise ValueError("its names overlap beyond reason")
-    found = "\0".join([*parts, ""])
-    if not found.isascii():
-        found = found.encode("latin-1").decode(errors="surrogateescape")
-    return Names(found)
+    found = b"".join(parts)
+    if found.count(b"\n") <= len(offsets):
+        raise ValueError("a name has no end")
+    return Names(_swapped(found, b"\n", b"\0").decode(errors="surrogateescape"))
 
 
 def all_end(table: memoryview, offsets: Sequence[int]) -> bool:
@@ -51,7 +53,12 @@ def strings_apart(table: memoryview, offsets: Iterable[int]) -> Iterator[str]:
             yield name[0].decode(errors="surrogateescape")
 
 
-def _has_short_names(text: str) -> bool:
-    """With a NUL in every stretch, no name is too long, and the searches need no bound."""
+def _swapped(data: bytes, old: bytes, new: bytes) -> bytes:
+    """Each for the other. `replace` is the faster, and few names hold a line break."""
+    return data.translate(_SWAP) if new in data else data.replace(old, new)
+
+
+def _has_short_lines(data: bytes) -> bool:
+    """With an end in every stretch, no name is too long."""
     step = MAX_NAME // 2
-    return all(text.find("\0", at, at + step) >= 0 for at in range(0, len(text), step))
+    return all(data.find(b"\n", at, at + step) >= 0 for at in range(0, len(data), step))

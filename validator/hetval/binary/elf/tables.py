@@ -108,7 +108,7 @@ class ElfContents(Contents):
                 self.exported()
                 self._is_verified = True
 
-    def exported_among(self, names: frozenset[str]) -> Set[str] | None:
+    def exported_among(self, names: frozenset[str]) -> frozenset[str] | None:
         if "_exports" in vars(self) or DT_GNU_HASH not in self._layout.tags:
             return None
         with suppress(CorruptBinaryError), self._layout.opened():
