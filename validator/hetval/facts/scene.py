@@ -202,19 +202,16 @@ class _Files:
 def _read_ahead(binary: Binary, own: bool) -> None:
     """While its file is still mapped. Damage is for `sound` to find."""
     with suppress(CorruptBinaryError):
-        _ = binary.imported, own and binary.section_names
-        if own or binary.kind != "executable":
-            _ = binary.exported
-        else:
-            binary.contents.verify_exports()
+        _ = binary.imported, own and (binary.section_names, binary.exported)
+        _verify(binary)
 
 
-def _verify(neighbour: Binary) -> None:
-    """A program's exports, which may be very many, are seldom wanted."""
-    if neighbour.kind == "executable":
-        neighbour.contents.verify_exports()
+def _verify(binary: Binary) -> None:
+    """A neighbouring program's exports, which may be very many, are seldom wanted."""
+    if binary.kind == "executable":
+        binary.contents.verify_exports()
     else:
-        _ = neighbour.exported
+        _ = binary.exported
 
 
 def _without_text(names: Iterable[str]) -> Iterator[str]:

@@ -98,8 +98,7 @@ class Definitions:
     @functools.cached_property
     def definers(self) -> tuple[Definer, ...]:
         """The files, likeliest first."""
-        found = sorted(self._load(), key=lambda definer: definer.rank)
-        return tuple(found)
+        return tuple(sorted(self._load(), key=lambda definer: definer.rank))
 
     def exact(self, name: str) -> list[Definer]:
         """The files that define a name, which a log may give demangled."""

@@ -1,7 +1,6 @@
 """A spack.yaml as Spack reads it: its roots, and their solutions, which are cached."""
 
 import json
-import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from hetval.ahead import cores
 from hetval.cache import cache_dir
 from hetval.ecosystems.spack.externals import TOOLS, conda_externals
 from hetval.ecosystems.spack.manifest import Manifest
@@ -135,8 +135,7 @@ class Environment:
         return digest(site, stamps, probe, self.modules)
 
     def _run(self, jobs: list[dict[str, Any]]) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-        count = max(1, min(cores, _MOST_PROCESSES, len(jobs) // _SOLVES_PER_PROCESS))
+        count = max(1, min(cores(), _MOST_PROCESSES, len(jobs) // _SOLVES_PER_PROCESS))
 
         def solve_share(index: int) -> None:
             share = jobs[index::count]
